@@ -1,0 +1,1 @@
+"""The PyTorch runtime: trainer, search, kernels and file formats."""
