@@ -1,0 +1,36 @@
+"""Outputs appear by rename, so that a reader sees the old file or the whole new one."""
+
+import contextlib
+import gzip
+import json
+import os
+import secrets
+from collections.abc import Iterator
+from pathlib import Path
+
+
+@contextlib.contextmanager
+def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """A hidden name beside `path`, with the same suffix, that becomes `path` if the block succeeds."""
+    target = Path(path)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    partial = target.with_name(f".partial-{secrets.token_hex(4)}-{target.name}")
+    try:
+        yield partial
+        if not partial.is_symlink():
+            with open(partial, "rb") as written:
+                os.fsync(written.fileno())
+        os.replace(partial, target)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_text(path: str | os.PathLike[str], text: str) -> None:
+    """Write UTF-8, gzipped if the name ends in .gz."""
+    data = text.encode()
+    with atomic_path(path) as partial:
+        partial.write_bytes(gzip.compress(data, compresslevel=6, mtime=0) if partial.suffix == ".gz" else data)
+
+
+def write_json(path: str | os.PathLike[str], value: object) -> None:
+    write_text(path, json.dumps(value, indent=1, ensure_ascii=False) + "\n")
