@@ -1,0 +1,1 @@
+"""Back-off n-gram language models: estimating them, and scoring with them inside compiled searches."""
