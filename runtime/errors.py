@@ -7,6 +7,8 @@ from collections.abc import Iterable
 class MeropeError(Exception):
     """Names the cause and the remedy."""
 
+    user_error = True  # tells the manager to show the message in place of a traceback
+
 
 class DataError(MeropeError, ValueError):
     """A data file is malformed, or does not fit another."""

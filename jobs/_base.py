@@ -1,0 +1,108 @@
+"""The base of our jobs: typed arguments, a safe id, a config file and a call of the runtime."""
+
+import dataclasses
+import json
+import os
+from collections.abc import Iterator, Sequence
+from typing import Any, ClassVar, Self, dataclass_transform
+
+from jobs import _launcher, _provenance
+from jobs._config import write_config, write_text
+from jobs._identity import canonical_arguments, changed_fields
+from runtime.errors import suggestion
+from runtime.specs import SpecError
+from runtime.specs._base import field_values, walk
+from runtime.specs._types import coerce
+from runtime.specs.configs import Config, DeviceConfig, unhashed_keys
+from sisyphus import Job, Task, gs, tk
+
+
+@dataclass_transform(eq_default=False, field_specifiers=(dataclasses.field,))
+class RuntimeJob(Job):
+    """Subclass as `class Train(RuntimeJob, kind="train/1")`, with the arguments as typed fields.
+
+    A subclass declares its outputs in `declare`, as attributes named `out_...`, and describes its work in `config`.
+    The version in `kind` goes up when the same arguments give other results.
+    """
+
+    kind: ClassVar[str]
+    default_rqmt: ClassVar[dict[str, float]] = {"cpu": 1, "mem": 2, "time": 1}
+    """Overridden by `RESOURCES[class name]` in the settings, and then by changes to `job.rqmt`."""
+    mini_task: ClassVar[bool] = False
+    """Whether the work is light enough for the manager's own machine."""
+
+    def __init_subclass__(cls, kind: str = "") -> None:
+        super().__init_subclass__()
+        if kind:
+            cls.kind = kind
+        dataclasses.dataclass(cls, eq=False, repr=False)  # type: ignore[call-overload]
+
+    @classmethod
+    def hash(cls, parsed_args: dict[str, Any]) -> str:
+        arguments = canonical_arguments(cls, parsed_args)
+        return super().hash({"kind": cls.kind, "arguments": changed_fields(cls, arguments)})
+
+    def __post_init__(self) -> None:
+        for name, value in canonical_arguments(type(self), field_values(self)).items():
+            setattr(self, name, value)
+        self.rqmt: dict[str, Any] = {**self.default_rqmt, **getattr(gs, "RESOURCES", {}).get(type(self).__name__, {})}
+        self.options: dict[str, Any] = {}
+        self.out_config = self.output_path("config.py")
+        self.out_provenance = self.output_path("provenance.json")
+        self.declare()
+
+    def declare(self) -> None:
+        """Check that the arguments fit together, and set the `out_...` attributes."""
+        raise NotImplementedError
+
+    def config(self) -> Config:
+        """The work to do. It may hold paths and Variables, which are filled in when the file is written."""
+        raise NotImplementedError
+
+    def finish(self) -> None:
+        """Runs after the runtime has succeeded: the place to set Variables from the files that it wrote."""
+
+    def set_options(self, **options: Any) -> Self:
+        """Set config keys that no result depends on, such as `log_verbosity`. The job keeps its id."""
+        allowed = unhashed_keys(type(self.config()))
+        for key, value in options.items():
+            if key not in allowed:
+                raise SpecError(f"{type(self).__name__} has no unhashed option {key!r}. {suggestion(key, allowed)}")
+            self.options[key] = coerce(value, allowed[key], key)
+        return self
+
+    def tasks(self) -> Iterator[Task]:
+        yield Task("run", resume="run", rqmt=self.rqmt, mini_task=self.mini_task)
+
+    def run(self) -> None:
+        self.launch(self.config())
+        self.finish()
+        self.check_outputs()
+
+    def launch(self, config: Config, file: tk.Path | None = None, through: Sequence[str] = ()) -> None:
+        """Write `config` to `file`, by default `output/config.py`, and run it."""
+        file = file or self.out_config
+        self._write_provenance()
+        write_config(file, config.replace(**self._site_keys(config), **self.options))
+        _launcher.launch(file.get_path(), int(self.rqmt.get("cpu", 1)), through)
+
+    def check_outputs(self) -> None:
+        """Fail now, rather than in the job that needs it, if an output was not written."""
+        outputs = [value for name, value in vars(self).items() if name.startswith("out_")]
+        paths = [value.get_path() for value in walk(outputs) if isinstance(value, tk.AbstractPath)]
+        if absent := [path for path in dict.fromkeys(paths) if not os.path.exists(path)]:
+            raise _launcher.JobError(f"{type(self).__name__} ended without writing {', '.join(absent)}")
+
+    def source_files(self) -> list[str]:
+        """The user's files whose code this job runs. Edits to them are reported as drift."""
+        return _provenance.referenced_sources(field_values(self))
+
+    def _site_keys(self, config: Config) -> dict[str, Any]:
+        keys: dict[str, Any] = {"import_paths": _launcher.import_paths(), "provenance": self.out_provenance}
+        if isinstance(config, DeviceConfig) and self.rqmt.get("gpu") and "device" not in self.options:
+            keys["device"] = "gpu"  # having queued for one, do not crawl along on the CPU
+        return keys
+
+    def _write_provenance(self) -> None:
+        record = {**_provenance.describe_run(self.source_files()), "kind": self.kind, "rqmt": self.rqmt}
+        write_text(self.out_provenance, json.dumps(record, indent=1, default=str) + "\n")

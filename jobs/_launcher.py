@@ -1,0 +1,61 @@
+"""Starting the runtime from a worker.
+
+A worker's environment is cleared and set to one thread, so the interpreter, the import roots, the thread count and
+the kernel caches are all set here.
+"""
+
+import os
+import shlex
+import signal
+import subprocess
+import sys
+import sysconfig
+from collections.abc import Sequence
+
+from sisyphus import gs
+
+_PACKAGE_ROOT = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+_THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS")
+_INTERRUPTED = (os.EX_TEMPFAIL, -signal.SIGKILL, 128 + signal.SIGKILL)
+
+
+class JobError(Exception):
+    """A job cannot go on, for a reason that its log already explains or that the message gives."""
+
+    user_error = True
+
+
+def interpreter() -> str:
+    return getattr(gs, "RUNTIME_PYTHON", None) or sys.executable
+
+
+def import_paths() -> list[str]:
+    """The folders from which the manager imports recipes, so that a `Ref` finds the same modules."""
+    folders = [entry if entry.endswith("/") else os.path.dirname(entry) for entry in gs.IMPORT_PATHS]
+    return list(dict.fromkeys(os.path.normpath(os.path.join(gs.BASE_DIR, folder)) for folder in ["", *folders]))
+
+
+def environment(threads: int) -> dict[str, str]:
+    env = dict(os.environ)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    env.update(dict.fromkeys(_THREAD_VARIABLES, str(max(1, min(threads, cores)))))
+    if sysconfig.get_path("purelib") != _PACKAGE_ROOT:  # a checkout, which the interpreter may not know
+        env["PYTHONPATH"] = os.pathsep.join(filter(None, [_PACKAGE_ROOT, env.get("PYTHONPATH")]))
+    cache = getattr(gs, "KERNEL_CACHE_DIR", None) or os.path.expanduser("~/.cache/merope")
+    env.setdefault("NUMBA_CACHE_DIR", os.path.join(gs.BASE_DIR, cache, "numba"))
+    env.setdefault("TRITON_CACHE_DIR", os.path.join(gs.BASE_DIR, cache, "triton"))
+    env.update(PYTHONUNBUFFERED="1", PYTHONUTF8="1")
+    return env
+
+
+def launch(config_file: str, threads: int, through: Sequence[str] = ()) -> None:
+    """Run a config. `through` holds interpreter arguments that start it in another way, such as under torchrun."""
+    print(f"$ merope run {shlex.quote(config_file)}", flush=True)
+    command = [interpreter(), *through, "-m", "runtime", "run", config_file]
+    status = subprocess.run(command, env=environment(threads), stdin=subprocess.DEVNULL).returncode
+    if status in _INTERRUPTED:  # the worker takes this error for an interruption, and the task is resumed
+        raise subprocess.CalledProcessError(128 - status if status < 0 else status, command)
+    if status < 0:
+        raise JobError(f"The runtime was ended by the signal {signal.Signals(-status).name}.")
+    if status:
+        raise JobError(f"The runtime failed with status {status}; the cause is above.")

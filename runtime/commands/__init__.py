@@ -1,0 +1,9 @@
+"""One module for each command of `merope`, with `add_arguments(parser)` and `main(arguments)`.
+
+A module is imported only when its command is named, and imports torch inside `main`, so that help is instant.
+"""
+
+COMMANDS = {
+    "run": "run the task that config files describe",
+}
+"""What each command does. Its module has its name, with underscores for dashes."""

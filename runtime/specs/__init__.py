@@ -1,0 +1,19 @@
+"""Options of models, trainings and searches. Importing them costs nothing: they need the standard library only."""
+
+from runtime.specs._types import SpecError
+from runtime.specs.models import Blstm, Conformer, Ctc, LogMel, SpecAugment, Subsampling, TrainedModel
+from runtime.specs.ref import Ref
+from runtime.specs.vocabulary import Vocabulary
+
+__all__ = [
+    "Blstm",
+    "Conformer",
+    "Ctc",
+    "LogMel",
+    "Ref",
+    "SpecAugment",
+    "SpecError",
+    "Subsampling",
+    "TrainedModel",
+    "Vocabulary",
+]

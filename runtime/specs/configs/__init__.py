@@ -1,0 +1,56 @@
+"""The keys of config files, one class for each task. A key that means what a RETURNN key means has its name."""
+
+import importlib
+import pkgutil
+from collections.abc import Sequence
+from typing import Annotated, Any, ClassVar, TypeAlias, TypeVar
+
+from runtime.specs._base import Spec, field_types
+from runtime.specs._types import File, Range
+
+_T = TypeVar("_T")
+Unhashed: TypeAlias = Annotated[_T, "unhashed"]
+"""Marks a key that no result depends on. It can be set with a job's `set_options`, and stays out of its id."""
+
+
+class Config(Spec):
+    """Subclass as `class TrainConfig(Config, task="train")`, in a module of this package."""
+
+    task: ClassVar[str]
+
+    log: Unhashed[Sequence[File] | File] = ()
+    """Files that get a copy of the log."""
+    log_verbosity: Unhashed[Annotated[int, Range(at_least=0, below=6)]] = 3
+    """0 errors, 1 warnings, 2 and 3 progress, 4 and 5 details."""
+    import_paths: Sequence[File] = ()
+    """Folders in which the modules of a `Ref` are looked for."""
+    provenance: File | None = None
+    """A JSON file in which the run notes its device, threads and kernels."""
+
+    def __init_subclass__(cls, task: str = "") -> None:
+        super().__init_subclass__(kind=task)
+        cls.task = task
+        if task:
+            _CONFIGS[task] = cls
+
+
+class DeviceConfig(Config):
+    """A task that runs a model."""
+
+    device: Unhashed[str] = "auto"
+    """ "auto" takes a GPU if there is one. Otherwise "cpu", "gpu", "cuda" or "cuda:1"."""
+
+
+_CONFIGS: dict[str, type[Config]] = {}
+
+
+def config_classes() -> dict[str, type[Config]]:
+    """The config class of each task."""
+    for module in pkgutil.iter_modules(__path__):
+        importlib.import_module(f"{__name__}.{module.name}")
+    return _CONFIGS
+
+
+def unhashed_keys(cls: type[Config]) -> dict[str, Any]:
+    """The type of each key that is marked `Unhashed`."""
+    return {key: hint for key, hint in field_types(cls).items() if "unhashed" in getattr(hint, "__metadata__", ())}

@@ -1,0 +1,16 @@
+"""One short module for each task, with a function `run(config)`. A module is imported only when its task runs."""
+
+import importlib
+import sys
+
+from runtime.specs.configs import Config
+
+TASKS = {
+    "nop": "nop",
+}
+"""The module of each task."""
+
+
+def run_task(config: Config) -> None:
+    sys.path += [folder for folder in map(str, config.import_paths) if folder not in sys.path]
+    importlib.import_module(f"{__name__}.{TASKS[config.task]}").run(config)
