@@ -35,7 +35,7 @@ class RuntimeJob(Job):
         super().__init_subclass__()
         if kind:
             cls.kind = kind
-        dataclasses.dataclass(cls, eq=False, repr=False)  # type: ignore[call-overload]
+        dataclasses.dataclass(cls, eq=False, repr=False)
 
     @classmethod
     def hash(cls, parsed_args: dict[str, Any]) -> str:

@@ -23,7 +23,7 @@ class Spec:
 
     def __init_subclass__(cls, kind: str = "") -> None:
         cls.kind = kind
-        dataclasses.dataclass(cls, frozen=True, kw_only=True, init=False)  # type: ignore[call-overload]
+        dataclasses.dataclass(cls, frozen=True, kw_only=True, init=False)
 
     def __init__(self, *positional: object, **given: object) -> None:
         name = type(self).__name__
@@ -46,7 +46,12 @@ class Spec:
         return spec
 
 
-@functools.cache
+def _per_class(function: Callable[[type], dict[str, Any]]) -> Callable[[type], dict[str, Any]]:
+    """`functools.cache`, typed so that mypy takes the classes of specs for hashable."""
+    return functools.cache(function)
+
+
+@_per_class
 def field_types(cls: type) -> dict[str, Any]:
     hints = typing.get_type_hints(cls, include_extras=True)
     return {field.name: hints[field.name] for field in dataclasses.fields(cls)}
@@ -56,7 +61,7 @@ def field_values(instance: Any) -> dict[str, Any]:
     return {field.name: getattr(instance, field.name) for field in dataclasses.fields(instance)}
 
 
-@functools.cache
+@_per_class
 def field_defaults(cls: type) -> dict[str, Any]:
     """The coerced default of each field that has one."""
     defaults = {}

@@ -180,13 +180,13 @@ def _mapping(value: object, hint: Any, where: str) -> dict[Any, Any]:
 
 def _scalar(value: Any, hint: type, where: str) -> Any:
     if hint in (int, float):
-        if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        if isinstance(value, bool) or not issubclass(type(value), numbers.Real):
             raise _mismatch(value, hint, where)
         if math.isnan(value):
             raise SpecError(f"{where} is NaN")
         if hint is int and not float(value).is_integer():
             raise _mismatch(value, hint, where)
-        return hint(value) + 0  # adding zero turns -0.0 into 0.0
+        return int(value) if hint is int else float(value) + 0.0  # adding zero turns -0.0 into 0.0
     if not isinstance(value, hint):
         raise _mismatch(value, hint, where)
     return str.__str__(value) if hint is str else value

@@ -9,6 +9,11 @@ from runtime.specs.ref import Ref
 from runtime.specs.vocabulary import Vocabulary
 
 
+def _require_odd(kernel: int, where: str) -> None:
+    if kernel % 2 == 0:
+        raise SpecError(f"{where} must be odd, so that it has a centre, not {kernel}")
+
+
 class LogMel(Spec, kind="log-mel/1"):
     """Log-mel energies. Audio is resampled to `sample_rate`."""
 
@@ -100,8 +105,3 @@ class TrainedModel(Spec, kind="trained-model/1"):
     model_def: ModelDef | Ref
     vocabulary: Vocabulary
     checkpoint: File
-
-
-def _require_odd(kernel: int, where: str) -> None:
-    if kernel % 2 == 0:
-        raise SpecError(f"{where} must be odd, so that it has a centre, not {kernel}")
