@@ -1,0 +1,1 @@
+"""From corpora and texts to what a model sees: import, vocabularies, features and batches."""

@@ -1,0 +1,191 @@
+"""The prepared corpus, which every job takes: `corpus.jsonl` and an index beside it.
+
+The first line names the format, and each further line is one utterance. The index holds each line's offset and
+duration in 16 bytes. It is memory-mapped, so all loader processes and ranks of a node share one copy.
+"""
+
+import array
+import dataclasses
+import functools
+import json
+import math
+import os
+import weakref
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, overload
+
+import numpy as np
+import numpy.typing as npt
+
+from runtime.errors import DataError
+from runtime.formats.atomic import atomic_path
+from runtime.formats.text import FilePath
+
+FORMAT = "merope-corpus"
+VERSION = 1
+
+_INDEX_ROW = np.dtype([("offset", "<i8"), ("duration", "<f8")])
+_encode_json = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True, slots=True)
+class Utterance:
+    """A stretch of one audio file, and what is said in it."""
+
+    tag: str  # unique in its corpus
+    text: str = ""
+    audio: str | None = None  # a file name; None in a corpus of text only
+    start: float = 0.0  # seconds into the file
+    duration: float = math.inf  # seconds; inf means "to the end of the file", and never occurs in a Corpus
+    channel: int | None = None  # counted from 0; None averages all channels
+    speaker: str | None = None
+    recording: str | None = None  # shared by the segments of one file; its name in STM and CTM files
+
+
+_DEFAULTS = {field.name: field.default for field in dataclasses.fields(Utterance)}
+
+
+def utterance_fields(utterance: Utterance) -> dict[str, Any]:
+    """The fields that differ from their defaults."""
+    return {name: value for name, default in _DEFAULTS.items() if (value := getattr(utterance, name)) != default}
+
+
+def write_corpus(path: FilePath, utterances: Iterable[Utterance]) -> None:
+    """Write a corpus and its index, holding one utterance at a time. Audio needs a finite duration."""
+    folder = os.path.realpath(Path(path).parent)
+    real_folder = functools.lru_cache(maxsize=4096)(os.path.realpath)
+    offsets, durations = array.array("q"), array.array("d")
+    with atomic_path(path) as partial, open(partial, "wb") as file:
+        offset = file.write(_json_line({"format": FORMAT, "version": VERSION, "folder": folder}))
+        for utterance in utterances:
+            fields = utterance_fields(utterance) | {"duration": _finite_duration(utterance)}
+            if utterance.audio is not None:
+                audio_folder, name = os.path.split(utterance.audio)
+                fields["audio"] = os.path.join(real_folder(audio_folder), name)
+            offsets.append(offset)
+            durations.append(fields["duration"])
+            offset += file.write(_json_line(fields))
+        with atomic_path(_index_path(path)) as partial_index:
+            np.save(partial_index, _make_index(offsets, durations, end=offset))
+
+
+class Corpus(Sequence[Utterance]):
+    """A prepared corpus. Utterances are read when asked for, and a pickle holds only the path.
+
+    After the corpus has moved, audio that moved with it (as in a moved setup) is found at its new place.
+    """
+
+    def __init__(self, path: FilePath) -> None:
+        self.path = Path(os.path.realpath(path))
+        self._first_folder = self._read_header()["folder"]
+        self._has_moved = self._first_folder != str(self.path.parent)
+        self._descriptor = os.open(self.path, os.O_RDONLY)  # only ever read with pread, so forks can share it
+        weakref.finalize(self, os.close, self._descriptor)
+        index = self._load_index()
+        self._offsets = index["offset"]
+        self.durations: npt.NDArray[np.float64] = index["duration"][:-1]  # seconds, shape [utterances], read-only
+
+    def __len__(self) -> int:
+        return len(self.durations)
+
+    @overload
+    def __getitem__(self, position: int) -> Utterance: ...
+
+    @overload
+    def __getitem__(self, position: slice) -> list[Utterance]: ...
+
+    def __getitem__(self, position: int | slice) -> Utterance | list[Utterance]:
+        if isinstance(position, slice):
+            return [self[each] for each in range(len(self))[position]]
+        position = range(len(self))[position]
+        begin, end = self._offsets[position : position + 2].tolist()
+        return self._parse(os.pread(self._descriptor, end - begin, begin), position)
+
+    def __iter__(self) -> Iterator[Utterance]:
+        for position, (_, line) in enumerate(self._lines()):
+            yield self._parse(line, position)
+
+    def __reduce__(self) -> tuple[type, tuple[Path]]:
+        return type(self), (self.path,)
+
+    def _read_header(self) -> dict[str, Any]:
+        with open(self.path, "rb") as file:
+            header = parse_header(file.readline(1 << 16))
+        if header is None:
+            raise DataError(f"{self.path} is not a prepared corpus. The job ImportCorpus makes one from it.")
+        if header.get("version") != VERSION:
+            raise DataError(f"{self.path} has corpus format {header.get('version')}, not {VERSION}. Update Merope.")
+        return header
+
+    def _load_index(self) -> np.ndarray:
+        """The stored index; if it is missing or does not fit (a copied or edited corpus), one made in memory."""
+        size = os.fstat(self._descriptor).st_size
+        try:
+            index = np.asarray(np.load(_index_path(self.path), mmap_mode="r"))
+            if index.dtype == _INDEX_ROW and index["offset"][-1] == size:
+                return index
+        except (OSError, ValueError, EOFError):
+            pass
+        offsets, durations = array.array("q"), array.array("d")
+        for position, (offset, line) in enumerate(self._lines()):
+            offsets.append(offset)
+            durations.append(self._parse(line, position).duration)
+        return _make_index(offsets, durations, end=size)
+
+    def _lines(self) -> Iterator[tuple[int, bytes]]:
+        """The line of each utterance, with its offset."""
+        with open(self.path, "rb") as file:
+            offset = len(file.readline())
+            for line in file:
+                if not line.isspace():
+                    yield offset, line
+                offset += len(line)
+
+    def _parse(self, line: bytes, position: int) -> Utterance:
+        try:
+            fields = json.loads(line.decode("utf-8", "surrogateescape"))
+            if self._has_moved and "audio" in fields:
+                fields["audio"] = self._follow_move(fields["audio"])
+            return Utterance(**fields)
+        except (ValueError, TypeError, RecursionError) as error:
+            raise DataError(f"{self.path}, line {position + 2} is damaged ({error}). Import it again.") from None
+
+    def _follow_move(self, audio: str) -> str:
+        moved = os.path.normpath(os.path.join(self.path.parent, os.path.relpath(audio, self._first_folder)))
+        return moved if os.path.exists(moved) else audio
+
+
+def parse_header(line: bytes) -> dict[str, Any] | None:
+    """The first line of a prepared corpus; None for that of any other file."""
+    try:
+        header = json.loads(line.decode("utf-8", "surrogateescape"))
+    except (ValueError, RecursionError):
+        return None
+    is_ours = isinstance(header, dict) and header.get("format") == FORMAT and isinstance(header.get("folder"), str)
+    return header if is_ours else None
+
+
+def _finite_duration(utterance: Utterance) -> float:
+    if math.isfinite(utterance.duration):
+        return float(utterance.duration)
+    if utterance.audio is None:
+        return 0.0
+    raise DataError(f"The utterance {utterance.tag!r} has audio, and so needs a duration.")
+
+
+def _json_line(fields: dict[str, Any]) -> bytes:
+    return (_encode_json(fields) + "\n").encode("utf-8", "surrogateescape")  # file names need not be UTF-8
+
+
+def _index_path(path: FilePath) -> Path:
+    return Path(path).with_suffix(".index.npy")
+
+
+def _make_index(offsets: Sequence[int], durations: Sequence[float], end: int) -> np.ndarray:
+    """One row per utterance, and a last one whose offset is the size of the file."""
+    index = np.zeros(len(offsets) + 1, _INDEX_ROW)
+    index["offset"][:-1] = offsets
+    index["offset"][-1] = end
+    index["duration"][:-1] = durations
+    return index
