@@ -1,3 +1,8 @@
 """Jobs for speech experiments. Each writes a readable config and runs the runtime on it."""
 
-__all__: list[str] = []
+from jobs.text import BuildVocabulary, CorpusText
+
+__all__ = [
+    "BuildVocabulary",
+    "CorpusText",
+]

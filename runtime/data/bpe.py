@@ -1,19 +1,26 @@
 """Byte-pair encoding as subword-nmt defines it (Sennrich et al., 2016)."""
 
 import functools
+import heapq
 import itertools
-from collections.abc import Container, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Container, Iterator, Mapping, Sequence
 
 from runtime.formats.vocabulary import END_OF_WORD
 
 CONTINUATION = "@@"  # ends every piece but the last of a word
 
+Pair = tuple[str, str]
+
 
 class BpeSplitter:
     """Splits words into the pieces of a vocabulary."""
 
-    def __init__(self, merges: Sequence[tuple[str, str]], labels: Container[str], detached_end: bool) -> None:
-        """With `detached_end`, END_OF_WORD begins as a symbol of its own, and not as part of the last letter."""
+    def __init__(self, merges: Sequence[Pair], labels: Container[str] | None, detached_end: bool) -> None:
+        """With `labels` None, every piece is allowed.
+
+        With `detached_end`, END_OF_WORD begins as a symbol of its own, and not as part of the last letter.
+        """
         earliest_last = list(enumerate(merges))[::-1]  # so that the first of two equal merges counts
         self._ranks = {pair: rank for rank, pair in earliest_last}
         self._halves = {left + right: (left, right) for _, (left, right) in earliest_last}
@@ -22,9 +29,9 @@ class BpeSplitter:
         self.split = functools.lru_cache(maxsize=1 << 17)(self._split)
 
     def _split(self, word: str) -> list[str]:
-        symbols = [*word, END_OF_WORD] if self._detached_end else [*word[:-1], word[-1] + END_OF_WORD]
+        symbols = [*word, END_OF_WORD] if self._detached_end else _letters(word)
         while known := [pair for pair in itertools.pairwise(symbols) if pair in self._ranks]:
-            symbols = merge_pair(symbols, min(known, key=self._ranks.__getitem__))
+            symbols = _merge_pair(symbols, min(known, key=self._ranks.__getitem__))
         if symbols[-1] == END_OF_WORD:
             symbols[-2:] = [symbols[-2] + END_OF_WORD]
         return [label for symbol in symbols for label in self._known_labels(symbol)]
@@ -32,7 +39,7 @@ class BpeSplitter:
     def _known_labels(self, symbol: str) -> Iterator[str]:
         """The label of `symbol`; where the vocabulary lacks it, those of the symbols that it was merged from."""
         label = symbol.removesuffix(END_OF_WORD) if symbol.endswith(END_OF_WORD) else symbol + CONTINUATION
-        if label in self._labels or symbol not in self._halves:
+        if self._labels is None or label in self._labels or symbol not in self._halves:
             yield label
             return
         left, right = self._halves[symbol]
@@ -46,7 +53,45 @@ class BpeSplitter:
         yield from self._known_labels(right)
 
 
-def merge_pair(symbols: Sequence[str], pair: tuple[str, str]) -> list[str]:
+def learn_merges(word_counts: Mapping[str, int], limit: int) -> list[Pair]:
+    """Merge the most frequent pair of neighbours `limit` times, or until no pair occurs twice."""
+    words = {word: _letters(word) for word in word_counts}
+    pair_counts: Counter[Pair] = Counter()
+    words_with: dict[Pair, set[str]] = defaultdict(set)
+
+    def count_pairs(word: str, sign: int) -> list[Pair]:
+        pairs = list(itertools.pairwise(words[word]))
+        for pair in pairs:
+            pair_counts[pair] += sign * word_counts[word]
+            words_with[pair].add(word)
+        return pairs
+
+    changed = {pair for word in words for pair in count_pairs(word, +1)}
+    heap: list[tuple[int, Pair]] = []  # outdated counts stay in it, and are skipped when they come up
+    merges: list[Pair] = []
+    while len(merges) < limit:
+        for pair in changed:
+            if pair_counts[pair] >= 2:
+                heapq.heappush(heap, (-pair_counts[pair], pair))
+        while heap and -heap[0][0] != pair_counts[heap[0][1]]:
+            heapq.heappop(heap)
+        if not heap:
+            break
+        _, best = heapq.heappop(heap)
+        merges.append(best)
+        changed = set()
+        for word in words_with.pop(best):
+            changed.update(count_pairs(word, -1))
+            words[word] = _merge_pair(words[word], best)
+            changed.update(count_pairs(word, +1))
+    return merges
+
+
+def _letters(word: str) -> list[str]:
+    return [*word[:-1], word[-1] + END_OF_WORD]
+
+
+def _merge_pair(symbols: Sequence[str], pair: Pair) -> list[str]:
     """`symbols` with each occurrence of `pair`, from left to right, joined into one."""
     merged: list[str] = []
     for symbol in symbols:

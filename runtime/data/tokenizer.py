@@ -10,15 +10,13 @@ import json
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from runtime.data.bpe import CONTINUATION, BpeSplitter
 from runtime.errors import DataError, abridged
 from runtime.formats.text import clean_transcript, composed
 from runtime.formats.vocabulary import read_merges, read_vocabulary
-
-if TYPE_CHECKING:
-    from runtime.specs.vocabulary import Vocabulary
+from runtime.specs import Vocabulary
 
 SPACE_LABELS = (" ", "<space>", "▁", "|")  # the first that a character vocabulary has stands between words
 
@@ -180,7 +178,7 @@ _UNITS: dict[str, type[Tokenizer]] = {
 }
 
 
-def load_tokenizer(spec: "Vocabulary") -> Tokenizer:
+def load_tokenizer(spec: Vocabulary) -> Tokenizer:
     """Read the files that `spec` names."""
     state: dict[str, Any] = {
         "unit": spec.unit,

@@ -8,9 +8,10 @@ import os
 import re
 import unicodedata
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from runtime.errors import DataError
+from runtime.formats.atomic import atomic_path
 
 FilePath = str | os.PathLike[str]
 
@@ -57,6 +58,13 @@ def read_raw_lines(path: FilePath) -> Iterator[str]:
     """Like `read_lines`, but accents stay as they are, which matters in file names."""
     with open_binary(path) as file:
         yield from _decode_lines(file, _guess_encoding(file.peek(4)[:4]), path)
+
+
+def write_lines(path: FilePath, lines: Iterable[str]) -> None:
+    """Write UTF-8 one line at a time, gzipped if the name ends in .gz."""
+    opener = gzip.open if os.fspath(path).endswith(".gz") else open
+    with atomic_path(path) as partial, opener(partial, "wt", encoding="utf-8") as file:
+        file.writelines(line + "\n" for line in lines)
 
 
 def read_text(path: FilePath) -> str:

@@ -6,6 +6,8 @@ import sys
 from runtime.specs.configs import Config
 
 TASKS = {
+    "build_vocabulary": "build_vocabulary",
+    "corpus_text": "corpus_text",
     "nop": "nop",
 }
 """The module of each task."""

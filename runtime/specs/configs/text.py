@@ -1,0 +1,20 @@
+from collections.abc import Sequence
+
+from runtime.specs._types import File, PositiveInt
+from runtime.specs.configs import Config
+from runtime.specs.vocabulary import Vocabulary
+
+
+class CorpusTextConfig(Config, task="corpus_text"):
+    """Writes the transcripts of a corpus, one per line."""
+
+    corpus: File
+    output_file: File
+
+
+class BuildVocabularyConfig(Config, task="build_vocabulary"):
+    """Writes the files that `vocabulary` names."""
+
+    text: File | Sequence[File]
+    size: PositiveInt | None = None
+    vocabulary: Vocabulary
