@@ -1,1 +1,15 @@
-"""The workflow manager."""
+"""The workflow manager: describe work as a graph of jobs, and `sis manager` runs what is missing.
+
+Job ids and the layout on disk are those of RWTH's Sisyphus, so its recipes and finished work carry over.
+"""
+
+from sisyphus import global_settings as gs
+from sisyphus import toolkit as tk
+from sisyphus.job import Job
+from sisyphus.job_path import Path, setup_path
+from sisyphus.task import Task
+
+__all__ = ["Job", "Path", "Task", "gs", "setup_path", "tk"]
+
+# Last, so that a settings file can import any part of this package.
+gs.load_settings()

@@ -1,0 +1,44 @@
+"""Mistakes that a user can put right, and how they are shown."""
+
+import os
+import traceback
+
+_PACKAGE_FOLDER = os.path.dirname(os.path.abspath(__file__))
+
+
+class SisyphusError(Exception):
+    """Names the cause and the remedy. Shown without a traceback, like any exception with a true `user_error`."""
+
+    user_error = True
+
+
+class HashError(SisyphusError, TypeError):
+    """A value has no hash that would be the same in the next run."""
+
+
+class VariableNotSet(SisyphusError):
+    """A Variable was read before its job wrote it."""
+
+
+def describe(error: BaseException, setup_folder: str) -> str:
+    """One message with the user's file and line for a user error; for any other, a traceback without our frames."""
+    report = traceback.TracebackException.from_exception(error)
+    frames = [frame for frame in report.stack if not _is_machinery(frame.filename)]
+    if not getattr(error, "user_error", False):
+        if frames or isinstance(error, SyntaxError):
+            report.stack = traceback.StackSummary.from_list(frames)
+        return "".join(report.format()).rstrip()
+    own = [frame for frame in frames if _is_users_file(frame.filename, setup_folder)]
+    if not own:
+        return str(error)
+    return f"{os.path.relpath(own[-1].filename, setup_folder)}:{own[-1].lineno}: {error}"
+
+
+def _is_machinery(filename: str) -> bool:
+    return filename.startswith((_PACKAGE_FOLDER + os.sep, "<frozen ")) or f"{os.sep}asyncio{os.sep}" in filename
+
+
+def _is_users_file(filename: str, setup_folder: str) -> bool:
+    """The setup folder may be our checkout, or hold the virtual environment: neither is the user's code."""
+    ours = tuple(os.path.join(os.path.dirname(_PACKAGE_FOLDER), name, "") for name in ("jobs", "runtime"))
+    return filename.startswith(setup_folder + os.sep) and not filename.startswith(ours) and "-packages" not in filename

@@ -1,0 +1,156 @@
+"""Turns values into the bytes from which job ids are made. Any change here renames finished work.
+
+A value becomes `(TypeName, part, part...)`. Results over 4096 bytes are folded into their SHA-256 at every level.
+"""
+
+import enum
+import functools
+import hashlib
+import pathlib
+import string
+import types
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from sisyphus.errors import HashError
+
+__all__ = ["get_object_state", "short_hash", "sis_hash_helper"]
+
+_FOLD_ABOVE = 4096
+_DIGITS = string.digits + string.ascii_uppercase + string.ascii_lowercase
+_BUILTIN_VALUES = (int, float, str, complex, list, tuple, set, frozenset)
+_UNBOUND_NATIVE_METHODS = (types.MethodDescriptorType, types.WrapperDescriptorType, types.ClassMethodDescriptorType)
+_ABSENT = object()
+
+
+def short_hash(obj: Any, length: int = 12, chars: str = _DIGITS) -> str:
+    """The SHA-256 of the serialised value, written with `chars`, least significant digit first."""
+    number = int.from_bytes(hashlib.sha256(sis_hash_helper(obj)).digest(), "big")
+    digits = []
+    for _ in range(length):
+        number, digit = divmod(number, len(chars))
+        digits.append(chars[digit])
+    return "".join(digits)
+
+
+def sis_hash_helper(obj: Any) -> bytes:
+    """Serialise a value, independently of the order of its dicts and sets."""
+    return _serialiser(type(obj), _serialise_object)(obj)
+
+
+def _fold(data: bytes) -> bytes:
+    return data if len(data) <= _FOLD_ABOVE else hashlib.sha256(data).digest()
+
+
+def _wrap(obj: Any, parts: Iterable[bytes]) -> bytes:
+    # Python 3.11 renamed EnumMeta; ids from before must stay valid.
+    name = "EnumMeta" if type(obj) is enum.EnumType else type(obj).__qualname__
+    return _fold(b"(%b)" % b", ".join([name.encode(), *parts]))
+
+
+def _serialise_scalar(value: Any) -> bytes:
+    return _fold(f"({type(value).__name__}, {value!r})".encode())
+
+
+def _serialise_sequence(values: list | tuple) -> bytes:
+    return _wrap(values, [_serialiser(type(value), _serialise_object)(value) for value in values])
+
+
+def _serialise_set(values: set | frozenset) -> bytes:
+    return _wrap(values, sorted(map(sis_hash_helper, values)))
+
+
+def _serialise_dict(mapping: dict) -> bytes:
+    items = [_fold(b"(tuple, %b, %b)" % (sis_hash_helper(k), sis_hash_helper(v))) for k, v in mapping.items()]
+    return _wrap(mapping, sorted(items))
+
+
+def _serialise_object(obj: Any) -> bytes:
+    if isinstance(obj, bytes):
+        return _wrap(obj, [obj])
+    if isinstance(obj, dict):
+        return _serialise_dict(obj)
+    if isinstance(obj, (types.FunctionType, type)):
+        return _wrap(obj, [sis_hash_helper(_importable_name(obj))])
+    if hasattr(obj, "_sis_hash"):
+        return obj._sis_hash()
+    return _wrap(obj, [sis_hash_helper(get_object_state(obj))])
+
+
+# Keys and small numbers recur in every job. Floats are not remembered, since 0.0 equals -0.0.
+_serialise_recurring = functools.lru_cache(maxsize=4096, typed=True)(_serialise_scalar)
+_SERIALISERS: dict[type, Callable[[Any], bytes]] = {
+    str: _serialise_recurring,
+    int: _serialise_recurring,
+    bool: _serialise_recurring,
+    float: _serialise_scalar,
+    complex: _serialise_scalar,
+    type(None): lambda _: b"(NoneType)",
+    list: _serialise_sequence,
+    tuple: _serialise_sequence,
+    set: _serialise_set,
+    frozenset: _serialise_set,
+    dict: _serialise_dict,
+}
+_serialiser = _SERIALISERS.get
+
+
+def _importable_name(obj: Any) -> tuple[str, str]:
+    if obj.__name__ == "<lambda>":
+        raise HashError("A lambda cannot be hashed, because it has no name. Define it with `def` in a recipe module.")
+    if obj.__module__ == "__main__":
+        raise HashError(f"{obj.__qualname__} cannot be hashed, because it is defined in __main__. Move it to a module.")
+    return obj.__module__, obj.__qualname__
+
+
+def get_object_state(obj: Any) -> Any:
+    """What stands for an object that is neither a builtin value nor has a `_sis_hash` method."""
+    if isinstance(obj, _UNBOUND_NATIVE_METHODS):
+        return obj.__qualname__
+    if isinstance(obj, types.ModuleType):
+        return obj.__name__
+    if isinstance(obj, pathlib.PurePath):
+        return str(obj)
+    get_new_args = getattr(obj, "__getnewargs_ex__", None) or getattr(obj, "__getnewargs__", None)
+    if get_new_args:
+        return get_new_args(), _body(obj)
+    if isinstance(obj, _BUILTIN_VALUES) or ((body := _body(obj)) is None and not _chooses_its_state(obj)):
+        raise HashError(
+            f"A value of type {type(obj).__qualname__} cannot be hashed, because its content is not in its attributes. "
+            "Convert it to a plain number, string, list or dict, or give its class a `_sis_hash` method."
+        )
+    return body
+
+
+def _chooses_its_state(obj: Any) -> bool:
+    return hasattr(obj, "__sis_state__") or type(obj).__getstate__ is not object.__getstate__
+
+
+def _body(obj: Any) -> Any:
+    if _chooses_its_state(obj):
+        return obj.__sis_state__() if hasattr(obj, "__sis_state__") else obj.__getstate__()
+    members = _members(obj)
+    return members if members or hasattr(obj, "__dict__") or hasattr(obj, "__slots__") else None
+
+
+def _members(obj: Any) -> dict[str, Any]:
+    if isinstance(obj, (types.BuiltinFunctionType, types.MethodWrapperType)):
+        return {"__self__": obj.__self__, "__name__": obj.__name__}
+    members = dict(getattr(obj, "__dict__", {}))
+    for name in dir(obj):
+        if name not in members and (value := _member(obj, name)) is not _ABSENT:
+            members[name] = value
+    if isinstance(obj, enum.Enum):
+        members.pop("_sort_order_", None)
+    return members
+
+
+def _member(obj: Any, name: str) -> Any:
+    """A slot or native member; not a method, a property or a value that the whole class shares."""
+    if name.startswith("__") and name not in ("__self__", "__func__"):
+        return _ABSENT
+    shared = next((vars(base)[name] for base in type(obj).__mro__ if name in vars(base)), _ABSENT)
+    if hasattr(type(shared), "__get__") and not isinstance(shared, types.MemberDescriptorType):
+        return _ABSENT
+    value = getattr(obj, name, _ABSENT)
+    return _ABSENT if value is shared else value

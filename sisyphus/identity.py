@@ -1,0 +1,95 @@
+"""Creating a job: from the arguments of a call to its id, and from the id to its single instance."""
+
+import functools
+import inspect
+import re
+import sys
+from typing import TYPE_CHECKING, Any
+
+from sisyphus import global_settings as gs
+from sisyphus.block import active_block
+from sisyphus.errors import HashError, SisyphusError
+from sisyphus.tools import copy_arguments, extract_paths
+
+if TYPE_CHECKING:
+    from sisyphus.job import Job
+
+#: Every job of this process by id, whether or not a target needs it.
+created_jobs: "dict[str, Job]" = {}
+
+_VALID_HASH = re.compile(r"[0-9A-Za-z._/-]+")
+
+
+class JobSingleton(type):
+    """Makes `SomeJob(...)` return the existing job when the arguments hash alike. This class's name is hashed."""
+
+    def __call__(cls, *args: Any, **kwargs: Any) -> Any:
+        tags = kwargs.pop("sis_tags", None)
+        call = _bind(cls, args, kwargs)
+        job_id = _job_id(cls, dict(call.arguments))
+        job = created_jobs.get(job_id)
+        if job is None:
+            job = created_jobs[job_id] = _create(cls, job_id, call, tags)
+        elif type(job) is not cls and _definition(type(job)) != _definition(cls):
+            raise SisyphusError(
+                f"Two classes claim the job id {job_id}: {_definition(type(job))} and {_definition(cls)}. "
+                "They would share one folder. Rename one of them."
+            )
+        if gs.ALIAS_AND_OUTPUT_SUBDIR not in job._sis_alias_prefixes:
+            job._sis_alias_prefixes += (gs.ALIAS_AND_OUTPUT_SUBDIR,)
+        if block := active_block.get():
+            block.jobs[job_id] = job
+        return job
+
+
+@functools.cache
+def _signature(init: Any) -> inspect.Signature:
+    """The parameters of an `__init__`, without `self`."""
+    signature = inspect.signature(init, follow_wrapped=False)
+    parameters = list(signature.parameters.values())
+    has_self = parameters[0].kind is not inspect.Parameter.VAR_POSITIONAL
+    return signature.replace(parameters=parameters[has_self:])
+
+
+def _bind(cls: Any, args: tuple, kwargs: dict[str, Any]) -> inspect.BoundArguments:
+    try:
+        call = _signature(cls.__init__).bind(*args, **kwargs)
+    except TypeError as error:
+        names = ", ".join(_signature(cls.__init__).parameters) or "no arguments"
+        raise JobArgumentError(f"{cls.__name__}(): {error}. It takes {names}.") from None
+    call.apply_defaults()
+    return call
+
+
+class JobArgumentError(SisyphusError, TypeError):
+    """A job was called with arguments that its `__init__` does not take."""
+
+
+def _job_id(cls: Any, arguments: dict[str, Any]) -> str:
+    try:
+        digest = cls.hash(arguments)
+    except HashError as error:
+        raise HashError(f"{cls.__name__}(): {error}") from None
+    if not isinstance(digest, str) or not _VALID_HASH.fullmatch(digest) or ".." in digest.split("/")[1:]:
+        raise HashError(f"{cls.__name__}.hash returned {digest!r}. Use only letters, digits and the characters .-_/")
+    module = cls.__module__.removeprefix(gs.RECIPE_PREFIX + ".")
+    return f"{module.replace('.', '/')}/{cls.__name__}.{digest}"
+
+
+def _create(cls: Any, job_id: str, call: inspect.BoundArguments, tags: Any) -> "Job":
+    path_holders: list[Any] = []
+    call.arguments = copy_arguments(call.arguments, {}, path_holders)
+    argument_paths = extract_paths(path_holders)
+    job = cls.__new__(cls)
+    job._sis_init(job_id, call.arguments, tags)
+    job.__init__(*call.args, **call.kwargs)
+    job._sis_inputs.update(path for path in argument_paths | extract_paths(vars(job)) if path.creator is not job)
+    if tags is None:
+        job._sis_tags = frozenset().union(*(path.tags for path in job._sis_inputs)) or job._sis_tags
+    return job
+
+
+def _definition(cls: type) -> str:
+    """Where a class is written. `recipe.a.B` and `a.B` are two imports of one class, and rightly share their ids."""
+    module = sys.modules.get(cls.__module__)
+    return f"{cls.__qualname__} in {getattr(module, '__file__', cls.__module__)}"

@@ -1,0 +1,243 @@
+"""The base class of all jobs."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, ClassVar, Self
+
+from sisyphus import global_settings as gs
+from sisyphus import tools
+from sisyphus.errors import SisyphusError
+from sisyphus.identity import JobSingleton
+from sisyphus.job_path import AbstractPath, Path, Variable
+from sisyphus.task import Task
+from sisyphus.workdir import JobFolder
+
+__all__ = ["Job"]
+
+
+class Job(metaclass=JobSingleton):
+    """A piece of work, identified by its class and the hash of its arguments.
+
+    `__init__` stores the arguments and declares outputs; `tasks` names the methods that workers call. Every path
+    among the arguments and attributes is an input. `super().__init__()` need not be called.
+
+    Names that start with `_sis_` belong to the manager, and are shared between its modules.
+    """
+
+    #: Arguments left out of the hash while they have this value, so that adding one keeps existing ids.
+    __sis_hash_exclude__: ClassVar[dict[str, Any]] = {}
+    #: (argument, value, value to hash in its place).
+    __sis_hash_overwrite__: ClassVar[list[tuple[str, Any, Any]]] = []
+    #: Change it to give every job of the class a new id.
+    __sis_version__: ClassVar[Any] = None
+
+    # Most jobs never change these. Shared, immutable defaults keep a graph of 100,000 jobs small.
+    _sis_job_id = ""
+    _sis_aliases: frozenset[str] = frozenset()
+    _sis_alias_prefixes: tuple[str, ...] = ()
+    _sis_tags: frozenset[str] = frozenset()
+    _sis_output_dirs: tuple[str, ...] = ()
+    _sis_environment: Mapping[str, str] = {}
+    _sis_task_rqmt: Mapping[str, dict[str, Any]] = {}
+    _sis_task_rqmt_updates: Mapping[str, dict[str, Any]] = {}
+    _sis_keep_value: int | None = None
+    _sis_vis_name: str | None = None
+    _sis_hold_job = False
+    _sis_known_finished = False
+
+    def __init__(self) -> None:
+        pass
+
+    # What subclasses override
+
+    @classmethod
+    def hash(cls, parsed_args: dict[str, Any]) -> str:
+        """The part of the id after the class name. Override it to leave out arguments that do not affect results."""
+        excluded = cls.__sis_hash_exclude__
+        hashed = {name: value for name, value in parsed_args.items() if name not in excluded or excluded[name] != value}
+        for name, old, new in cls.__sis_hash_overwrite__:
+            if name in hashed and hashed[name] == old:
+                hashed[name] = new
+        return tools.sis_hash(hashed if cls.__sis_version__ is None else (hashed, cls.__sis_version__))
+
+    def tasks(self) -> Iterator[Task]:
+        """The job's steps, in order. Called once all inputs are available."""
+        yield Task("run")
+
+    def update(self) -> None:
+        """Called once all inputs are available; may read them and `add_input` more."""
+
+    def path_available(self, path: AbstractPath) -> bool:
+        """Whether other jobs may read this output. Override it to release outputs before the job ends."""
+        return self._sis_finished()
+
+    def completed_fraction(self) -> float | None:
+        """Progress from 0 to 1. While it grows, an interrupted task is resumed any number of times."""
+        return None
+
+    def info(self) -> str | None:
+        """A few words for the manager to show while the job runs."""
+        return None
+
+    # Declaring inputs and outputs
+
+    def output_path(self, filename: str, directory: bool = False, cached: bool = False) -> Path:
+        """A file in the job's `output/`, or with `directory` a folder that is created for it."""
+        path = Path(filename, self, cached)
+        self._sis_outputs[path.path] = path
+        if directory:
+            self._sis_output_dirs += (path.path,)
+        return path
+
+    def output_var(self, filename: str, pickle: bool = False, backup: Any = None) -> Variable:
+        """A value that a task will `set`. Until then it reads as `backup`."""
+        variable = self._sis_outputs[filename] = Variable(filename, self, pickle, backup)
+        return variable
+
+    def add_input(self, path: Any) -> Any:
+        if not isinstance(path, AbstractPath):
+            raise SisyphusError(f"add_input takes a tk.Path or tk.Variable, not {path!r}.")
+        self._sis_inputs.add(path)
+        return path
+
+    def set_attrs(self, attrs: dict[str, Any]) -> None:
+        """`self.set_attrs(locals())` stores all arguments."""
+        for name, value in attrs.items():
+            if name != "self":
+                setattr(self, name, value)
+
+    def set_default(self, name: str, value: Any) -> None:
+        if getattr(self, name, None) is None:
+            setattr(self, name, value)
+
+    # Options that leave the id alone
+
+    def add_alias(self, alias: str) -> Self:
+        """Link the job's folder as `alias/<alias>`."""
+        self._sis_aliases |= {alias}
+        return self
+
+    def get_aliases(self) -> set[str] | None:
+        return set(self._sis_aliases) or None
+
+    def get_one_alias(self) -> str | None:
+        return min(self._sis_aliases, default=None)
+
+    def set_vis_name(self, vis_name: str) -> Self:
+        self._sis_vis_name = vis_name
+        return self
+
+    def get_vis_name(self) -> str | None:
+        return self._sis_vis_name
+
+    def keep_value(self, value: int | None = None) -> int | None:
+        """How much the results are worth keeping, from 0 to 99. Given a value, also sets it."""
+        if value is not None:
+            self.set_keep_value(value)
+        return self._sis_keep_value
+
+    def set_keep_value(self, value: int) -> Self:
+        if not 0 <= value < 100:
+            raise SisyphusError(f"A keep value lies between 0 and 99, not at {value!r}.")
+        self._sis_keep_value = value
+        return self
+
+    def set_rqmt(self, task_name: str, rqmt: dict[str, Any]) -> Self:
+        """Replace a task's requirements."""
+        self._sis_task_rqmt = {**self._sis_task_rqmt, task_name: dict(rqmt)}
+        self._sis_task_rqmt_updates = {**self._sis_task_rqmt_updates, task_name: {}}
+        return self
+
+    def update_rqmt(self, task_name: str, rqmt: dict[str, Any]) -> Self:
+        """Change some of a task's requirements."""
+        merged = self._sis_task_rqmt_updates.get(task_name, {}) | rqmt
+        self._sis_task_rqmt_updates = {**self._sis_task_rqmt_updates, task_name: merged}
+        return self
+
+    def set_env(self, key: str, value: str, *, verbatim: bool = True) -> None:
+        """Set an environment variable for the job's tasks. Unless `verbatim`, the worker expands `$NAME` in it."""
+        template = str(value).replace("$", "$$") if verbatim else str(value)
+        self._sis_environment = {**self._sis_environment, key: template}
+
+    def hold(self) -> None:
+        """Keep the manager from starting this job."""
+        self._sis_hold_job = True
+
+    # For use in tasks and reports
+
+    def job_id(self) -> str:
+        return self._sis_job_id
+
+    @property
+    def tags(self) -> set[str]:
+        """Those given as `sis_tags`, or else those of the inputs."""
+        return set(self._sis_tags)
+
+    @tags.setter
+    def tags(self, tags: Iterable[str]) -> None:
+        self._sis_tags = frozenset(tags)
+
+    def work_path(self) -> str:
+        return self._sis_path(gs.JOB_WORK_DIR, abspath=True)
+
+    def sh(self, command: str, capture_output: bool = False, **options: Any) -> Any:
+        """Run `command` in bash with `-ueo pipefail`, after filling in `{attribute}` from this job."""
+        return tools.sh(command, capture_output, sis_replace=vars(self), **options)
+
+    # The manager's side. RWTH's recipes call several of these, so their names are fixed.
+
+    def _sis_init(self, job_id: str, arguments: dict[str, Any], tags: Iterable[str] | None) -> None:
+        self._sis_job_id = job_id
+        self._sis_kwargs = arguments
+        self._sis_inputs: set[AbstractPath] = set()
+        self._sis_outputs: dict[str, AbstractPath] = {}
+        if tags:
+            self._sis_tags = frozenset(tags)
+
+    def _sis_id(self) -> str:
+        return self._sis_job_id
+
+    def _sis_hash(self) -> bytes:
+        return self._sis_job_id.encode()
+
+    def _sis_stands_for(self) -> Iterable[AbstractPath]:
+        """What another job waits for when it is given this whole job."""
+        return self._sis_outputs.values() or self._sis_inputs
+
+    def _sis_path(self, path_type: str | None = None, task_id: int | None = None, abspath: bool = False) -> str:
+        """The job's folder or an entry of it. Relative by default, since i6_core puts the result into hashes."""
+        path = os.path.join(gs.WORK_DIR, self._sis_job_id)
+        if path_type is not None:
+            path = f"{path}/{path_type}" if task_id is None else f"{path}/{path_type}.{task_id}"
+        return os.path.join(gs.BASE_DIR, path) if abspath else path
+
+    def _sis_folder(self) -> JobFolder:
+        return JobFolder(self._sis_path(abspath=True))
+
+    def _sis_finished(self) -> bool:
+        """Once true, the disk is not asked again."""
+        if not self._sis_known_finished and self._sis_folder().is_finished():
+            self._sis_known_finished = True
+        return self._sis_known_finished
+
+    def _sis_tasks(self) -> list[Task]:
+        tasks = list(self.tasks())
+        for task in tasks:
+            task.set_job(self)
+        return tasks
+
+    def _sis_setup_directory(self, force: bool = False) -> None:
+        """Create the job's folder with all that a worker needs."""
+        self._sis_folder().set_up(self)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_sis_known_finished"}
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self
+
+    def __lt__(self, other: "Job") -> bool:
+        return self._sis_job_id < other._sis_job_id
+
+    def __repr__(self) -> str:
+        return f"Job<{self._sis_path()}>"

@@ -1,0 +1,190 @@
+"""A job's folder: what lies in it, and how each entry is read and written. docs/manager.md has the table."""
+
+import ast
+import contextlib
+import gzip
+import os
+import pickle
+import shutil
+from typing import TYPE_CHECKING, Any
+
+from sisyphus import global_settings as gs
+from sisyphus.errors import SisyphusError
+from sisyphus.files import point_link, remove, touch, write_atomically
+
+if TYPE_CHECKING:
+    from sisyphus.job import Job
+
+#: Size, time and digest of the external files that the job read.
+EXTERNAL_INPUTS = "inputs.json"
+#: Entries that stay beside `finished.tar.gz`.
+KEPT_BY_CLEANUP = {"output", "input", "info", "finished.tar.gz", EXTERNAL_INPUTS}
+
+
+class JobFolder:
+    """`work/<job id>/`, by its absolute path. It need not exist."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+
+    def file(self, name: str) -> str:
+        return f"{self.path}/{name}"
+
+    def task_file(self, kind: str, task_name: str, index: int) -> str:
+        """`kind` is log, finished, error, usage or lock."""
+        return f"{self.path}/{kind}.{task_name}.{index}"
+
+    def entries(self) -> set[str]:
+        try:
+            return set(os.listdir(self.path))
+        except FileNotFoundError:
+            return set()
+
+    def is_finished(self) -> bool:
+        # In this order: cleanup writes the archive before it removes the marker.
+        return os.access(self.file("finished"), os.F_OK) or os.access(self.file("finished.tar.gz"), os.F_OK)
+
+    def mark_finished(self) -> None:
+        touch(self.file("finished"))
+
+    # Before a task starts
+
+    def set_up(self, job: "Job") -> None:
+        """Done before every submission, so that workers get the job as the config has it now, where it is now."""
+        saved = _pickled(job)
+        output_folders = {os.path.dirname(name) for name in job._sis_outputs} | set(job._sis_output_dirs)
+        for name in ["work", "engine", "input", "output", *(f"output/{name}" for name in output_folders if name)]:
+            os.makedirs(self.file(name), exist_ok=True)
+        self.link_inputs(job)
+        write_atomically(self.file("info"), _info_text(job))
+        write_atomically(self.file("job.save"), gzip.compress(saved, compresslevel=1))
+
+    def link_inputs(self, job: "Job") -> None:
+        for creator in {path.creator for path in job._sis_inputs if path.creator}:
+            point_link(self.file("input/" + creator._sis_id().replace("/", "_")), creator._sis_path(abspath=True))
+
+    def load_job(self) -> "Job":
+        """The job as it was last submitted, also from a folder that has been cleaned up."""
+        saved = self.read("job.save")
+        if saved is None:
+            raise SisyphusError(f"{self.path} is not a job's folder: it has no job.save.")
+        return pickle.loads(gzip.decompress(saved))
+
+    def read(self, name: str) -> bytes | None:
+        """The content of an entry, wherever cleanup has left it."""
+        import tarfile
+
+        with contextlib.suppress(FileNotFoundError), open(self.file(name), "rb") as file:
+            return file.read()
+        with contextlib.suppress(FileNotFoundError), tarfile.open(self.file("finished.tar.gz")) as archive:
+            for member in archive:
+                if os.path.normpath(member.name) == name and (packed := archive.extractfile(member)):
+                    return packed.read()
+        return None
+
+    # Records of attempts
+
+    def record_submission(self, task_name: str, indices: list[int], details: dict[str, Any]) -> None:
+        with open(self.file(f"submit_log.{task_name}"), "a", encoding="utf-8") as file:
+            file.write(f"{(indices, details)!r}\n")
+
+    def submissions(self, task_name: str, index: int) -> list[dict[str, Any]]:
+        """Requirements and engine details of each submission, oldest first. Lines cut off by a crash are skipped."""
+        records = map(_literal, _read_text(self.file(f"submit_log.{task_name}")).splitlines())
+        return [record[1] for record in records if isinstance(record, tuple) and index in record[0]]
+
+    def usage(self, task_name: str, index: int) -> dict[str, Any]:
+        """What the latest attempt used; empty if unknown."""
+        usage = _literal(_read_text(self.task_file("usage", task_name, index)))
+        return usage if isinstance(usage, dict) else {}
+
+    def spent_tries(self, task_name: str, index: int) -> int:
+        return sum(name.startswith(f"log.{task_name}.{index}.error.") for name in self.entries())
+
+    def retire_log(self, task_name: str, index: int) -> None:
+        """Put a failed attempt's log aside, which makes the task runnable again."""
+        log = self.task_file("log", task_name, index)
+        os.rename(log, f"{log}.error.{self.spent_tries(task_name, index) + 1:02}")
+
+    def mark_error(self, task_name: str, index: int) -> None:
+        """The marker is a hard link to the log where possible, which needs no space on a full disk."""
+        try:
+            os.link(self.task_file("log", task_name, index), self.task_file("error", task_name, index))
+        except OSError:
+            touch(self.task_file("error", task_name, index))
+
+    # Afterwards
+
+    def clear(self) -> str:
+        """Rename the folder, so that the job runs again and nothing is lost. Returns the new path."""
+        number = 1
+        while os.path.lexists(cleared := f"{self.path}.cleared.{number:04}"):
+            number += 1
+        os.rename(self.path, cleared)
+        return cleared
+
+    def clean_up(self) -> None:
+        """Delete a finished job's `work/`, and pack its logs and markers into one file."""
+        import tarfile
+
+        if not gs.JOB_CLEANUP_KEEP_WORK:
+            shutil.rmtree(self.file("work"), ignore_errors=True)
+        names = sorted(name for name in self.entries() - KEPT_BY_CLEANUP if not name.startswith("."))
+        if not os.path.exists(self.file("finished.tar.gz")):
+            partial = self.file(".finished.tar.gz.tmp")
+            try:
+                with tarfile.open(partial, "w:gz", compresslevel=6) as archive:
+                    for name in names:
+                        archive.add(self.file(name), name)
+                os.replace(partial, self.file("finished.tar.gz"))
+            finally:
+                remove(partial)
+        for path in map(self.file, names):
+            if os.path.isdir(path) and not os.path.islink(path):
+                shutil.rmtree(path, ignore_errors=True)
+            else:
+                remove(path)
+
+
+def _pickled(job: "Job") -> bytes:
+    try:
+        return pickle.dumps(job)
+    except RecursionError:
+        remedy = "It holds a long chain of other jobs. Store their output paths instead of the jobs."
+        raise SisyphusError(f"{job} cannot be saved for its workers. {remedy}") from None
+    except (pickle.PicklingError, TypeError, AttributeError) as error:
+        remedy = "Define its class and functions at the top level of a module, and open files only in tasks."
+        raise SisyphusError(f"{job} cannot be saved for its workers: {error}. {remedy}") from error
+
+
+def _info_text(job: "Job") -> str:
+    sections = [
+        [f"TAG: {tag}\n" for tag in job._sis_tags],
+        [f"INPUT: {path.get_path()}\n" for path in job._sis_inputs],
+        [f"PARAMETER: {name}: {_shown(value)}\n" for name, value in job._sis_kwargs.items()],
+        [f"ALIAS: {alias}\n" for alias in job._sis_aliases],
+    ]
+    return "".join(line for section in sections for line in sorted(section))
+
+
+def _shown(value: Any) -> str:
+    """`str` runs the user's code, and evaluates delayed values. That must not keep a job from starting."""
+    try:
+        return str(value)
+    except Exception:
+        return f"<{type(value).__name__}>"
+
+
+def _read_text(path: str) -> str:
+    try:
+        with open(path, encoding="utf-8", errors="replace") as file:
+            return file.read()
+    except FileNotFoundError:
+        return ""
+
+
+def _literal(text: str) -> Any:
+    try:
+        return ast.literal_eval(text)
+    except (ValueError, SyntaxError):
+        return None
