@@ -7,9 +7,13 @@ gradient. This package needs nothing but torch, NumPy and numba, and Triton on a
 from runtime.kernels.backends import backend_for
 from runtime.kernels.ctc import ctc_loss
 from runtime.kernels.lstm import MaskedLstm
+from runtime.kernels.rnnt import rnnt_loss
+from runtime.kernels.rnnt.lean import lean_rnnt_loss
 
 __all__ = [
     "MaskedLstm",
     "backend_for",
     "ctc_loss",
+    "lean_rnnt_loss",
+    "rnnt_loss",
 ]

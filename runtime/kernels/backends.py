@@ -10,7 +10,7 @@ import torch
 
 from runtime.errors import suggestion
 
-OPERATIONS = ("softmax", "ctc")
+OPERATIONS = ("softmax", "ctc", "rnnt")
 _MODULES = {"reference": "reference", "numba": "cpu"}
 
 
