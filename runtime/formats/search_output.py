@@ -1,9 +1,10 @@
 """RETURNN's search output: a Python dict from tag to words (1-best), or to a list of (score, words) (N-best)."""
 
 import contextlib
+import itertools
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from runtime.errors import DataError
 from runtime.formats.atomic import write_text
@@ -15,6 +16,15 @@ NBest = dict[str, list[tuple[float, str]]]  # scores are natural logs: higher is
 _QUOTED = re.compile(f"({STRING})")
 
 
+class NBestColumns(NamedTuple):
+    """N-best lists laid end to end."""
+
+    tags: list[str]  # [utterances]
+    sizes: list[int]  # [utterances]: how many hypotheses each has
+    scores: list[float]  # [hypotheses]
+    words: list[str]  # [hypotheses]
+
+
 def read_best(path: FilePath) -> dict[str, str]:
     """Words by tag. Of an N-best file, the hypotheses with the highest score."""
     entries = read_search_output(path)
@@ -23,25 +33,31 @@ def read_best(path: FilePath) -> dict[str, str]:
 
 def read_nbest(path: FilePath) -> NBest:
     """Scored hypotheses by tag, in the order of the file, which need not be by score."""
-    entries = read_search_output(path)
-    for tag, entry in entries.items():
+    return _by_tag(read_nbest_columns(path))
+
+
+def read_nbest_columns(path: FilePath) -> NBestColumns:
+    """What `read_nbest` reads, in about half the time, since it makes no tuple per hypothesis."""
+    text = read_text(path)
+    with contextlib.suppress(ValueError):
+        return _parse_usual_nbest(text)
+    columns = NBestColumns([], [], [], [])
+    for tag, entry in _parse_any_layout(text, path).items():
         if isinstance(entry, str):
             raise DataError(f"{path}: {tag!r} has no scores. This is a 1-best file, and an N-best file is needed.")
-    return entries
+        columns.tags.append(tag)
+        columns.sizes.append(len(entry))
+        columns.scores.extend(score for score, _ in entry)
+        columns.words.extend(words for _, words in entry)
+    return columns
 
 
 def read_search_output(path: FilePath) -> dict[str, Any]:
     """A file of either kind: each value is a string or a list of (score, words)."""
     text = read_text(path)
     with contextlib.suppress(ValueError):
-        return _parse_usual_nbest(text)
-    entries = parse_literal(text, path)
-    if not isinstance(entries, dict):
-        raise DataError(f"{path} is no search output: that is a dict from utterance tags to words.")
-    checked = {composed(str(tag)): _checked_entry(entry, tag, path) for tag, entry in entries.items()}
-    if len(checked) < len(entries):
-        raise DataError(f"{path}: a tag occurs twice, in two spellings. Remove one of the two entries.")
-    return checked
+        return _by_tag(_parse_usual_nbest(text))
+    return _parse_any_layout(text, path)
 
 
 def best_words(hypotheses: Iterable[tuple[float, str]]) -> str:
@@ -66,6 +82,23 @@ def write_nbest(path: FilePath, nbest: Mapping[str, Iterable[tuple[float, str]]]
     write_text(path, "{\n" + "".join(lines) + "}\n")
 
 
+def _by_tag(columns: NBestColumns) -> NBest:
+    hypotheses = zip(columns.scores, columns.words, strict=True)
+    return {
+        tag: list(itertools.islice(hypotheses, size)) for tag, size in zip(columns.tags, columns.sizes, strict=True)
+    }
+
+
+def _parse_any_layout(text: str, path: FilePath) -> dict[str, Any]:
+    entries = parse_literal(text, path)
+    if not isinstance(entries, dict):
+        raise DataError(f"{path} is no search output: that is a dict from utterance tags to words.")
+    checked = {composed(str(tag)): _checked_entry(entry, tag, path) for tag, entry in entries.items()}
+    if len(checked) < len(entries):
+        raise DataError(f"{path}: a tag occurs twice, in two spellings. Remove one of the two entries.")
+    return checked
+
+
 def _checked_entry(entry: object, tag: str, path: FilePath) -> str | list[tuple[float, str]]:
     if isinstance(entry, str):
         return composed(entry)
@@ -79,35 +112,55 @@ def _checked_entry(entry: object, tag: str, path: FilePath) -> str | list[tuple[
     return hypotheses
 
 
-def _parse_usual_nbest(text: str) -> NBest:
+def _parse_usual_nbest(text: str) -> NBestColumns:
     """The fast path, for the exact layout that `write_nbest` and RETURNN write. Raises ValueError for any other.
 
     With each string cut out and replaced by "$", an utterance reads `$: [⏎(-1.5, $),⏎(-2.5, $),⏎],⏎`. String methods
     take that apart without a Python step per hypothesis, and `float` refuses whatever else stands between them.
     """
-    between, strings = _cut_out_strings(text)
-    skeleton = "$".join(between)
+    if not text.startswith("{\n") or ": [\n" not in text:
+        raise ValueError("another layout")
+    parts = _split_at_quotes(text)
+    skeleton, strings = "$".join(parts[::2]), parts[1::2]
     if skeleton.count("$") != len(strings):
         raise ValueError("a stray $")
-    blocks = _inside(skeleton.rstrip(), "{\n", "],\n}").split("],\n")
-    remaining = iter(strings if text.isascii() and "\\" not in text else map(composed, strings))
-    nbest = {}
-    for block in blocks:
+    if not text.isascii() or "\\" in text:
+        strings = [composed(string) for string in strings]
+    columns = NBestColumns([], [], [], [])
+    position = 0
+    for block in _inside(skeleton.rstrip(), "{\n", "],\n}").split("],\n"):
         scores = _inside(block, "$: [\n(", ", $),\n").split(", $),\n(")
-        tag = next(remaining)
-        nbest[tag] = list(zip(map(float, scores), remaining, strict=False))
-    if len(nbest) < len(blocks):
+        columns.tags.append(strings[position])
+        columns.sizes.append(len(scores))
+        columns.scores.extend(map(float, scores))
+        columns.words.extend(strings[position + 1 : position + 1 + len(scores)])
+        position += 1 + len(scores)
+    if len(set(columns.tags)) < len(columns.tags):
         raise ValueError("a tag occurs twice")
-    return nbest
+    return columns
 
 
-def _cut_out_strings(text: str) -> tuple[list[str], list[str]]:
-    """What stands between the quoted strings of `text`, and their contents."""
-    if '"' in text or "\\" in text:
-        parts = _QUOTED.split(text)
-        return parts[::2], [unquote(token) for token in parts[1::2]]
-    parts = text.split("'")
-    return parts[::2], parts[1::2]
+def _split_at_quotes(text: str) -> list[str]:
+    """What stands outside strings at the even positions, and the contents of the strings at the odd ones."""
+    if "\\" not in text and (parts := _split_at_plain_quotes(text)):
+        return parts
+    parts = _QUOTED.split(text)
+    parts[1::2] = map(unquote, parts[1::2])
+    return parts
+
+
+def _split_at_plain_quotes(text: str) -> list[str] | None:
+    """Four times as fast as the pattern, unless a string holds a double quote. Those with an apostrophe are fine."""
+    pieces = text.split('"')
+    if len(pieces) % 2 == 0:
+        return None
+    parts = pieces[0].split("'")
+    for string, following in zip(pieces[1::2], pieces[2::2], strict=True):
+        if len(parts) % 2 == 0:
+            return None
+        parts.append(string)
+        parts.extend(following.split("'"))
+    return parts
 
 
 def _inside(text: str, opening: str, closing: str) -> str:

@@ -1,0 +1,51 @@
+"""What the tests of file formats share."""
+
+import contextlib
+import json
+import random
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from runtime.errors import DataError
+
+seeded = settings(
+    derandomize=True, max_examples=60, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+
+_SPLINTERS = [b"", b"\0", b"\n", b"'", b'"', b"\\", b",", b";", b"(", b"[", b"{", b"}", b"<", b"&", b"-", b"$", b"\xff"]
+_SPLINTERS += [b"nan", b"inf", b"None", b"null", b"true", b"[]", b"{}", b"1e999", b"9" * 30, b" ", b"\t", b"\\ud800"]
+
+
+def sample(shared, name):
+    """A file that RETURNN or i6_core wrote, and what those programs read from it."""
+    folder = shared / "compat" / "returnn-samples"
+    return folder / name, json.loads((folder / "expected.json").read_text())[name]
+
+
+def damaged_copies(data, count, seed=0):
+    """`data` with a few stretches replaced, removed or repeated, or with its end cut off."""
+    rng = random.Random(seed)
+    for _ in range(count):
+        copy = bytearray(data)
+        for _ in range(rng.randint(1, 3)):
+            start, other = rng.randint(0, len(copy)), rng.randint(0, len(copy))
+            length = rng.choice([0, 1, 1, 2, 5, 12, len(copy) if rng.random() < 0.3 else 3])
+            copy[start : start + length] = rng.choice([*rng.sample(_SPLINTERS, 3), rng.randbytes(1), copy[other:][:20]])
+        yield bytes(copy)
+
+
+def fuzz(read, path, count=300, seed=0):
+    """Damage the file at `path` in many ways: `read` must succeed or raise a DataError, and sometimes raise."""
+    original = path.read_bytes()
+    accepted = 0
+    for data in damaged_copies(original, count, seed):
+        path.write_bytes(data)
+        try:
+            with contextlib.suppress(DataError):
+                read(path)
+                accepted += 1
+        except Exception as error:
+            pytest.fail(f"{error!r} on {data[:2000]!r}")
+    path.write_bytes(original)
+    assert accepted < count

@@ -1,0 +1,78 @@
+import pickle
+
+import pytest
+
+from runtime.errors import DataError
+from runtime.formats.corpus import Corpus, Utterance, write_corpus
+from tests.test_runtime.test_formats.support import fuzz
+
+UTTERANCES = [
+    Utterance(
+        tag="a/1", text="grüße\n", audio="/data/a.wav", start=1.5, duration=2, channel=0, speaker="s", recording="a"
+    ),
+    Utterance(tag="b", audio="/data/b.wav", duration=0.25),
+    Utterance(tag="c", text="text only", duration=0),
+]
+
+
+@pytest.fixture
+def path(tmp_path):
+    write_corpus(tmp_path / "corpus.jsonl", iter(UTTERANCES))
+    return tmp_path / "corpus.jsonl"
+
+
+def test_a_corpus_is_a_sequence(path):
+    corpus = pickle.loads(pickle.dumps(Corpus(path)))
+    assert list(corpus) == [corpus[0], corpus[1], corpus[-1]] == corpus[:] == UTTERANCES
+    assert corpus.durations.tolist() == [2, 0.25, 0]
+    with pytest.raises(IndexError):
+        corpus[3]
+
+
+def test_an_empty_corpus(tmp_path):
+    write_corpus(tmp_path / "corpus.jsonl", [])
+    assert len(Corpus(tmp_path / "corpus.jsonl")) == 0
+
+
+def test_opening_reads_no_utterance(path):
+    path.write_bytes(path.read_bytes().replace(b'"tag": "b"', b'"tag": ???'))
+    corpus = Corpus(path)
+    assert corpus[2] == UTTERANCES[2]
+    with pytest.raises(DataError, match="line 3 is damaged"):
+        corpus[1]
+
+
+def test_a_missing_or_outdated_index_is_replaced(path):
+    lines = path.read_text().splitlines(keepends=True)
+    path.write_text("".join([lines[0], *lines[2:], "\n"]))
+    assert Corpus(path)[:] == UTTERANCES[1:]
+    path.with_suffix(".index.npy").unlink()
+    assert Corpus(path).durations.tolist() == [0.25, 0]
+
+
+def test_audio_is_found_after_the_setup_has_moved(tmp_path):
+    files = [tmp_path / "setup/work/audio/inside.wav", tmp_path / "data/outside.wav"]
+    for file in files:
+        file.parent.mkdir(parents=True)
+        file.touch()
+    utterances = [Utterance(tag=file.stem, audio=str(file), duration=1) for file in files]
+    write_corpus(tmp_path / "setup/work/import/corpus.jsonl", utterances)
+    (tmp_path / "deeper").mkdir()
+    moved = (tmp_path / "setup").rename(tmp_path / "deeper/moved")
+    (tmp_path / "link").symlink_to(moved / "work/import/corpus.jsonl")
+    assert [each.audio for each in Corpus(tmp_path / "link")] == [str(moved / "work/audio/inside.wav"), str(files[1])]
+
+
+def test_refusals(path, tmp_path):
+    with pytest.raises(DataError, match="needs a duration"):
+        write_corpus(path, [Utterance(tag="a", audio="a.wav")])
+    path.write_text(path.read_text().replace('"version": 1', '"version": 2'))
+    with pytest.raises(DataError, match="corpus format 2"):
+        Corpus(path)
+    path.write_text("audio,text\n")
+    with pytest.raises(DataError, match="not a prepared corpus"):
+        Corpus(path)
+
+
+def test_damaged_files(path):
+    fuzz(lambda path: Corpus(path)[:], path)
