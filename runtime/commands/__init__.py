@@ -5,5 +5,6 @@ A module is imported only when its command is named, and imports torch inside `m
 
 COMMANDS = {
     "run": "run the task that config files describe",
+    "tune-scales": "find the scales of named scores that give N-best lists the fewest errors",
 }
 """What each command does. Its module has its name, with underscores for dashes."""

@@ -39,6 +39,11 @@ class Arpa:
     ngrams: list[Ngrams]  # unigrams first
 
 
+def as_word(label: str) -> str:
+    """How a label is spelled in an ARPA file, which cannot hold the space of a character vocabulary."""
+    return label.replace(" ", "<space>")
+
+
 def read_arpa(path: str | os.PathLike[str]) -> Arpa:
     """Read a plain or gzipped ARPA file."""
     with open(path, "rb") as file:

@@ -3,11 +3,12 @@
 import os
 from collections.abc import Iterable
 
-import numba
 import numpy as np
 
 from runtime.errors import DataError
-from runtime.formats.arpa import END, START, UNKNOWN, Arpa, Ngrams, read_arpa
+from runtime.formats.arpa import END, START, UNKNOWN, Arpa, Ngrams, as_word, read_arpa
+from runtime.formats.text import composed
+from runtime.jit import jit
 from runtime.ngram.tables import Tables, build_tables
 
 _UNKNOWN_SPELLINGS = (UNKNOWN, "<UNK>")
@@ -21,7 +22,8 @@ class NgramModel:
         arpa = _with_unknown(arpa)
         self.words = arpa.words
         self.order = len(arpa.ngrams)
-        self._index = {word: token for token, word in enumerate(self.words)}
+        index = {word: token for token, word in enumerate(self.words)}
+        self._index = {composed(word): token for word, token in index.items()} | index  # Our texts are composed.
         for marker in (START, END):
             if marker not in self._index:
                 raise DataError(f"it has no 1-gram {marker}, so it cannot score sentences.")
@@ -40,18 +42,18 @@ class NgramModel:
             raise DataError(f"{path} is not a sound n-gram model: {error}") from None
 
     def __contains__(self, word: str) -> bool:
-        return word in self._index
+        return as_word(word) in self._index
 
     def tokens(self, words: Iterable[str]) -> np.ndarray:
-        """The int32 token of each word, `unknown` for those that the model lacks."""
-        return np.array([self._index.get(word, self.unknown) for word in words], np.int32)
+        """The int32 token of each word or label, `unknown` for those that the model lacks."""
+        return np.array([self._index.get(as_word(word), self.unknown) for word in words], np.int32)
 
     def score(self, words: Iterable[str]) -> float:
         """The natural-log probability of a sentence, its end included."""
         return _sequence_score(self.tables, self.start, self.tokens([*words, END]))
 
 
-@numba.njit(cache=True)
+@jit
 def step(tables: Tables, state: int, token: int) -> tuple[float, int]:
     """The natural-log probability of `token` after `state`, and the state that follows."""
     arcs, states = tables
@@ -72,7 +74,7 @@ def step(tables: Tables, state: int, token: int) -> tuple[float, int]:
     return log_backoff + arcs[token].log_prob, int(arcs[token].target)
 
 
-@numba.njit(cache=True)
+@jit
 def _sequence_score(tables: Tables, state: int, tokens: np.ndarray) -> float:
     total = 0.0
     for token in tokens:

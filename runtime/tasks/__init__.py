@@ -9,6 +9,8 @@ TASKS = {
     "build_vocabulary": "build_vocabulary",
     "corpus_text": "corpus_text",
     "nop": "nop",
+    "train_ngram": "train_ngram",
+    "tune_scales": "tune_scales",
 }
 """The module of each task."""
 

@@ -1,0 +1,69 @@
+"""The search mode `auto`: the optimum of up to two free scales, and beyond that a point that no two can improve."""
+
+import itertools
+
+import numpy as np
+
+from runtime.tuning.line import line_profile
+from runtime.tuning.lists import Lists
+from runtime.tuning.plane import best_in_plane
+from runtime.tuning.space import ScaleSpace, moved
+
+_RESTARTS = 16
+_CENTRING_ROUNDS = 3
+
+
+def exact_search(lists: Lists, space: ScaleSpace) -> np.ndarray:
+    point = _best_descent(lists, space, _RESTARTS if len(space.free) > 2 else 0)
+    point = _improve_pairs(lists, space, point)
+    return _centred(lists, space, point)
+
+
+def _errors(lists: Lists, space: ScaleSpace, point: np.ndarray) -> int:
+    return lists.errors_at(space.real(point))
+
+
+def _best_descent(lists: Lists, space: ScaleSpace, restarts: int) -> np.ndarray:
+    """The best end of descents from the middle, from the untuned scales, and from random points."""
+    starts = [space.middle(), space.untuned().clip(space.low, space.high)]
+    starts += [np.random.default_rng(seed).uniform(space.low, space.high) for seed in range(restarts)]
+    return min((_descend(lists, space, start) for start in starts), key=lambda end: _errors(lists, space, end))
+
+
+def _descend(lists: Lists, space: ScaleSpace, point: np.ndarray) -> np.ndarray:
+    """Move to the best value of one scale after another, as long as a round gains something."""
+    errors = _errors(lists, space, point)
+    while True:
+        errors_before = errors
+        for axis in space.free:
+            profile = line_profile(lists, space, point, axis)
+            candidate = moved(point, axis, profile.middle(profile.best_step()))
+            if (candidate_errors := _errors(lists, space, candidate)) <= errors:
+                point, errors = candidate, candidate_errors
+        if errors == errors_before:
+            return point
+
+
+def _improve_pairs(lists: Lists, space: ScaleSpace, point: np.ndarray) -> np.ndarray:
+    """Move to the best values of two scales at a time, until no pair gains anything."""
+    pairs = list(itertools.combinations(space.free, 2))
+    errors, unimproved = _errors(lists, space, point), 0
+    for pair in itertools.cycle(pairs):
+        if unimproved == len(pairs):
+            break
+        candidate = best_in_plane(lists, space, point, *pair)
+        candidate_errors = _errors(lists, space, candidate)
+        unimproved = 1 if candidate_errors < errors else unimproved + 1
+        if candidate_errors <= errors:
+            point, errors = candidate, candidate_errors
+    return point
+
+
+def _centred(lists: Lists, space: ScaleSpace, point: np.ndarray) -> np.ndarray:
+    """Move away from the edges of the region with these errors, where the smallest change of a score would add one."""
+    for axis in space.free * _CENTRING_ROUNDS:
+        profile = line_profile(lists, space, point, axis)
+        candidate = moved(point, axis, profile.middle(int(profile.step_at(point[axis]))))
+        if _errors(lists, space, candidate) <= _errors(lists, space, point):
+            point = candidate
+    return point

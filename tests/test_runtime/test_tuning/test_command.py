@@ -1,0 +1,139 @@
+import json
+import math
+import subprocess
+import sys
+
+import pytest
+
+from runtime.cli import main
+from runtime.formats.search_output import write_best, write_nbest
+
+# Only an LM scale between 0.5 and 1.5 gets both right.
+REFERENCES = {"one": "a b", "two": "c d e"}
+AM = {"one": [(-1, "a x"), (-2, "a b"), (-9, "")], "two": [(-1, "c d e"), (-4, "c")]}
+LM = {"one": [(-5, "a x"), (-3, "a b"), (-4, "")], "two": [(-6, "c d e"), (-4, "c")]}
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch):
+    """Writes the files and returns the arguments."""
+    monkeypatch.chdir(tmp_path)
+
+    def prepare(flags="", references=REFERENCES, **scores):
+        scores = {"am": AM, "lm": LM, **scores}
+        write_best("ref.py", references)
+        for name, nbest in scores.items():
+            write_nbest(f"{name}.py", nbest)
+        inputs = f"--names {' '.join(scores)} --scores {' '.join(f'{name}.py' for name in scores)} --ref ref.py"
+        outputs = "--output-scales scales.json --output-real-scales real.json"
+        return f"tune-scales {inputs} --fixed-scales am 1 {outputs} {flags}".split()
+
+    return prepare
+
+
+def read(name):
+    with open(name) as file:
+        return json.load(file)
+
+
+def errors(output):
+    return {line.split()[0]: int(line.split("(")[1].split()[0]) for line in output.splitlines() if " WER:" in line}
+
+
+@pytest.mark.parametrize("mode", ["auto", "grid", "single"])
+def test_each_mode_reports_and_writes_the_best_scale(command, capsys, mode):
+    assert main(command(f"--search-mode {mode} --evaluation edit_distance --device cuda --batch-size 7")) == 0
+    output = capsys.readouterr().out
+    assert errors(output) == {"oracle": 0, "worst": 4, "untuned": 1, "tuned": 0}
+    assert "20.00%" in output and "warning" not in output
+    assert read("scales.json") == read("real.json") == {"am": 1, "lm": pytest.approx(1, abs=0.1)}
+
+
+def test_real_scales_are_signed_products(command):
+    prior = {tag: [(0, words) for _, words in entries] for tag, entries in AM.items()}
+    flags = "--negative-scales prior --scale-relative-to prior lm --max-scales lm 0.7 --min-scales prior 1.6 lm -1e-3"
+    assert main(command(flags, prior=prior)) == 0
+    assert read("scales.json") == pytest.approx({"am": 1, "lm": 0.6, "prior": 1.8})
+    assert read("real.json") == pytest.approx({"am": 1, "lm": 0.6, "prior": -1.08})
+
+
+@pytest.mark.parametrize(
+    ("flags", "warning"),
+    [
+        ("--max-scale 0.8", "lm lies on its upper bound, 0.8"),
+        ("--min-scales lm 1.2", "lm lies on its lower bound, 1.2"),
+        ("--max-scale 0.2", "lm makes no difference"),
+    ],
+)
+def test_an_optimum_on_a_bound_is_pointed_out(command, capsys, flags, warning):
+    assert main(command(flags)) == 0
+    assert warning in capsys.readouterr().out
+
+
+def test_files_may_differ_in_order_and_spacing_and_repeat_words(command):
+    am = {**AM, "two": [*AM["two"], (-4, "c")]}
+    lm = {"two": [(-4, " c"), (-6, "c  d e"), (-3, "c")], "one": LM["one"][::-1]}
+    assert main(command(am=am, lm=lm)) == 0
+    assert read("scales.json")["lm"] == 0.75
+
+
+@pytest.mark.parametrize("score", [math.nan, -math.inf, math.inf])
+@pytest.mark.parametrize("flags", ["", "--negative-scales lm", "--search-mode grid"])
+def test_scores_that_are_not_finite_never_win(command, capsys, score, flags):
+    am = {"one": [(0, "a b"), (-50, "a x")], "two": [(0, "c"), (0, "c d e")], "three": []}
+    lm = {"one": [(score, "a b"), (-1, "a x")], "two": [(math.nan, "c"), (-math.inf, "c d e")], "three": []}
+    assert main(command(flags, {**REFERENCES, "three": "f g"}, am=am, lm=lm)) == 0
+    assert errors(capsys.readouterr().out) == {"oracle": 2, "worst": 5, "untuned": 3, "tuned": 3}
+
+
+@pytest.mark.parametrize("score", [-1e30, -sys.float_info.max])
+def test_huge_scores_do_not_blur_the_others(command, score):
+    lm = {**LM, "one": [*LM["one"][:2], (score, "")]}
+    assert main(command("--max-scales second 0.2", lm=lm, second=lm)) == 0
+    scales = read("scales.json")
+    assert 0.6 < scales["lm"] + scales["second"] < 1.4
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"references": {"one": "a b"}}, "ref.py lacks 1 utterance(s) of am.py: 'two'"),
+        ({"references": {**REFERENCES, "six": "a"}}, "am.py lacks 1 utterance(s) of ref.py: 'six'"),
+        ({"references": {"one": "", "two": ""}}, "hold no words"),
+        ({"am": {}}, "am.py holds no utterances"),
+        ({"lm": {"one": LM["one"]}}, "lm.py lacks 1 utterance(s) of am.py: 'two'"),
+        ({"lm": {**LM, "two": LM["two"][:1]}}, "lm.py and am.py list different hypotheses for 'two': the former lacks"),
+        ({"lm": {**LM, "two": [*LM["two"], (0, "z")]}}, "'two': the latter lacks 'z'"),
+        ({"flags": "--negative-scales lmm"}, "Did you mean 'lm'?"),
+        ({"flags": "--negative-scales am"}, "both fixed and negative"),
+        ({"flags": "--min-scales lm"}, "--min-scales takes pairs"),
+        ({"flags": "--min-scales lm 0,5"}, "a name and a number"),
+        ({"flags": "--min-scales lm 3"}, "cannot range from 3.0 to 2.0"),
+        ({"flags": "--max-scale inf"}, "finite"),
+        ({"flags": "--scale-relative-to lm am am lm"}, "circle: lm to am to lm"),
+        ({"flags": "--names third"}, "each of the 2 files"),
+        ({"flags": "--num-steps 1"}, "at least 2"),
+    ],
+)
+def test_mistakes_are_named(command, capsys, tmp_path, changes, message):
+    assert main(command(**changes)) == 2
+    assert message in capsys.readouterr().err
+    assert not (tmp_path / "scales.json").exists()
+
+
+@pytest.mark.parametrize(
+    ("flags", "plots"),
+    [("--search-mode grid --num-iterations 2", 2), ("--fixed-scales $x 1", 1), ("--fixed-scales $x 1 lm 1", 1)],
+)
+def test_each_iteration_is_plotted(command, tmp_path, flags, plots):
+    assert main(command(f"{flags} --output-grid-plot plots/grid", **{"$x": LM})) == 0
+    files = sorted((tmp_path / "plots").iterdir())
+    assert [file.name for file in files] == [f"grid.{number}.pdf" for number in range(plots)]
+    assert all(file.read_bytes().startswith(b"%PDF") for file in files)
+
+
+def test_tuning_imports_no_heavy_library(command):
+    script = "import sys; from runtime.cli import main; main(sys.argv[1:]); print(*sys.modules)"
+    words = subprocess.check_output([sys.executable, "-c", script, *command()], text=True).split()
+    assert "tuned" in words
+    assert not {"torch", "numba", "matplotlib"} & set(words)
