@@ -3,13 +3,17 @@
 from runtime.specs._types import SpecError
 from runtime.specs.models import Blstm, Conformer, Ctc, LogMel, SpecAugment, Subsampling, TrainedModel
 from runtime.specs.ref import Ref
+from runtime.specs.search import BeamSearch, Greedy, Ngram
 from runtime.specs.vocabulary import Vocabulary
 
 __all__ = [
+    "BeamSearch",
     "Blstm",
     "Conformer",
     "Ctc",
+    "Greedy",
     "LogMel",
+    "Ngram",
     "Ref",
     "SpecAugment",
     "SpecError",

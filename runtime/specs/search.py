@@ -1,0 +1,88 @@
+"""Searches, and the language models that are fused into them or rescore their output."""
+
+import dataclasses
+import math
+from collections.abc import Mapping
+
+from runtime.errors import suggestion
+from runtime.specs._base import Spec
+from runtime.specs._types import File, NonNegative, Positive, PositiveInt, SpecError, is_deferred
+from runtime.specs.vocabulary import Vocabulary
+
+DEFAULT_SCALES = {"am": 1.0, "lm": 0.5, "prior": -0.2, "ilm": -0.2, "ctc": 0.4, "length": 0.0}
+
+
+class TextScorer(Spec):
+    """Gives each sentence a score, so that Rescore can use it. `runtime.search.rescoring` loads each kind."""
+
+
+class Ngram(TextScorer, kind="ngram/1"):
+    """A back-off LM in an ARPA file. One over words goes with any model, whatever its labels."""
+
+    file: File
+    vocabulary: Vocabulary | None = None
+    """For an LM over characters or subwords: the vocabulary that its text was split with."""
+    unknown_penalty: NonNegative = 2.0
+    """For an LM over words: a word that it lacks costs as much as <unk>, and this many nats for each of its letters
+    (UTF-8 bytes). At 0, scores equal KenLM's, but running words together into one unknown word comes cheap."""
+
+
+class Search(Spec):
+    """How a model's output is turned into hypotheses."""
+
+    max_labels_per_second: Positive = 50.0
+    """Limits the length of a hypothesis where the frames do not: for attention models and standard transducers."""
+
+    def score_names(self) -> list[str]:
+        """The scores that each hypothesis carries."""
+        return ["am", "length"]
+
+    def all_scales(self) -> dict[str, float]:
+        """The signed scale of each of `score_names`."""
+        return {name: DEFAULT_SCALES[name] for name in self.score_names()}
+
+
+class Greedy(Search, kind="greedy/1"):
+    """The likeliest symbol at each step."""
+
+
+class BeamSearch(Search, kind="beam-search/1"):
+    """Looks for the hypotheses with the highest sum of scaled scores, and returns up to `size` of them."""
+
+    size: PositiveInt
+    lm: Ngram | None = None
+    """Adds the score "lm"."""
+    prior: File | None = None
+    """The output of ComputePrior. Adds the score "prior": the sum of the log priors of a hypothesis's labels."""
+    scales: Mapping[str, float] = dataclasses.field(default_factory=dict)
+    """Signed scales by the name of the score, where they differ from DEFAULT_SCALES. "length" counts labels."""
+    threshold: Positive = 30.0
+    """A hypothesis that falls this far behind the best one is dropped."""
+    candidates: PositiveInt = 32
+    """In each step, only so many labels are tried: those that the acoustic model likes best."""
+
+    def score_names(self) -> list[str]:
+        optional = {"lm": self.lm is not None, "prior": self.prior is not None}
+        return ["am", *(name for name, present in optional.items() if present), "length"]
+
+    def all_scales(self) -> dict[str, float]:
+        return super().all_scales() | dict(self.scales)
+
+    def validate(self) -> None:
+        for name, scale in self.scales.items():
+            if name not in self.score_names():
+                raise SpecError(
+                    f"BeamSearch.scales names {name!r}, but this search has no such score. "
+                    + suggestion(name, self.score_names())
+                )
+            if not is_deferred(scale):
+                _check_scale(name, scale)
+
+
+def _check_scale(name: str, scale: float) -> None:
+    if not math.isfinite(scale):
+        raise SpecError(f"BeamSearch.scales[{name!r}] must be finite, not {scale}")
+    if name == "am" and scale <= 0:
+        raise SpecError(f"BeamSearch.scales['am'] must be above 0, not {scale}")
+    if name in ("lm", "ctc") and scale < 0:
+        raise SpecError(f"BeamSearch.scales[{name!r}] must be at least 0, not {scale}: scores are log probabilities")
