@@ -1,12 +1,21 @@
 """Jobs for speech experiments. Each writes a readable config and runs the runtime on it."""
 
+from jobs.checkpoints import AvgCheckpoints, BestCheckpoint, BestModel
+from jobs.forward import ComputePrior
 from jobs.lm import TrainNgram
 from jobs.text import BuildVocabulary, CorpusText
+from jobs.training import InitModel, Train
 from jobs.tuning import ScaleTuning
 
 __all__ = [
+    "AvgCheckpoints",
+    "BestCheckpoint",
+    "BestModel",
     "BuildVocabulary",
+    "ComputePrior",
     "CorpusText",
+    "InitModel",
     "ScaleTuning",
+    "Train",
     "TrainNgram",
 ]

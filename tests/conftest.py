@@ -10,3 +10,11 @@ def shared():
     if not folder.is_dir():
         missing("needs the folder ../shared with audio and sample files")
     return folder
+
+
+@pytest.fixture(scope="session")
+def tones(tmp_path_factory):
+    """A tiny labelled corpus: see tests/tiny.py."""
+    from tests.tiny import write_tones
+
+    return write_tones(tmp_path_factory.mktemp("tones"))

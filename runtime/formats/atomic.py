@@ -5,6 +5,7 @@ import gzip
 import json
 import os
 import secrets
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -30,6 +31,15 @@ def write_text(path: str | os.PathLike[str], text: str) -> None:
     data = text.encode()
     with atomic_path(path) as partial:
         partial.write_bytes(gzip.compress(data, compresslevel=6, mtime=0) if partial.suffix == ".gz" else data)
+
+
+def link_file(source: str | os.PathLike[str], path: str | os.PathLike[str]) -> None:
+    """A hard link, or else a copy. Unlike a symbolic link, it outlives the removal or the move of `source`."""
+    with atomic_path(path) as partial:
+        try:
+            os.link(os.path.realpath(source), partial)
+        except OSError:
+            shutil.copyfile(source, partial)
 
 
 def write_json(path: str | os.PathLike[str], value: object) -> None:

@@ -4,20 +4,30 @@ from runtime.specs._types import SpecError
 from runtime.specs.models import Blstm, Conformer, Ctc, LogMel, SpecAugment, Subsampling, TrainedModel
 from runtime.specs.ref import Ref
 from runtime.specs.search import BeamSearch, Greedy, Ngram
+from runtime.specs.training import AdamW, Constant, InverseSqrt, Newbob, OneCycle, PerEpoch, Preload, Sgd, Training
 from runtime.specs.vocabulary import Vocabulary
 
 __all__ = [
+    "AdamW",
     "BeamSearch",
     "Blstm",
     "Conformer",
+    "Constant",
     "Ctc",
     "Greedy",
+    "InverseSqrt",
     "LogMel",
+    "Newbob",
     "Ngram",
+    "OneCycle",
+    "PerEpoch",
+    "Preload",
     "Ref",
+    "Sgd",
     "SpecAugment",
     "SpecError",
     "Subsampling",
     "TrainedModel",
+    "Training",
     "Vocabulary",
 ]

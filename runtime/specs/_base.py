@@ -28,13 +28,23 @@ class Spec:
     def __init__(self, *positional: object, **given: object) -> None:
         name = type(self).__name__
         if not self.kind:
-            kinds = ", ".join(sorted(cls.__name__ for cls in type(self).__subclasses__()))
-            raise SpecError(f"{name} is abstract. Use one of: {kinds}.")
+            raise SpecError(f"{name} is abstract. Use one of: {', '.join(_concrete_classes(type(self)))}.")
         if positional:
             raise SpecError(f"{name} takes keywords only: {', '.join(field_types(type(self)))}")
         self.__dict__.update(bind(type(self), given))
         if not any(is_deferred(value) and not is_manager_path(value) for value in self.__dict__.values()):
             self.validate()
+
+    @classmethod
+    def from_dict(cls, fields: Mapping[str, Any], where: str) -> "Spec":
+        """Lets a dict stand for a spec, as in JSON: `{"class": "adamw", "eps": 1e-9}`."""
+        classes = {name.lower(): found for name, found in _concrete_classes(cls).items()}
+        name = str(fields.get("class", cls.__name__)).lower()
+        if name not in classes:
+            raise SpecError(f'{where} needs a known "class", not {fields.get("class")!r}. {suggestion(name, classes)}')
+        spec = object.__new__(classes[name])
+        Spec.__init__(spec, **{key: value for key, value in fields.items() if key != "class"})
+        return spec
 
     def validate(self) -> None:
         """Raise SpecError if the fields do not fit together. Waits until Variables among them have their values."""
@@ -44,6 +54,13 @@ class Spec:
         spec = object.__new__(type(self))
         Spec.__init__(spec, **{**field_values(self), **changes})
         return spec
+
+
+def _concrete_classes(cls: type[Spec]) -> dict[str, type[Spec]]:
+    found = {cls.__name__: cls} if cls.kind else {}
+    for subclass in cls.__subclasses__():
+        found.update(_concrete_classes(subclass))
+    return found
 
 
 def _per_class(function: Callable[[type], dict[str, Any]]) -> Callable[[type], dict[str, Any]]:

@@ -84,6 +84,8 @@ def coerce(value: Any, hint: Any, where: str) -> Any:
         return _sequence(value, hint, where)
     if origin in (dict, collections.abc.Mapping):
         return _mapping(value, hint, where)
+    if isinstance(value, Mapping) and hasattr(hint, "from_dict"):
+        return hint.from_dict(value, where)
     return _scalar(value, origin or hint, where)
 
 
@@ -109,7 +111,8 @@ def _describe(hint: Any) -> str:
         return " or ".join(map(repr, arguments))
     if origin is tuple and arguments[-1] is not ...:
         return f"a tuple of {len(arguments)} values"
-    return _TYPE_NAMES.get(origin or hint) or f"a {(origin or hint).__name__}"
+    name = (origin or hint).__name__
+    return _TYPE_NAMES.get(origin or hint) or f"{'an' if name[0] in 'AEIO' else 'a'} {name}"
 
 
 _TYPE_NAMES = {

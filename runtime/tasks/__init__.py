@@ -9,6 +9,12 @@ TASKS = {
     "build_vocabulary": "build_vocabulary",
     "corpus_text": "corpus_text",
     "nop": "nop",
+    "initialize_model": "initialize_model",
+    "train": "train",
+    "select_checkpoint": "select_checkpoint",
+    "choose_checkpoint": "choose_checkpoint",
+    "average": "average",
+    "compute_priors": "compute_priors",
     "train_ngram": "train_ngram",
     "tune_scales": "tune_scales",
 }

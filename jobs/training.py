@@ -1,0 +1,116 @@
+"""Making and training models."""
+
+import json
+import os
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+from jobs._base import RuntimeJob
+from runtime.specs import Preload, Ref, SpecError, TrainedModel, Training, Vocabulary
+from runtime.specs._types import Count, File
+from runtime.specs.configs.training import InitializeConfig, TrainConfig
+from runtime.specs.models import ModelDef
+
+
+class InitModel(RuntimeJob, kind="init-model/1"):
+    """Builds a model, runs one forward and backward pass on the CPU, and saves it.
+
+    Faults in a model then show within seconds, rather than after the wait for a GPU.
+    """
+
+    model_def: ModelDef | Ref
+    vocabulary: Vocabulary
+    seed: Count = 42
+    preload: Sequence[Preload] = ()
+    """Weights to take from other checkpoints, in this order."""
+
+    default_rqmt: ClassVar[dict[str, float]] = {"cpu": 1, "mem": 4, "time": 1}
+    mini_task = True
+
+    def declare(self) -> None:
+        self.out_checkpoint = self.output_path("model.pt")
+        self.out_model = TrainedModel(
+            model_def=self.model_def, vocabulary=self.vocabulary, checkpoint=self.out_checkpoint
+        )
+
+    def config(self) -> InitializeConfig:
+        return InitializeConfig(
+            device="cpu",
+            model_def=self.model_def,
+            vocabulary=self.vocabulary,
+            random_seed=self.seed,
+            preload_from_files={f"part{i}": part for i, part in enumerate(self.preload, 1)},
+            model=self.out_checkpoint.get_path().removesuffix(".pt"),
+        )
+
+
+class Train(RuntimeJob, kind="train/1"):
+    """Trains `model`, which comes from InitModel or from an earlier training. An interrupted job resumes.
+
+    The data are corpora for an acoustic model, and text files for a language model.
+    """
+
+    model: TrainedModel
+    train: File
+    dev: File
+    training: Training
+
+    default_rqmt: ClassVar[dict[str, float]] = {"cpu": 2, "mem": 4, "time": 24}
+
+    def declare(self) -> None:
+        self.out_model_dir = self.output_path("models", directory=True)
+        self.out_learning_rates = self.output_path("learning_rates")
+        self.out_model = self.model_at(self.training.epochs)
+        self._batch_size()
+
+    def model_at(self, epoch: int) -> TrainedModel:
+        """The model after `epoch`, counting from 1."""
+        if not 1 <= epoch <= self.training.epochs:
+            raise SpecError(f"There is no epoch {epoch} in a training of {self.training.epochs} epochs")
+        return self.model.replace(checkpoint=self.output_path(f"models/epoch.{epoch:03d}.pt"))
+
+    def config(self) -> TrainConfig:
+        training = self.training
+        return TrainConfig(
+            model_def=self.model.model_def,
+            vocabulary=self.model.vocabulary,
+            import_model_train_epoch1=self.model.checkpoint,
+            freeze=training.freeze,
+            train=self.train,
+            dev=self.dev,
+            batching=training.ordering,
+            partition_epoch=training.partition_epoch,
+            speed_perturbation=training.speed_perturbation,
+            **self._batch_size(),
+            max_seqs=training.max_seqs or -1,
+            num_epochs=training.epochs,
+            optimizer=training.optimizer,
+            schedule=training.schedule,
+            accum_grad_multiple_step=training.accumulation,
+            gradient_clip_global_norm=training.gradient_clip,
+            torch_amp=None if training.precision == "float32" else training.precision,
+            param_sync_step=training.average_every,
+            random_seed=training.seed,
+            model=self.out_model_dir.join_right("epoch"),
+            learning_rate_file=self.out_learning_rates,
+            progress_file=self._progress_file(),
+        )
+
+    def completed_fraction(self) -> float | None:
+        try:
+            with open(self._progress_file(), encoding="utf-8") as stream:
+                return json.load(stream)["fraction"]
+        except FileNotFoundError:
+            return None
+
+    def _progress_file(self) -> str:
+        return os.path.join(os.path.dirname(self.out_config.get_path()), "progress.json")
+
+    def _batch_size(self) -> dict[str, Any]:
+        """In samples, as RETURNN has it, wherever the sample rate is known without building the model."""
+        seconds, features = self.training.batch_seconds, getattr(self.model.model_def, "features", None)
+        if features is not None and seconds is None:
+            raise SpecError("An acoustic model is trained with batch_seconds, not batch_labels")
+        if features is not None:
+            return {"batch_size": seconds * features.sample_rate}
+        return {"batch_size": self.training.batch_labels, "batch_seconds": seconds}

@@ -1,0 +1,59 @@
+"""Padded batches, as models receive them."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+INPUT = "data"
+TARGET = "classes"
+
+
+@dataclasses.dataclass
+class Batch:
+    """Named streams [B, T, ...], padded with zeros. As in RETURNN, the input is "data" and the labels are "classes"."""
+
+    tags: list[str]
+    data: dict[str, Tensor]
+    lengths: dict[str, Tensor]
+
+    @property
+    def audio(self) -> Tensor:
+        """[B, samples]"""
+        return self.data[INPUT]
+
+    @property
+    def audio_lengths(self) -> Tensor:
+        return self.lengths[INPUT]
+
+    @property
+    def targets(self) -> Tensor:
+        """[B, labels], without an end of sentence."""
+        return self.data[TARGET]
+
+    @property
+    def target_lengths(self) -> Tensor:
+        return self.lengths[TARGET]
+
+    def __len__(self) -> int:
+        return len(self.tags)
+
+    def to(self, device: torch.device) -> "Batch":
+        data = {key: x.to(device, non_blocking=True) for key, x in self.data.items()}
+        return Batch(self.tags, data, {key: x.to(device, non_blocking=True) for key, x in self.lengths.items()})
+
+    def pin_memory(self) -> "Batch":
+        return Batch(self.tags, {key: x.pin_memory() for key, x in self.data.items()}, self.lengths)
+
+
+def collate(tags: list[str], sequences: Sequence[Mapping[str, np.ndarray]]) -> Batch:
+    data, lengths = {}, {}
+    for key, first in sequences[0].items():
+        sizes = [len(sequence[key]) for sequence in sequences]
+        padded = np.zeros((len(sizes), max(sizes), *first.shape[1:]), first.dtype)
+        for row, sequence, size in zip(padded, sequences, sizes, strict=True):
+            row[:size] = sequence[key]
+        data[key], lengths[key] = torch.from_numpy(padded), torch.tensor(sizes)
+    return Batch(tags, data, lengths)

@@ -1,0 +1,116 @@
+"""Datasets: sequences of arrays whose lengths are known before they are read."""
+
+import abc
+import os
+from collections.abc import Sequence
+
+import numpy as np
+import soxr
+
+from runtime.data.batch import INPUT, TARGET
+from runtime.data.tokenizer import Tokenizer
+from runtime.errors import DataError
+from runtime.formats.audio import read_audio
+from runtime.formats.corpus import Corpus
+from runtime.formats.text import read_lines
+
+
+class Dataset(abc.ABC):
+    lengths: np.ndarray
+    """What batches are budgeted by: samples of audio, labels of text, or frames."""
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    @abc.abstractmethod
+    def load(self, index: int) -> tuple[str, dict[str, np.ndarray]]:
+        """The sequence's tag and its streams."""
+
+    def augmented(self, rng: np.random.Generator) -> "Dataset":
+        """The data as one epoch of training sees it."""
+        return self
+
+
+class AudioDataset(Dataset):
+    """The audio of a corpus at `sample_rate` and, given a tokenizer, its labels."""
+
+    def __init__(self, corpus: Corpus, sample_rate: int, tokenizer: Tokenizer | None = None) -> None:
+        self.corpus, self.sample_rate, self.tokenizer = corpus, sample_rate, tokenizer
+        self.lengths = np.round(np.asarray(corpus.durations, np.float64) * sample_rate).astype(np.int64)
+
+    def load(self, index: int) -> tuple[str, dict[str, np.ndarray]]:
+        utterance = self.corpus[index]
+        streams = {INPUT: read_audio(utterance, self.sample_rate)}
+        if self.tokenizer is not None:
+            streams[TARGET] = _encode(self.tokenizer, utterance.text, utterance.tag)
+        return utterance.tag, streams
+
+
+class SpeedPerturbed(Dataset):
+    """Plays each utterance at one of `speeds`, drawn anew for each epoch. Pitch changes with tempo."""
+
+    def __init__(self, source: Dataset, speeds: Sequence[float], rng: np.random.Generator | None = None) -> None:
+        self.source, self.speeds = source, speeds
+        self.drawn = rng.choice(speeds, len(source)) if rng else np.ones(len(source))
+        self.lengths = np.round(source.lengths / self.drawn).astype(np.int64)
+
+    def augmented(self, rng: np.random.Generator) -> Dataset:
+        return SpeedPerturbed(self.source, self.speeds, rng)
+
+    def load(self, index: int) -> tuple[str, dict[str, np.ndarray]]:
+        tag, streams = self.source.load(index)
+        if (speed := self.drawn[index]) != 1:
+            streams[INPUT] = soxr.resample(streams[INPUT], speed, 1, quality="MQ")
+        return tag, streams
+
+
+class TextDataset(Dataset):
+    """The labels of each line that is not empty, packed into one array."""
+
+    def __init__(self, path: str | os.PathLike[str], tokenizer: Tokenizer) -> None:
+        labels, lengths, line_numbers = bytearray(), [], []
+        for number, line in enumerate(read_lines(path), 1):
+            if line.strip():
+                encoded = _encode(tokenizer, line, f"{path}, line {number}")
+                labels += encoded.astype(np.int32).tobytes()
+                lengths.append(len(encoded) + 1)  # the end of the sentence is predicted too
+                line_numbers.append(number)
+        self.labels = np.frombuffer(labels, np.int32)
+        self.lengths, self.line_numbers = np.array(lengths, np.int64), np.array(line_numbers)
+        self.offsets = np.concatenate([[0], np.cumsum(self.lengths - 1)])
+
+    def load(self, index: int) -> tuple[str, dict[str, np.ndarray]]:
+        labels = self.labels[self.offsets[index] : self.offsets[index + 1]]
+        return f"line-{self.line_numbers[index]}", {TARGET: labels.astype(np.int64)}
+
+
+class GeneratedDataset(Dataset):
+    """Noise and random labels, to try a model without any data. Without a sample rate, labels only."""
+
+    def __init__(self, size: int, num_labels: int, sample_rate: int | None) -> None:
+        self.num_labels, self.sample_rate = num_labels, sample_rate
+        self.label_counts = 4 - np.arange(size) % 3
+        self.lengths = self.label_counts * sample_rate // 4 if sample_rate else self.label_counts + 1
+
+    def load(self, index: int) -> tuple[str, dict[str, np.ndarray]]:
+        rng = np.random.default_rng(index)
+        streams: dict[str, np.ndarray] = {TARGET: rng.integers(self.num_labels, size=self.label_counts[index])}
+        if self.sample_rate:
+            streams[INPUT] = rng.normal(scale=0.1, size=self.lengths[index]).astype(np.float32)
+        return f"generated-{index}", streams
+
+
+def open_dataset(path: str | os.PathLike[str], model: object, tokenizer: Tokenizer) -> Dataset:
+    """The labelled data in `path`: a corpus for a model that has a `sample_rate`, and text for any other."""
+    sample_rate = getattr(model, "sample_rate", None)
+    dataset = AudioDataset(Corpus(path), sample_rate, tokenizer) if sample_rate else TextDataset(path, tokenizer)
+    if not len(dataset):
+        raise DataError(f"{path} holds no data")
+    return dataset
+
+
+def _encode(tokenizer: Tokenizer, text: str, where: str) -> np.ndarray:
+    try:
+        return np.array(tokenizer.encode(text), np.int64)
+    except DataError as error:
+        raise DataError(f"{where}: {error}") from None

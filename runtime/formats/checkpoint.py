@@ -1,0 +1,60 @@
+"""Checkpoints, in RETURNN's layout: a dict with `model`, `epoch` and `step`. They load with `weights_only`."""
+
+import os
+import pickle
+import zipfile
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+
+from runtime.errors import DataError, abridged
+from runtime.formats.atomic import atomic_path
+
+FORMAT_VERSION = 1
+_VERSION_KEY = "merope_format_version"
+
+
+def write_checkpoint(path: str | os.PathLike[str], content: Mapping[str, Any]) -> None:
+    with atomic_path(path) as partial, open(partial, "wb") as stream:
+        torch.save({**content, _VERSION_KEY: FORMAT_VERSION}, stream)
+
+
+def read_torch_file(path: str | os.PathLike[str], *, mmap: bool = False) -> dict[str, Any]:
+    """Any dict that `torch.save` wrote, on the CPU."""
+    if not os.path.isfile(path):
+        raise DataError(f"There is no checkpoint {path}")
+    try:
+        content = torch.load(path, map_location="cpu", weights_only=True, mmap=mmap and zipfile.is_zipfile(path))
+    except pickle.UnpicklingError as error:
+        raise DataError(
+            f"{path} is no checkpoint, or holds objects other than tensors and plain data, which could run code "
+            "when loaded. If you trust the file, load it with torch yourself and save its state dict."
+        ) from error
+    except Exception as error:  # what a damaged file raises depends on where the damage is
+        raise DataError(f"{path} is damaged or is no checkpoint: {str(error).partition('. ')[0]}") from error
+    if not isinstance(content, dict):
+        raise DataError(f"{path} holds a {type(content).__name__}, where a checkpoint holds a dict")
+    if content.get(_VERSION_KEY, 0) > FORMAT_VERSION:
+        raise DataError(f"{path} was written by a newer Merope (format {content[_VERSION_KEY]}). Upgrade to read it.")
+    return content
+
+
+def read_checkpoint(path: str | os.PathLike[str], key: str | None = "model", *, mmap: bool = False) -> dict[str, Any]:
+    """The checkpoint, with its weights under "model". They are stored under `key`, or the file is a bare state dict."""
+    content = read_torch_file(path, mmap=mmap)
+    if key is not None and isinstance(content.get(key), Mapping):
+        return {**content, "model": content[key]}
+    weights = {name: value for name, value in content.items() if name != _VERSION_KEY}
+    if weights and all(isinstance(value, torch.Tensor) for value in weights.values()):
+        return {"model": weights}
+    raise DataError(f"{path} has no weights under the key {key!r}. Its keys are {abridged(map(str, content))}.")
+
+
+def is_intact(path: str | os.PathLike[str]) -> bool:
+    """Whether the file's checksums hold. torch does not look at them."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return archive.testzip() is None
+    except Exception:  # as above
+        return False

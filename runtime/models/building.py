@@ -1,0 +1,47 @@
+"""From a model's spec to its module."""
+
+import importlib
+import os
+from typing import Any
+
+import torch
+from torch import nn
+
+from runtime import specs
+from runtime.data.tokenizer import Tokenizer, load_tokenizer
+from runtime.formats.checkpoint import read_checkpoint
+from runtime.models.weights import load_weights
+from runtime.specs.models import ModelDef
+
+_MODULES: dict[type[ModelDef], str] = {
+    specs.Ctc: "runtime.models.ctc:Ctc",
+}
+"""The class that is built with `(spec, num_classes)`. It is imported on demand, as some need an extra."""
+
+
+def build_model(model_def: ModelDef | specs.Ref, tokenizer: Tokenizer) -> Any:
+    """A fresh model with one class for each label, and a last one for the blank or the end of the sentence.
+
+    Every model is a `torch.nn.Module` with `losses(batch)`. One that reads audio has a `sample_rate`.
+    """
+    num_classes = len(tokenizer) + 1
+    if isinstance(model_def, specs.Ref):
+        model = model_def.build(num_classes=num_classes)
+        if not isinstance(model, nn.Module) or not hasattr(model, "losses"):
+            raise specs.SpecError(f"{model_def.target} must give a torch.nn.Module with a method losses(batch)")
+        return model
+    module, _, name = _MODULES[type(model_def)].partition(":")
+    return getattr(importlib.import_module(module), name)(model_def, num_classes)
+
+
+def load_model(
+    model_def: ModelDef | specs.Ref,
+    vocabulary: specs.Vocabulary,
+    checkpoint: str | os.PathLike[str],
+    device: torch.device,
+) -> tuple[Any, Tokenizer]:
+    """A trained model in evaluation mode, and its tokenizer."""
+    tokenizer = load_tokenizer(vocabulary)
+    model = build_model(model_def, tokenizer)
+    load_weights(model, read_checkpoint(checkpoint), checkpoint, tokenizer)
+    return model.to(device).eval(), tokenizer

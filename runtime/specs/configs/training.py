@@ -1,0 +1,107 @@
+"""The keys of the tasks that make and choose checkpoints."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Literal
+
+from runtime.specs._types import Count, File, NonNegative, Positive, PositiveInt, SpecError
+from runtime.specs.configs import Config, Unhashed
+from runtime.specs.configs.models import InferenceConfig, ModelConfig
+from runtime.specs.training import Optimizer, Preload, Schedule, check_ordering
+
+
+class InitializeConfig(ModelConfig, task="initialize_model"):
+    """Builds a model, runs it forward and backward once, and saves it."""
+
+    model: File
+    """The checkpoint's name without its ".pt"."""
+    random_seed: Count = 42
+    preload_from_files: Mapping[str, Preload] = dataclasses.field(default_factory=dict)
+
+
+class TrainConfig(ModelConfig, task="train"):
+    """Trains a model, going on from the newest checkpoint if there is one. `Training` explains most keys."""
+
+    import_model_train_epoch1: File | None = None
+    """The weights to start from."""
+    preload_from_files: Mapping[str, Preload] = dataclasses.field(default_factory=dict)
+    freeze: Sequence[str] = ()
+
+    train: File
+    dev: File | None = None
+    eval_datasets: Mapping[str, File] = dataclasses.field(default_factory=dict)
+    batching: str = "laplace:.1000"
+    partition_epoch: PositiveInt = 1
+    speed_perturbation: Sequence[Positive] = ()
+    batch_size: Positive | None = None
+    """The longest length in a batch times the number of its sequences. For audio, in samples."""
+    batch_seconds: Positive | None = None
+    """The same in seconds, in place of `batch_size`."""
+    max_seqs: int = -1
+
+    num_epochs: PositiveInt
+    optimizer: Optimizer
+    schedule: Schedule
+    accum_grad_multiple_step: PositiveInt = 1
+    gradient_clip_global_norm: Positive | None = None
+    torch_amp: Literal["bfloat16", "float16"] | None = None
+    param_sync_step: PositiveInt | None = None
+    random_seed: Count = 42
+
+    model: File
+    """The prefix of checkpoints: "models/epoch" gives "models/epoch.001.pt"."""
+    learning_rate_file: File | None = None
+    """Gets each epoch's rate and scores. By default, "learning_rates" beside the checkpoints."""
+    progress_file: File | None = None
+    """Gets the share of the work that is done and the time left, as JSON."""
+    checkpoint_seconds: Unhashed[NonNegative] = 900
+    """How often the state is saved within an epoch."""
+    activation_checkpointing: Unhashed[bool] = False
+    """Recompute each block in the backward pass, which saves memory and costs about a third more time."""
+    num_workers: Unhashed[Count] = 1
+    """Processes that read data ahead."""
+
+    def validate(self) -> None:
+        if (self.batch_size is None) == (self.batch_seconds is None):
+            raise SpecError("Training needs either batch_size or batch_seconds")
+        check_ordering(self.batching, "batching")
+
+
+class SelectCheckpointConfig(Config, task="select_checkpoint"):
+    """Links the checkpoint of the epoch with the lowest score."""
+
+    model: File
+    learning_rate_file: File
+    key: str | None = None
+    index: Count = 0
+    """0 is the best epoch, 1 the second best."""
+    output_file: File
+    epoch_file: File
+
+
+class ChooseConfig(Config, task="choose_checkpoint"):
+    """Links the checkpoint with the lowest value."""
+
+    checkpoints: Sequence[File]
+    values: Sequence[float]
+    output_file: File
+    index_file: File
+
+    def validate(self) -> None:
+        if len(self.checkpoints) != len(self.values):
+            raise SpecError(f"There are {len(self.checkpoints)} checkpoints, but {len(self.values)} values")
+
+
+class AverageConfig(Config, task="average"):
+    """Averages the weights of checkpoints."""
+
+    checkpoints: Sequence[File]
+    output_file: File
+
+
+class PriorConfig(InferenceConfig, task="compute_priors"):
+    """Averages a CTC model's posteriors over the frames of a corpus."""
+
+    forward_data: File
+    output_file: File
+    """Gets the log-probabilities as text; beside it go the same as .xml and a plot as .png."""

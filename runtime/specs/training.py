@@ -1,0 +1,145 @@
+"""How a model is trained."""
+
+import dataclasses
+import re
+from collections.abc import Mapping, Sequence
+from typing import Literal
+
+from runtime.specs._base import Spec
+from runtime.specs._types import Count, File, Fraction, NonNegative, Positive, PositiveInt, SpecError
+
+
+class Optimizer(Spec):
+    """Weight decay spares biases, norms and embeddings."""
+
+
+class AdamW(Optimizer, kind="adamw/1"):
+    """Adam with decoupled weight decay."""
+
+    betas: tuple[Fraction, Fraction] = (0.9, 0.999)
+    eps: Positive = 1e-8
+    weight_decay: NonNegative = 0.01
+
+
+class Sgd(Optimizer, kind="sgd/1"):
+    """Stochastic gradient descent."""
+
+    momentum: Fraction = 0.0
+    weight_decay: NonNegative = 0.0
+
+
+class Schedule(Spec):
+    """The learning rate over the course of a training."""
+
+
+class Constant(Schedule, kind="constant/1"):
+    """One rate throughout."""
+
+    rate: Positive
+
+
+class OneCycle(Schedule, kind="one-cycle/1"):
+    """Rises in a straight line to `peak`, and falls until the last step."""
+
+    peak: Positive
+    warmup: Fraction = 0.2
+    """The share of the training that the rise takes."""
+    floor: Fraction = 0.01
+    """The first and the last rate, as a share of the peak."""
+    decay: Literal["linear", "cosine"] = "linear"
+
+
+class InverseSqrt(Schedule, kind="inverse-sqrt/1"):
+    """Rises to `peak` over `warmup_steps` updates, then falls with the square root of their number."""
+
+    peak: Positive
+    warmup_steps: PositiveInt
+
+
+class PerEpoch(Schedule, kind="per-epoch/1"):
+    """One rate for each epoch. The last holds for any that follow."""
+
+    rates: Sequence[Positive]
+
+    def validate(self) -> None:
+        if not self.rates:
+            raise SpecError("PerEpoch needs at least one rate")
+
+
+class Newbob(Schedule, kind="newbob/1"):
+    """Multiplies the rate by `decay` after each epoch in which the dev loss fell too little."""
+
+    rate: Positive
+    decay: Fraction = 0.5
+    threshold: float = -0.01
+    """The rate decays when the change of the loss is above this."""
+    relative: bool = True
+    """Whether that change is divided by the new loss."""
+    min_rate: NonNegative = 0.0
+    key: str | None = None
+    """The score to watch, such as "dev_loss_ctc". By default, the first loss on dev."""
+    window: PositiveInt = 1
+    """The change is averaged over this many epochs, which steadies it for sub-epochs."""
+    interval: PositiveInt = 1
+    """Epochs from one decision to the next."""
+    first_rates: Sequence[Positive] = ()
+    """The rates of the first epochs, as a warm-up. Decisions start from the last of them."""
+
+
+class Preload(Spec, kind="preload/1"):
+    """Some weights of another checkpoint. It is an error if none of them matches the model."""
+
+    filename: File
+    prefix: str = ""
+    """Prepended to the stored names. Only the model's weights that start with it are loaded."""
+    ignore_missing: bool = False
+    ignore_params: Sequence[str] = ()
+    """Names or patterns, such as "ctc_output.*", to leave as they are."""
+    ignore_params_prefixes: Sequence[str] = ()
+    var_name_mapping: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    """The stored name for a name in the model."""
+    checkpoint_key: str | None = "model"
+
+
+class Training(Spec, kind="training/1"):
+    """All that decides the result of a training, apart from the model and the data."""
+
+    epochs: PositiveInt
+    optimizer: Optimizer
+    schedule: Schedule
+    batch_seconds: Positive | None = None
+    """For audio: the longest duration in a batch times the number of its utterances."""
+    batch_labels: PositiveInt | None = None
+    """For text: the same, in labels."""
+    max_seqs: PositiveInt | None = None
+    ordering: str = "laplace:.1000"
+    """ "sorted", "sorted_reverse", "random", "default", "reverse", "laplace:BINS" or "laplace:.SEQUENCES_PER_BIN"."""
+    partition_epoch: PositiveInt = 1
+    """Cuts each pass over the data into this many epochs."""
+    speed_perturbation: Sequence[Positive] = ()
+    """Speeds to draw from for each utterance, such as (0.9, 1.0, 1.1)."""
+    accumulation: PositiveInt = 1
+    """Batches for each update, on each rank."""
+    gradient_clip: Positive | None = 5.0
+    """The limit of the gradients' joint L2 norm."""
+    precision: Literal["float32", "bfloat16", "float16"] = "float32"
+    freeze: Sequence[str] = ()
+    """Patterns, such as "encoder.*", of parameters that are not trained."""
+    world_size: PositiveInt = 1
+    """Processes that train together, each with batches of its own."""
+    average_every: PositiveInt | None = None
+    """Ranks average their parameters after this many updates, rather than their gradients before each."""
+    seed: Count = 42
+
+    def validate(self) -> None:
+        if (self.batch_seconds is None) == (self.batch_labels is None):
+            raise SpecError("Training needs either batch_seconds, for audio, or batch_labels, for text")
+        check_ordering(self.ordering, "Training.ordering")
+
+
+def check_ordering(ordering: str, where: str) -> None:
+    if not re.fullmatch(r"default|reverse|sorted|sorted_reverse|random|laplace(:\.?[1-9]\d*)?", ordering):
+        raise SpecError(
+            f'{where} must be "default", "reverse", "sorted", "sorted_reverse", "random", "laplace:BINS" or '
+            f'"laplace:.SEQUENCES_PER_BIN", not {ordering!r}'
+        )

@@ -1,0 +1,47 @@
+"""How tasks with a model begin."""
+
+import json
+import logging
+import os
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+
+from runtime.data.batch import Batch
+from runtime.data.batching import inference_batches
+from runtime.data.datasets import Dataset
+from runtime.data.loader import load_batches
+from runtime.data.tokenizer import Tokenizer
+from runtime.devices import choose_device, describe_device
+from runtime.formats.atomic import write_json
+from runtime.models.building import load_model
+from runtime.specs.configs import Config, DeviceConfig
+from runtime.specs.configs.models import InferenceConfig
+
+log = logging.getLogger(__name__)
+
+
+def start_device(config: DeviceConfig) -> torch.device:
+    device = choose_device(config.device)
+    log.info("torch %s on %s", torch.__version__, describe_device(device))
+    note_provenance(config, device=describe_device(device), threads=torch.get_num_threads())
+    return device
+
+
+def note_provenance(config: Config, **facts: object) -> None:
+    if config.provenance is not None and os.path.exists(config.provenance):
+        with open(config.provenance, encoding="utf-8") as stream:
+            write_json(config.provenance, {**json.load(stream), **facts})
+
+
+def start_inference(config: InferenceConfig) -> tuple[Any, Tokenizer, torch.device]:
+    """The trained model on its device, with gradients switched off for the rest of the process."""
+    device = start_device(config)
+    torch.set_grad_enabled(False)
+    return *load_model(config.model_def, config.vocabulary, config.load, device), device
+
+
+def all_batches(config: InferenceConfig, dataset: Dataset, device: torch.device) -> Iterator[Batch]:
+    plan = inference_batches(dataset.lengths, config.batch_size, config.max_seqs)
+    return load_batches(dataset, plan, device, config.num_workers)

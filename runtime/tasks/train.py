@@ -1,0 +1,72 @@
+"""Train a model."""
+
+import logging
+import os
+import signal
+from typing import Any
+
+from runtime.data.datasets import Dataset, SpeedPerturbed, open_dataset
+from runtime.data.tokenizer import Tokenizer, load_tokenizer
+from runtime.formats.checkpoint import read_checkpoint
+from runtime.kernels import backend_for
+from runtime.models.building import build_model
+from runtime.models.weights import describe_model, load_weights, preload
+from runtime.specs import SpecError
+from runtime.specs.configs.training import TrainConfig
+from runtime.tasks._setup import note_provenance, start_device
+from runtime.training.parameters import freeze, recompute_blocks
+from runtime.training.ranks import Ranks
+from runtime.training.trainer import Trainer
+from runtime.training.updates import seed_everything
+
+log = logging.getLogger(__name__)
+
+
+def run(config: TrainConfig) -> None:
+    ranks = Ranks(start_device(config))
+    if not ranks.leads:
+        logging.getLogger("runtime").setLevel(logging.ERROR)
+    trainer = build_trainer(config, ranks)
+    signal.signal(signal.SIGUSR1, lambda *_: setattr(trainer, "stop_requested", True))
+    finished = trainer.run()
+    ranks.close()
+    if not finished:
+        log.warning("Saved and stopped on the signal USR1. Run the same config again to go on.")
+        raise SystemExit(os.EX_TEMPFAIL)
+
+
+def build_trainer(config: TrainConfig, ranks: Ranks) -> Trainer:
+    """A trainer at the newest checkpoint, or at the start."""
+    tokenizer = load_tokenizer(config.vocabulary)
+    seed_everything(config.random_seed)
+    model = build_model(config.model_def, tokenizer).to(ranks.device)
+    freeze(model, config.freeze)
+    if config.activation_checkpointing:
+        recompute_blocks(model)
+    _describe(config, model, ranks)
+    data = _datasets(config, model, tokenizer)
+    trainer = Trainer(model, data, config, ranks, describe_model(config.model_def, tokenizer))
+    if not trainer.resume():
+        if start := config.import_model_train_epoch1:
+            load_weights(model, read_checkpoint(start), start, tokenizer)
+        for part in config.preload_from_files.values():
+            preload(model, part)
+    return trainer
+
+
+def _describe(config: TrainConfig, model: Any, ranks: Ranks) -> None:
+    kernels = {operation: backend_for(operation, ranks.device) for operation in getattr(model, "kernels", ())}
+    note_provenance(config, kernels=kernels)
+    size = sum(parameter.numel() for parameter in model.parameters())
+    backends = "".join(f"; {operation} kernel: {backend}" for operation, backend in kernels.items())
+    log.info("%s with %s parameters%s", type(model).__name__, f"{size:,}", backends)
+
+
+def _datasets(config: TrainConfig, model: Any, tokenizer: Tokenizer) -> dict[str, Dataset]:
+    files = {"train": config.train, "dev": config.dev, **config.eval_datasets}
+    data = {name: open_dataset(file, model, tokenizer) for name, file in files.items() if file is not None}
+    if config.speed_perturbation:
+        if not getattr(model, "sample_rate", None):
+            raise SpecError("speed_perturbation is for audio, but the model has no sample_rate")
+        data["train"] = SpeedPerturbed(data["train"], config.speed_perturbation)
+    return data

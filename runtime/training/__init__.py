@@ -1,0 +1,1 @@
+"""The trainer. All it knows of a model is `losses(batch)`."""

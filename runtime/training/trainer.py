@@ -1,0 +1,197 @@
+"""The training loop.
+
+Batches, augmentation, dropout and the learning rate are all functions of the seed and the position. A run that goes
+on from a checkpoint therefore makes exactly the updates that an uninterrupted one makes.
+"""
+
+import dataclasses
+import logging
+import math
+import time
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from runtime.data.batch import Batch
+from runtime.data.batching import inference_batches
+from runtime.data.datasets import Dataset
+from runtime.data.loader import load_batch, load_batches
+from runtime.errors import DataError, abridged
+from runtime.formats.learning_rates import EpochData, read_learning_rates, write_learning_rates
+from runtime.specs.configs.training import TrainConfig
+from runtime.training.plan import batch_budget, plan_epoch
+from runtime.training.progress import Progress
+from runtime.training.ranks import Ranks
+from runtime.training.schedules import learning_rate
+from runtime.training.scores import Scores, compute_losses
+from runtime.training.store import CheckpointStore, Position
+from runtime.training.updates import Updater, seed_everything
+
+log = logging.getLogger(__name__)
+
+
+class Trainer:
+    """Trains `model` on `data["train"]`, and scores the other datasets after each epoch."""
+
+    def __init__(
+        self, model: Any, data: Mapping[str, Dataset], config: TrainConfig, ranks: Ranks, about: dict[str, Any]
+    ) -> None:
+        """`about` goes into each checkpoint beside the weights."""
+        self.model, self.data, self.config, self.ranks, self.about = model, data, config, ranks, about
+        self.budget = batch_budget(config, model)
+        self.updater = Updater(model, config, ranks)
+        self.store = CheckpointStore(config.model)
+        self.history_file = Path(config.learning_rate_file or self.store.prefix.with_name("learning_rates"))
+        self.progress = Progress(config.num_epochs, config.progress_file if ranks.leads else None)
+        self.position = Position()
+        self.history: dict[int, EpochData] = {}
+        self.scores = Scores()
+        self.rate = 0.0
+        self.stop_requested = False
+        """Set this, from a signal handler, to have the state saved and `run` return after the present update."""
+        self._saved_at = time.monotonic()
+        self._waited = 0.0
+
+    def resume(self) -> bool:
+        """Go on from the newest checkpoint, if there is one."""
+        if self.ranks.leads:
+            self.store.remove_partial_files()
+        if (found := self.store.load_newest()) is None:
+            return False
+        self.position, state = found
+        if state.get("fingerprint", self.about.get("fingerprint")) != self.about.get("fingerprint"):
+            raise DataError(f"The checkpoints {self.store.prefix}.* were trained with another vocabulary")
+        self.model.load_state_dict(state["model"])
+        self.updater.restore(state)
+        if self.ranks.leads:
+            self.scores = Scores(**state.get("scores", {}))
+        if self.history_file.exists():
+            self.history = {e: d for e, d in read_learning_rates(self.history_file).items() if e < self.position.epoch}
+        return True
+
+    def run(self) -> bool:
+        """Train to the last epoch and return True, or return False if stopped on request."""
+        if self.position.epoch <= self.config.num_epochs:
+            self._try_largest_batch()
+        while self.position.epoch <= self.config.num_epochs:
+            started, self._waited = time.monotonic(), 0.0
+            if not self._train_epoch():
+                return False
+            self._end_epoch(time.monotonic() - started)
+        return True
+
+    def _try_largest_batch(self) -> None:
+        """Run out of memory now rather than hours in. The model is left as it was."""
+        dataset, plan = plan_epoch(self.data["train"], self.position.epoch, self.budget, self.config)
+        largest = max(plan, key=lambda batch: _cost(dataset.lengths[batch]))
+        buffers = [buffer.clone() for buffer in self.model.buffers()]
+        self.model.train()
+        self.updater.accumulate(load_batch(dataset, largest).to(self.ranks.device), self.position.step)
+        self.updater.discard()
+        for buffer, before in zip(self.model.buffers(), buffers, strict=True):
+            buffer.copy_(before)
+
+    def _train_epoch(self) -> bool:
+        """Of the batches of each update, a rank takes every `ranks.size`-th. In the last, some may get none."""
+        dataset, plan = plan_epoch(self.data["train"], self.position.epoch, self.budget, self.config)
+        per_update = self.ranks.size * self.config.accum_grad_multiple_step
+        num_updates = math.ceil(len(plan) / per_update)
+        own = plan[self.position.update * per_update + self.ranks.rank :: self.ranks.size]
+        batches = load_batches(dataset, own, self.ranks.device, self.config.num_workers)
+        self.model.train()
+        while (at := self.position).update < num_updates:
+            size = min(per_update, len(plan) - at.update * per_update)
+            for offset in range(self.ranks.rank, size, self.ranks.size):
+                self.scores.add(self.updater.accumulate(self._next(batches), at.step + offset))
+            self.rate = self._learning_rate((at.update + 0.5) / num_updates)
+            self.updater.update(self.rate, at.step)
+            self.position = Position(at.epoch, at.update + 1, at.total_updates + 1, at.step + size)
+            self.progress.advance(at.epoch, self.position.update / num_updates, self.rate, self.scores)
+            if self.position.update < num_updates and not self._go_on():
+                return False
+        return True
+
+    def _next(self, batches: Iterator[Batch]) -> Batch:
+        started = time.monotonic()
+        batch = next(batches)
+        self._waited += time.monotonic() - started
+        return batch
+
+    def _learning_rate(self, within_epoch: float) -> float:
+        at = self.position
+        progress = (at.epoch - 1 + within_epoch) / self.config.num_epochs
+        return learning_rate(
+            self.config.schedule, epoch=at.epoch, updates=at.total_updates, progress=progress, history=self.history
+        )
+
+    def _go_on(self) -> bool:
+        """Between two updates: save if it is time to, and say whether to go on. All ranks decide alike."""
+        if self.config.param_sync_step:
+            if self.position.update % self.config.param_sync_step:
+                return True
+            self._average_ranks()
+        due = time.monotonic() - self._saved_at >= self.config.checkpoint_seconds
+        stop, save = self.ranks.sum_numbers([float(self.stop_requested), float(due)])
+        if stop or save:
+            self._save()
+        return not stop
+
+    def _average_ranks(self) -> None:
+        tensors = [*(self.updater.parameters if self.config.param_sync_step else ()), *self.model.buffers()]
+        self.ranks.sum_tensors((tensor for tensor in tensors if tensor.is_floating_point()), self.ranks.size)
+
+    def _end_epoch(self, seconds: float) -> None:
+        at = self.position
+        self._average_ranks()
+        own = {name: self.scores if name == "train" else self._evaluate(data) for name, data in self.data.items()}
+        scores = {name: Scores.merged(self.ranks.gather(part)) for name, part in own.items()}
+        self._require_alignments(scores)
+        error = {f"{name}_loss_{key}": mean for name, part in scores.items() for key, mean in part.means().items()}
+        meta = {
+            ":meta:global_train_step_end": at.step,
+            ":meta:epoch_train_time_secs": round(seconds, 2),
+            ":meta:epoch_data_wait_secs": round(self._waited, 2),
+            ":meta:impossible_alignments": len(scores["train"].impossible),
+        }
+        self.history[at.epoch] = EpochData(self.rate, {**error, **meta})
+        self.position, self.scores = Position(at.epoch + 1, 0, at.total_updates, at.step), Scores()
+        if self.ranks.leads:
+            write_learning_rates(self.history_file, self.history)
+        self._save()
+        summary = "; ".join(f"{name}: {part}" for name, part in scores.items())
+        left = self.progress.record(at.epoch / self.config.num_epochs)
+        log.info("epoch %d/%d done in %.0f s. %s. %s", at.epoch, self.config.num_epochs, seconds, summary, left)
+
+    @torch.no_grad()
+    def _evaluate(self, dataset: Dataset) -> Scores:
+        self.model.eval()
+        seed_everything(self.config.random_seed)
+        plan = inference_batches(dataset.lengths, self.budget, self.config.max_seqs)[self.ranks.rank :: self.ranks.size]
+        scores = Scores()
+        for batch in load_batches(dataset, plan, self.ranks.device, self.config.num_workers):
+            with self.updater.precision():
+                scores.add(compute_losses(self.model, batch))
+        return scores
+
+    def _require_alignments(self, scores: Mapping[str, Scores]) -> None:
+        for name, part in scores.items():
+            if part.impossible:
+                message = "%d utterances of %s have more labels than their frames allow, and were left out: %s"
+                log.warning(message, len(part.impossible), name, abridged(part.impossible, 20))
+        if scores["train"].impossible and not any(scores["train"].counts.values()):
+            raise DataError("No training utterance can be aligned. Subsample less, or use larger units as labels.")
+
+    def _save(self) -> None:
+        scores = Scores.merged(self.ranks.gather(self.scores))
+        if self.ranks.leads:
+            model = {"model": self.model.state_dict(), "effective_learning_rate": self.rate, **self.about}
+            self.store.save(self.position, model, {**self.updater.state(), "scores": dataclasses.asdict(scores)})
+        self._saved_at = time.monotonic()
+
+
+def _cost(lengths: np.ndarray) -> float:
+    """Orders batches by the memory they need: the padded size, and more for long ones, as attention is quadratic."""
+    return len(lengths) * float(lengths.max()) ** 1.5
