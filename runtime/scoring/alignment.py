@@ -1,0 +1,144 @@
+"""Aligns a hypothesis with its reference as NIST's sclite does.
+
+This is not the Levenshtein alignment. sclite weighs a substitution 4 and an insertion or deletion 3, so now and then
+it accepts an error more in return for a correct word more. Its order of breaking ties decides counts as well.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from runtime.errors import DataError
+
+CORRECT, SUBSTITUTION, DELETION, INSERTION = "C", "S", "D", "I"
+MAX_CELLS = 10**9  # reference length times hypothesis length; a cell takes a byte
+
+_SUBSTITUTION_COST = 4000
+_GAP_COST = 3000
+_OPTIONAL_DELETION_COST = 2000
+_EMPTY_CHOICE_COST = 1  # only breaks ties
+_PAIR, _INSERT, _DELETE = np.arange(3, dtype=np.uint8)
+
+
+@dataclass(frozen=True)
+class OptionalWord:
+    """A reference word that counts as correct when it is left out."""
+
+    word: str
+
+
+@dataclass(frozen=True)
+class Alternatives:
+    """A stretch of a reference with several right wordings, of which one may be empty."""
+
+    choices: tuple[tuple["Token", ...], ...]
+
+
+Token = str | OptionalWord | Alternatives
+
+
+class Edit(NamedTuple):
+    """One column of an alignment. The side that has no word there is empty."""
+
+    kind: str
+    reference: str
+    hypothesis: str
+
+
+class TooLongError(DataError):
+    """The table of an alignment would not fit in memory."""
+
+
+def align(reference: Sequence[Token], hypothesis: Sequence[str]) -> list[Edit]:
+    if list(reference) == list(hypothesis):
+        return [Edit(CORRECT, word, word) for word in hypothesis]
+    if len(reference) * len(hypothesis) > MAX_CELLS:
+        raise TooLongError(
+            f"{len(reference):,} against {len(hypothesis):,} words are too many to align at once. "
+            "Cut the recording into segments."
+        )
+    return _Aligner(hypothesis).align(reference)
+
+
+@dataclass
+class _Step:
+    """How the best paths arrive at one reference word, for each count of hypothesis words used up."""
+
+    word: str  # empty for an empty choice
+    optional: bool
+    moves: np.ndarray  # [len(hypothesis) + 1]
+
+
+@dataclass
+class _Fork:
+    """The steps through each choice of some `Alternatives`, and which choice the best paths take."""
+
+    branches: list[list["_Step | _Fork"]]
+    best: np.ndarray  # [len(hypothesis) + 1]
+
+
+class _Aligner:
+    """Fills the table a reference word at a time, then walks back through it.
+
+    Entry j of a row of costs is stored less the cost of j insertions. Inserting is then free, and a running minimum
+    applies all insertions of a row at once.
+    """
+
+    def __init__(self, hypothesis: Sequence[str]) -> None:
+        self.hypothesis = hypothesis
+        self.word_ids = {word: index for index, word in enumerate(hypothesis)}
+        self.hypothesis_ids = np.array([self.word_ids[word] for word in hypothesis], dtype=np.int32)
+
+    def align(self, reference: Sequence[Token]) -> list[Edit]:
+        steps, _ = self._forward(reference, np.zeros(len(self.hypothesis) + 1, dtype=np.int64))
+        backwards: list[Edit] = []
+        unused = self._backward(steps, len(self.hypothesis), backwards)
+        return [Edit(INSERTION, "", word) for word in self.hypothesis[:unused]] + backwards[::-1]
+
+    def _forward(self, tokens: Sequence[Token], costs: np.ndarray) -> tuple[list[_Step | _Fork], np.ndarray]:
+        steps: list[_Step | _Fork] = []
+        for token in tokens:
+            if isinstance(token, Alternatives):
+                branches, ends = zip(*(self._forward(choice or [""], costs) for choice in token.choices), strict=True)
+                steps.append(_Fork(list(branches), np.argmin(ends, axis=0)))
+                costs = np.min(ends, axis=0)
+            else:
+                step, costs = self._advance(token, costs)
+                steps.append(step)
+        return steps, costs
+
+    def _advance(self, token: str | OptionalWord, before: np.ndarray) -> tuple[_Step, np.ndarray]:
+        if isinstance(token, OptionalWord):
+            word, deletion_cost = token.word, _OPTIONAL_DELETION_COST
+        else:
+            word, deletion_cost = token, _GAP_COST if token else _EMPTY_CHOICE_COST
+        matches = self.hypothesis_ids == self.word_ids.get(word, -1)
+        paired = before[:-1] + np.where(matches, -_GAP_COST, _SUBSTITUTION_COST - _GAP_COST)
+        costs = before + deletion_cost
+        np.minimum(costs[1:], paired, out=costs[1:])
+        np.minimum.accumulate(costs, out=costs)
+
+        # Among equally good moves sclite prefers pairing to inserting, and inserting to deleting.
+        moves = np.full(len(costs), _DELETE)
+        moves[1:][costs[1:] == costs[:-1]] = _INSERT
+        moves[1:][costs[1:] == paired] = _PAIR
+        return _Step(word, isinstance(token, OptionalWord), moves), costs
+
+    def _backward(self, steps: list[_Step | _Fork], used: int, edits: list[Edit]) -> int:
+        """Append the edits of `steps`, last first. Returns how many hypothesis words come before them."""
+        for step in reversed(steps):
+            if isinstance(step, _Fork):
+                used = self._backward(step.branches[step.best[used]], used, edits)
+                continue
+            while step.moves[used] == _INSERT:
+                used -= 1
+                edits.append(Edit(INSERTION, "", self.hypothesis[used]))
+            if step.moves[used] == _PAIR:
+                used -= 1
+                heard = self.hypothesis[used]
+                edits.append(Edit(CORRECT if heard == step.word else SUBSTITUTION, step.word, heard))
+            elif step.word:
+                edits.append(Edit(CORRECT if step.optional else DELETION, step.word, ""))
+        return used
