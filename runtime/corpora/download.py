@@ -1,6 +1,7 @@
 """Fetching the archive of a public corpus."""
 
 import http.client
+import logging
 import shutil
 import urllib.request
 from pathlib import Path
@@ -10,12 +11,14 @@ from runtime.formats.atomic import atomic_path
 
 TIMEOUT_SECONDS = 30
 
+log = logging.getLogger(__name__)
+
 
 def download(url: str, target: Path, *, setting: str) -> None:
     """Fetch `url`, unless an earlier run has. `setting` is where users can name a local copy instead."""
     if target.exists():
         return
-    print(f"Downloading {url}", flush=True)
+    log.info("Downloading %s", url)
     try:
         with atomic_path(target) as partial:
             _fetch(url, partial)
@@ -25,6 +28,11 @@ def download(url: str, target: Path, *, setting: str) -> None:
             f"access, then name the archive or its unpacked folder in settings.py ({setting} = \"...\") "
             f"or in the environment (SIS_{setting}=...), and start the manager again."
         ) from error
+
+
+def check_exists(source: Path, *, setting: str) -> None:
+    if not source.exists():
+        raise MeropeError(f"{source} does not exist. Correct the setting {setting}, or SIS_{setting} if that is set.")
 
 
 def _fetch(url: str, target: Path) -> None:

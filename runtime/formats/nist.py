@@ -1,0 +1,176 @@
+"""The files of NIST's sclite: STM (timed references), CTM (timed words) and trn (transcripts with ids)."""
+
+import math
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from runtime.errors import DataError
+from runtime.formats.atomic import write_text
+from runtime.formats.corpus import Utterance
+from runtime.formats.text import FilePath, read_lines
+
+UNKNOWN_SPEAKER = "unknown"
+
+_Record = TypeVar("_Record")
+_TRN_LINE = re.compile(r"(?P<text>.*)\((?P<tag>[^()]+)\)")
+
+
+@dataclass(frozen=True)
+class Segment:
+    """A line of an STM file. Times are seconds from the start of the recording."""
+
+    recording: str
+    channel: str
+    speaker: str
+    start: float
+    end: float
+    text: str
+
+
+@dataclass(frozen=True)
+class TimedWord:
+    """A line of a CTM file."""
+
+    recording: str
+    channel: str
+    start: float
+    duration: float
+    word: str
+    confidence: float | None = None
+
+
+def segment_of(utterance: Utterance) -> Segment:
+    """Where an utterance lies, in sclite's terms. One of unknown length counts as lasting a second."""
+    duration = utterance.duration if 0 < utterance.duration < math.inf else 1.0
+    return Segment(
+        recording=_one_field(utterance.recording or utterance.tag),
+        channel=str((utterance.channel or 0) + 1),
+        speaker=utterance.speaker or UNKNOWN_SPEAKER,
+        start=utterance.start,
+        end=utterance.start + duration,
+        text=utterance.text,
+    )
+
+
+def timed_word(
+    utterance: Utterance, word: str, start: float, duration: float, confidence: float | None = None
+) -> TimedWord:
+    """A word that begins `start` seconds into the utterance."""
+    segment = segment_of(utterance)
+    return TimedWord(segment.recording, segment.channel, segment.start + start, duration, word, confidence)
+
+
+def spread_words(segment: Segment, words: Sequence[str]) -> list[TimedWord]:
+    """Words whose times are unknown, spread evenly over the first nine tenths of their segment."""
+    duration = 0.9 * (segment.end - segment.start) / max(len(words), 1)
+    return [
+        TimedWord(segment.recording, segment.channel, segment.start + index * duration, duration, word)
+        for index, word in enumerate(words)
+    ]
+
+
+def write_stm(path: FilePath, segments: Iterable[Segment]) -> None:
+    """The label field is always written, since a first word such as <unk> would be taken for it."""
+    lines = [
+        f"{_track(segment)} {_one_field(segment.speaker)} {segment.start:.3f} {segment.end:.3f} <o> {segment.text}\n"
+        for segment in sorted(segments, key=_place)
+    ]
+    write_text(path, ';; LABEL "o" "Overall" "All segments"\n' + "".join(lines))
+
+
+def write_ctm(path: FilePath, words: Iterable[TimedWord]) -> None:
+    lines = []
+    for word in sorted(words, key=_place):
+        confidence = "" if word.confidence is None else f" {word.confidence:.4f}"
+        lines.append(f"{_track(word)} {word.start:.3f} {word.duration:.3f} {_one_field(word.word)}{confidence}\n")
+    write_text(path, "".join(lines))
+
+
+def write_trn(path: FilePath, texts: Mapping[str, str]) -> None:
+    """Spaces and parentheses in tags, which the format cannot hold, become underscores."""
+    write_text(path, "".join(f"{text} ({re.sub('[()]', '_', _one_field(tag))})\n" for tag, text in texts.items()))
+
+
+def read_stm(path: FilePath) -> list[Segment]:
+    return _read(path, _parse_segment, "recording channel speaker start end [<labels>] words")
+
+
+def read_ctm(path: FilePath) -> list[TimedWord]:
+    return _read(path, _parse_word, "recording channel start duration word [confidence]")
+
+
+def read_trn(path: FilePath) -> list[tuple[str, str]]:
+    """Tags and texts."""
+    return _read(path, _parse_transcript, "words (id)")
+
+
+def is_comment_or_blank(line: str) -> bool:
+    return not line.strip() or line.lstrip().startswith(";;")
+
+
+def _place(record: Segment | TimedWord) -> tuple[str, float]:
+    """sclite needs both of its files in the same order."""
+    return _track(record), record.start
+
+
+def _track(record: Segment | TimedWord) -> str:
+    return f"{_one_field(record.recording)} {_one_field(record.channel)}"
+
+
+def _one_field(name: str) -> str:
+    return re.sub(r"\s", "_", name)
+
+
+def _read(path: FilePath, parse: Callable[[list[str]], _Record], layout: str) -> list[_Record]:
+    records = []
+    for number, line in enumerate(read_lines(path), start=1):
+        if is_comment_or_blank(line):
+            continue
+        try:
+            records.append(parse(line.split()))
+        except ValueError as error:
+            raise DataError(f"{path}, line {number}: {error}. A line reads: {layout}") from None
+    return records
+
+
+def _parse_segment(fields: list[str]) -> Segment:
+    if len(fields) < 5:
+        raise ValueError("there are too few fields")
+    recording, channel, speaker = fields[:3]
+    start, end, words = _seconds(fields[3]), _seconds(fields[4]), fields[5:]
+    if end < start:
+        raise ValueError("the segment ends before it starts")
+    if words and words[0].startswith("<") and words[0].endswith(">"):
+        words = words[1:]
+    return Segment(recording, channel, speaker, start, end, " ".join(words))
+
+
+def _parse_word(fields: list[str]) -> TimedWord:
+    if len(fields) < 5:
+        raise ValueError("there are too few fields")
+    recording, channel, start, duration, word = fields[:5]
+    if word in ("<ALT_BEGIN>", "<ALT>", "<ALT_END>"):
+        raise ValueError("alternatives are read in STM and trn references only")
+    confidence = _number(fields[5]) if len(fields) > 5 and fields[5] != "NA" else None
+    return TimedWord(recording, channel, _seconds(start), _seconds(duration), word, confidence)
+
+
+def _parse_transcript(fields: list[str]) -> tuple[str, str]:
+    if not (match := _TRN_LINE.fullmatch(" ".join(fields))):
+        raise ValueError("the id in parentheses is missing")
+    return match["tag"].strip(), match["text"].strip()
+
+
+def _seconds(field: str) -> float:
+    if not 0 <= (seconds := _number(field)) < math.inf:
+        raise ValueError(f"{field[:40]!r} is not a time in seconds")
+    return seconds
+
+
+def _number(field: str) -> float:
+    try:
+        return float(field.replace(",", "."))  # these files have no thousands separators, so a comma is decimal
+    except ValueError:
+        raise ValueError(f"{field[:40]!r} is not a number") from None

@@ -1,0 +1,34 @@
+"""Configs of the tasks that make the shipped corpora."""
+
+from runtime.specs._types import Count, File, NonNegative, PositiveInt, SpecError
+from runtime.specs.configs import Config
+
+
+class PrepareDigitsConfig(Config, task="prepare_digits"):
+    source: File | None = None
+    """The dataset's archive or folder. Without one it is downloaded."""
+    train_passes: PositiveInt
+    dev_passes: PositiveInt
+    output_dir: File
+    """Gets the folders train, dev and test, each with a corpus.jsonl."""
+
+
+class SynthesizeCorpusConfig(Config, task="synthesize_corpus"):
+    utterances: PositiveInt
+    random_seed: Count
+    speakers: PositiveInt
+    snr: float
+    word_lists: NonNegative
+    output_file: File
+    """The corpus. Its audio goes into the folder "audio" beside it."""
+    word_times_file: File
+
+    def validate(self) -> None:
+        if self.word_lists > 1:
+            raise SpecError(f"word_lists is a share of the utterances, from 0 to 1, not {self.word_lists}")
+
+
+class SynthesizeTextConfig(Config, task="synthesize_text"):
+    sentences: PositiveInt
+    random_seed: Count
+    output_file: File

@@ -1,0 +1,24 @@
+"""Makes a corpus of synthetic speech."""
+
+from pathlib import Path
+
+from runtime.corpora.synthetic import synthesize_utterance
+from runtime.formats.corpus import write_corpus
+from runtime.formats.nist import write_ctm
+from runtime.specs.configs.corpora import SynthesizeCorpusConfig
+
+
+def run(config: SynthesizeCorpusConfig) -> None:
+    spoken = [
+        synthesize_utterance(
+            index,
+            Path(config.output_file).with_name("audio"),
+            seed=config.random_seed,
+            speakers=config.speakers,
+            snr=config.snr,
+            word_lists=config.word_lists,
+        )
+        for index in range(config.utterances)
+    ]
+    write_corpus(config.output_file, (utterance for utterance, _ in spoken))
+    write_ctm(config.word_times_file, (word for _, words in spoken for word in words))
