@@ -1,0 +1,44 @@
+"""The folder that scoring leaves: figures, readable reports, and the scored words for other tools."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+
+from runtime.formats import nist
+from runtime.formats.atomic import write_text
+from runtime.formats.search_output import write_best
+from runtime.scoring.results import ScoredUtterance, describe, write_score
+from runtime.scoring.summary import format_alignments, format_details, format_totals
+from runtime.scoring.transcripts import References
+
+
+def write_outputs(folder: Path, utterances: Sequence[ScoredUtterance], references: References) -> None:
+    description = describe(utterances)
+    write_score(folder / "score.json", description)
+    write_best_files(folder, utterances)
+
+    reports = folder / "reports"
+    write_text(reports / "summary.txt", f"{format_totals(description)}\n\n{format_details(description)}\n")
+    write_text(reports / "alignments.txt", format_alignments(utterances) + "\n")
+    write_nist_files(reports, utterances, references)
+
+
+def write_best_files(folder: Path, utterances: Sequence[ScoredUtterance]) -> tuple[Path, Path]:
+    """The hypotheses and references as they were scored, as 1-best files."""
+    hypotheses, references = folder / "hypotheses.py", folder / "references.py"
+    write_best(hypotheses, {utterance.tag: utterance.hypothesis for utterance in utterances})
+    write_best(references, {utterance.tag: utterance.reference for utterance in utterances})
+    return hypotheses, references
+
+
+def write_nist_files(folder: Path, utterances: Sequence[ScoredUtterance], references: References) -> None:
+    nist.write_trn(folder / "hypotheses.trn", {utterance.tag: utterance.hypothesis for utterance in utterances})
+    nist.write_trn(folder / "references.trn", {utterance.tag: utterance.reference for utterance in utterances})
+
+    segments, words = [], []
+    for utterance in utterances:
+        segment = dataclasses.replace(references.segments[utterance.tag], text=utterance.reference)
+        segments.append(segment)
+        words += nist.spread_words(segment, utterance.hypothesis.split())
+    nist.write_stm(folder / "references.stm", segments)
+    nist.write_ctm(folder / "hypotheses.ctm", words)

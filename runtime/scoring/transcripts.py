@@ -1,0 +1,150 @@
+"""Reads references and hypotheses of any format, and pairs them up."""
+
+import collections
+import dataclasses
+import logging
+import math
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from runtime.errors import DataError, abridged
+from runtime.formats import nist
+from runtime.formats.corpus import Corpus, Utterance, parse_header
+from runtime.formats.nist import Segment, TimedWord, segment_of
+from runtime.formats.search_output import read_best
+from runtime.formats.text import FilePath, read_lines
+
+NIST_FORMATS = ("stm", "ctm", "trn")
+_IGNORED = "ignore_time_segment_in_scoring"
+
+log = logging.getLogger(__name__)
+
+
+@dataclasses.dataclass(frozen=True)
+class References:
+    path: FilePath
+    segments: dict[str, Segment]  # by tag
+    has_markup: bool  # whether the texts are in sclite's notation
+
+    def is_ignored(self, tag: str) -> bool:
+        return self.segments[tag].text.lower() == _IGNORED
+
+
+def read_references(path: FilePath) -> References:
+    format_name = _guess_format(path)
+    references = References(path, _read_segments(path, format_name), has_markup=format_name in ("stm", "trn"))
+    if all(map(references.is_ignored, references.segments)):
+        raise DataError(f"{path} holds no utterances to score against.")
+    return references
+
+
+def read_hypotheses(path: FilePath, references: References) -> dict[str, str]:
+    """The words for each utterance of `references` that is scored, in their order."""
+    format_name = _guess_format(path)
+    if format_name == "ctm":
+        texts = _assign_words(nist.read_ctm(path), references, path)
+    else:
+        texts = {tag: segment.text for tag, segment in _read_segments(path, format_name).items()}
+    scored = [tag for tag in references.segments if not references.is_ignored(tag)]
+    problems = []
+    if missing := [tag for tag in scored if tag not in texts]:
+        problems.append(f"{len(missing):,} missing ({abridged(missing)})")
+    if surplus := [tag for tag in texts if tag not in references.segments]:
+        problems.append(f"{len(surplus):,} surplus ({abridged(surplus)})")
+    if problems:
+        raise DataError(
+            f"{path} does not have the utterances of {references.path}: {' and '.join(problems)}. "
+            "Both must be of the same test set, and an utterance in which nothing was heard needs an empty hypothesis."
+        )
+    return {tag: texts[tag] for tag in scored}
+
+
+def _guess_format(path: FilePath) -> str:
+    suffix = Path(Path(path).name.lower().removesuffix(".gz")).suffix[1:]
+    if suffix in NIST_FORMATS:
+        return suffix
+    first = next((line.strip() for line in read_lines(path) if line.strip()), "")
+    if parse_header(first.encode()):
+        return "corpus"
+    return "1-best"
+
+
+def _read_segments(path: FilePath, format_name: str) -> dict[str, Segment]:
+    if format_name == "stm":
+        tagged = _with_tags(nist.read_stm(path))
+    elif format_name == "ctm":
+        tagged = _with_tags(_whole_tracks(nist.read_ctm(path)))
+    else:
+        tagged = [(utterance.tag, segment_of(utterance)) for utterance in _read_utterances(path, format_name)]
+    counts = collections.Counter(tag for tag, _ in tagged)
+    if repeated := [tag for tag, count in counts.items() if count > 1]:
+        raise DataError(f"{path} has more than one entry for {abridged(repeated)}. Keep one of each.")
+    return dict(tagged)
+
+
+def _read_utterances(path: FilePath, format_name: str) -> Iterable[Utterance]:
+    if format_name == "trn":  # by sclite's convention, an id begins with its speaker
+        return [Utterance(tag=tag, text=text, speaker=_id_prefix(tag)) for tag, text in nist.read_trn(path)]
+    if format_name == "corpus":
+        return Corpus(path)
+    return [Utterance(tag=tag, text=text) for tag, text in read_best(path).items()]
+
+
+def _id_prefix(tag: str) -> str | None:
+    prefix, *rest = re.split("-" if "-" in tag else "_", tag)
+    return prefix if rest else None
+
+
+def _with_tags(segments: Sequence[Segment]) -> list[tuple[str, Segment]]:
+    """STM has no ids. A recording's only segment takes its name, and several are numbered by channel."""
+    sizes = collections.Counter(segment.recording for segment in segments)
+    seen: collections.Counter[str] = collections.Counter()
+    tagged = []
+    for segment in segments:
+        track = f"{segment.recording}/{segment.channel}"
+        seen[track] += 1
+        tagged.append((segment.recording if sizes[segment.recording] == 1 else f"{track}/{seen[track]}", segment))
+    return tagged
+
+
+def _by_track(words: Iterable[TimedWord]) -> dict[tuple[str, str], list[TimedWord]]:
+    tracks = collections.defaultdict(list)
+    for word in sorted(words, key=lambda word: word.start):
+        tracks[word.recording, word.channel].append(word)
+    return dict(sorted(tracks.items()))
+
+
+def _whole_tracks(words: Iterable[TimedWord]) -> list[Segment]:
+    """A segment for each channel of each recording."""
+    return [
+        Segment(*track, nist.UNKNOWN_SPEAKER, 0.0, own[-1].start + own[-1].duration, " ".join(w.word for w in own))
+        for track, own in _by_track(words).items()
+    ]
+
+
+def _assign_words(words: Iterable[TimedWord], references: References, path: FilePath) -> dict[str, str]:
+    """As in sclite, a segment takes the next words whose middles lie before its end, and the last takes the rest."""
+    tags_of_track = collections.defaultdict(list)
+    for tag, segment in sorted(references.segments.items(), key=lambda item: item[1].start):
+        tags_of_track[segment.recording, segment.channel].append(tag)
+    words_of_track = _by_track(words)
+    if surplus := words_of_track.keys() - tags_of_track.keys():
+        raise DataError(f"{path} has words for {_name_tracks(surplus)}, which {references.path} does not have.")
+    if silent := tags_of_track.keys() - words_of_track.keys():
+        log.warning("%s has no words for %s. What is said there counts as deleted.", path, _name_tracks(silent))
+
+    texts = {}
+    for track, tags in tags_of_track.items():
+        waiting = collections.deque(words_of_track.get(track, []))
+        for tag in tags:
+            end = math.inf if tag == tags[-1] else references.segments[tag].end
+            taken = []
+            while waiting and waiting[0].start + waiting[0].duration / 2 < end:
+                taken.append(waiting.popleft().word)
+            texts[tag] = " ".join(word for word in taken if word != "@")
+    return texts
+
+
+def _name_tracks(tracks: Iterable[tuple[str, str]]) -> str:
+    return abridged(f"{recording} (channel {channel})" for recording, channel in sorted(tracks))

@@ -1,0 +1,34 @@
+"""Configs of the tasks that score and report."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+
+from runtime.specs._types import File, SpecError
+from runtime.specs.configs import Config
+from runtime.specs.scoring import Normalization, ReportRow, ReportTuning
+
+
+class ScoreConfig(Config, task="score"):
+    hypotheses: File
+    references: File
+    normalization: Normalization = Normalization()
+    optional_words: bool = False
+    output_dir: File
+
+
+class ReportConfig(Config, task="report"):
+    name: str
+    rows: Sequence[ReportRow]
+    trainings: Mapping[str, File] = dataclasses.field(default_factory=dict)
+    tunings: Mapping[str, ReportTuning] = dataclasses.field(default_factory=dict)
+    description: str = ""
+    credit: str = ""
+    output_dir: File
+
+    def validate(self) -> None:
+        cells = [(row.system, row.test_set) for row in self.rows]
+        if not cells:
+            raise SpecError(f"The report {self.name!r} needs at least one row")
+        for system, test_set in cells:
+            if cells.count((system, test_set)) > 1:
+                raise SpecError(f"The report {self.name!r} has {system!r} on {test_set!r} twice. Rename one of them.")

@@ -1,0 +1,42 @@
+"""How transcripts are compared, and what a report shows."""
+
+import dataclasses
+from collections.abc import Mapping
+
+from runtime.specs._base import Spec
+from runtime.specs._types import File, SpecError
+
+
+class Normalization(Spec, kind="normalization/1"):
+    """Changes made to each word of both references and hypotheses before scoring, in the order of these fields."""
+
+    drop_bracketed: bool = False
+    """Drops words such as [noise] and <unk>."""
+    ignore_case: bool = False
+    strip_punctuation: bool = False
+    """Dashes and slashes become spaces. Apostrophes inside words, and points and commas inside numbers, stay."""
+    replace: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    """What single words turn into: any number of words, or none."""
+
+    def validate(self) -> None:
+        for word in self.replace:
+            if word.split() != [word]:
+                raise SpecError(f"Normalization.replace takes single words as keys, not {word!r}")
+
+
+class ReportRow(Spec, kind="report-row/1"):
+    """The result of one system on one test set."""
+
+    system: str
+    test_set: str
+    score: File
+    """`Score.out_score`."""
+    stats: File | None = None
+    """`Recog.out_stats`, for the real-time factor."""
+
+
+class ReportTuning(Spec, kind="report-tuning/1"):
+    """The outputs of one `ScaleTuning`."""
+
+    plot: File
+    scales: File
