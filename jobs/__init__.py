@@ -3,6 +3,9 @@
 from jobs.checkpoints import AvgCheckpoints, BestCheckpoint, BestModel
 from jobs.forward import ComputePrior
 from jobs.lm import TrainNgram
+from jobs.corpus import PrepareDigits, SynthesizeCorpus, SynthesizeText
+from jobs.reports import Report
+from jobs.scoring import Score
 from jobs.text import BuildVocabulary, CorpusText
 from jobs.training import InitModel, Train
 from jobs.tuning import ScaleTuning
@@ -18,4 +21,9 @@ __all__ = [
     "ScaleTuning",
     "Train",
     "TrainNgram",
+    "PrepareDigits",
+    "Report",
+    "Score",
+    "SynthesizeCorpus",
+    "SynthesizeText",
 ]

@@ -105,7 +105,7 @@ def add_noise(samples: np.ndarray, snr: float, rng: np.random.Generator) -> np.n
 
 
 def _pause(frames: int | np.integer) -> np.ndarray:
-    return np.tile(_SILENCE[1:], (frames, 1))
+    return np.repeat(np.array([_SILENCE[1:]]), frames, axis=0)
 
 
 def _word_track(pronunciation: str, voice: Voice, rng: np.random.Generator) -> np.ndarray:

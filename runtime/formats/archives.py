@@ -4,7 +4,6 @@ Only regular files are written, and only below the target folder. No link or dev
 member can be led outside through one.
 """
 
-import os
 import shutil
 import tarfile
 import zipfile
@@ -15,6 +14,7 @@ from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import IO
 
 from runtime.errors import DataError
+from runtime.formats.text import FilePath, open_binary
 
 MAX_MEMBERS = 20_000_000
 MAX_DEPTH = 64
@@ -22,7 +22,7 @@ MAX_DEPTH = 64
 MAX_EXPANSION = 200
 ALWAYS_ALLOWED_BYTES = 256 * 2**20
 
-_DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError)
+_DAMAGE = (tarfile.TarError, zipfile.BadZipFile, NotImplementedError, UnicodeError, zlib.error, EOFError)
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class _Member:
     content: IO[bytes] | None  # None for a folder
 
 
-def extract(archive: str | os.PathLike[str], folder: str | os.PathLike[str]) -> None:
+def extract(archive: FilePath, folder: FilePath) -> None:
     """Unpack a zip archive, or a tar archive with any compression, into `folder`."""
     archive, folder = Path(archive), Path(folder)
     bytes_left = max(ALWAYS_ALLOWED_BYTES, MAX_EXPANSION * archive.stat().st_size)
@@ -67,7 +67,7 @@ def _zip_members(archive: Path) -> Iterator[_Member]:
 
 
 def _tar_members(archive: Path) -> Iterator[_Member]:
-    with tarfile.open(archive, "r|*") as opened:
+    with open_binary(archive) as stream, tarfile.open(fileobj=stream, mode="r|*") as opened:
         for info in opened:
             if not (info.isfile() or info.isdir()):
                 raise DataError(
@@ -75,6 +75,7 @@ def _tar_members(archive: Path) -> Iterator[_Member]:
                     "If you trust the archive, unpack it yourself and give the folder instead."
                 )
             yield _Member(info.name, info.size, opened.extractfile(info))
+        stream.read(2**20)  # past the padding, to gzip's checksum: tarfile itself would never test it
 
 
 def _inner_path(archive: Path, name: str) -> PurePosixPath:

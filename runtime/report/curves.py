@@ -9,6 +9,7 @@ import math
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure
@@ -18,7 +19,7 @@ from runtime.formats.learning_rates import EpochData
 
 _COLOURS = ("#3b74d1", "#e0782b", "#2c9c6a", "#c9497d", "#8462cf", "#1f9fb5", "#a58a1f", "#7a8494")
 _INK = "#7d8694"  # readable on a light page and on a dark one
-_STYLE = {
+_STYLE: dict[Any, Any] = {
     "font.size": 10,
     "axes.edgecolor": _INK,
     "axes.labelcolor": _INK,
@@ -75,9 +76,13 @@ def _draw(curves: Iterable[_Curve], *, logarithmic: bool) -> bytes:
         figure = Figure(figsize=(5, 3.1), layout="constrained")
         axes = figure.subplots()
         for curve in curves:
-            style = "--" if curve.dashed else "-"
-            marker = "" if len(curve.values) > 30 else "."
-            axes.plot(list(curve.values), list(curve.values.values()), style + marker, color=curve.colour)
+            axes.plot(
+                list(curve.values),
+                list(curve.values.values()),
+                color=curve.colour,
+                linestyle="--" if curve.dashed else "-",
+                marker="." if len(curve.values) <= 30 else "",
+            )
         axes.set_xlabel("epoch")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         if logarithmic:

@@ -15,10 +15,11 @@ from runtime.errors import DataError
 CORRECT, SUBSTITUTION, DELETION, INSERTION = "C", "S", "D", "I"
 MAX_CELLS = 10**9  # reference length times hypothesis length; a cell takes a byte
 
-_SUBSTITUTION_COST = 4000
-_GAP_COST = 3000
-_OPTIONAL_DELETION_COST = 2000
-_EMPTY_CHOICE_COST = 1  # only breaks ties
+# In single precision, as in sclite: how the cost of an empty choice is rounded can decide a tie.
+_SUBSTITUTION_COST = np.float32(4)
+_GAP_COST = np.float32(3)
+_OPTIONAL_DELETION_COST = np.float32(2)
+_EMPTY_CHOICE_COST = np.float32(0.001)
 _PAIR, _INSERT, _DELETE = np.arange(3, dtype=np.uint8)
 
 
@@ -80,19 +81,16 @@ class _Fork:
 
 
 class _Aligner:
-    """Fills the table a reference word at a time, then walks back through it.
-
-    Entry j of a row of costs is stored less the cost of j insertions. Inserting is then free, and a running minimum
-    applies all insertions of a row at once.
-    """
+    """Fills the table of costs a row at a time, a row for each reference word, then walks back through it."""
 
     def __init__(self, hypothesis: Sequence[str]) -> None:
         self.hypothesis = hypothesis
         self.word_ids = {word: index for index, word in enumerate(hypothesis)}
         self.hypothesis_ids = np.array([self.word_ids[word] for word in hypothesis], dtype=np.int32)
+        self.insertion_costs = _GAP_COST * np.arange(len(hypothesis) + 1, dtype=np.float64)
 
     def align(self, reference: Sequence[Token]) -> list[Edit]:
-        steps, _ = self._forward(reference, np.zeros(len(self.hypothesis) + 1, dtype=np.int64))
+        steps, _ = self._forward(reference, self.insertion_costs.astype(np.float32))
         backwards: list[Edit] = []
         unused = self._backward(steps, len(self.hypothesis), backwards)
         return [Edit(INSERTION, "", word) for word in self.hypothesis[:unused]] + backwards[::-1]
@@ -114,16 +112,19 @@ class _Aligner:
             word, deletion_cost = token.word, _OPTIONAL_DELETION_COST
         else:
             word, deletion_cost = token, _GAP_COST if token else _EMPTY_CHOICE_COST
-        matches = self.hypothesis_ids == self.word_ids.get(word, -1)
-        paired = before[:-1] + np.where(matches, -_GAP_COST, _SUBSTITUTION_COST - _GAP_COST)
-        costs = before + deletion_cost
+        mismatches = self.hypothesis_ids != self.word_ids.get(word, -1)
+        paired = before[:-1] + mismatches * _SUBSTITUTION_COST
+        deleted = before + deletion_cost
+        costs = deleted.copy()
         np.minimum(costs[1:], paired, out=costs[1:])
-        np.minimum.accumulate(costs, out=costs)
+        # With the cost of inserting taken out, a running minimum applies all insertions of the row at once.
+        costs = (np.minimum.accumulate(costs - self.insertion_costs) + self.insertion_costs).astype(np.float32)
+        inserted = costs[:-1] + _GAP_COST
 
         # Among equally good moves sclite prefers pairing to inserting, and inserting to deleting.
         moves = np.full(len(costs), _DELETE)
-        moves[1:][costs[1:] == costs[:-1]] = _INSERT
-        moves[1:][costs[1:] == paired] = _PAIR
+        moves[1:][inserted <= deleted[1:]] = _INSERT
+        moves[1:][paired <= np.minimum(inserted, deleted[1:])] = _PAIR
         return _Step(word, isinstance(token, OptionalWord), moves), costs
 
     def _backward(self, steps: list[_Step | _Fork], used: int, edits: list[Edit]) -> int:

@@ -24,7 +24,7 @@ def normalize(text: str, rules: Normalization) -> list[str]:
         words = [word.lower() for word in words]
     if rules.strip_punctuation:
         words = [part for word in words for part in _without_punctuation(word).split()]
-    return [part for word in words for part in rules.replace.get(word, word).split()]
+    return [part for word in words for part in rules.word_map.get(word, word).split()]
 
 
 def parse_markup(text: str, *, optional_words: bool) -> list[Token]:

@@ -48,4 +48,6 @@ def _warn_of_case(scored: Sequence[ScoredUtterance]) -> None:
     """sclite ignores case unless told otherwise, so those who come from it may expect the same."""
     substitutions = (edit for utterance in scored for edit in utterance.alignment if edit.kind == SUBSTITUTION)
     if count := sum(edit.reference.lower() == edit.hypothesis.lower() for edit in substitutions):
-        log.warning("%d of the errors differ in case alone. The option ignore_case (--ignore-case) accepts them.", count)
+        log.warning(
+            "%d of the errors differ in case alone. The option ignore_case (--ignore-case) accepts them.", count
+        )

@@ -8,6 +8,8 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+import numpy as np
+
 from runtime.errors import DataError, abridged
 from runtime.formats import nist
 from runtime.formats.corpus import Corpus, Utterance, parse_header
@@ -138,7 +140,8 @@ def _assign_words(words: Iterable[TimedWord], references: References, path: File
     for track, tags in tags_of_track.items():
         waiting = collections.deque(words_of_track.get(track, []))
         for tag in tags:
-            end = math.inf if tag == tags[-1] else references.segments[tag].end
+            # sclite holds ends in single precision, which decides the words whose middle is on the border.
+            end = math.inf if tag == tags[-1] else float(np.float32(references.segments[tag].end))
             taken = []
             while waiting and waiting[0].start + waiting[0].duration / 2 < end:
                 taken.append(waiting.popleft().word)

@@ -5,6 +5,7 @@ from runtime.specs.models import Blstm, Conformer, Ctc, LogMel, SpecAugment, Sub
 from runtime.specs.ref import Ref
 from runtime.specs.search import BeamSearch, Greedy, Ngram
 from runtime.specs.training import AdamW, Constant, InverseSqrt, Newbob, OneCycle, PerEpoch, Preload, Sgd, Training
+from runtime.specs.scoring import Normalization, ReportRow, ReportTuning
 from runtime.specs.vocabulary import Vocabulary
 
 __all__ = [
@@ -24,6 +25,10 @@ __all__ = [
     "Preload",
     "Ref",
     "Sgd",
+    "Normalization",
+    "Ref",
+    "ReportRow",
+    "ReportTuning",
     "SpecAugment",
     "SpecError",
     "Subsampling",

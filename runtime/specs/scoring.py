@@ -15,13 +15,13 @@ class Normalization(Spec, kind="normalization/1"):
     ignore_case: bool = False
     strip_punctuation: bool = False
     """Dashes and slashes become spaces. Apostrophes inside words, and points and commas inside numbers, stay."""
-    replace: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    word_map: Mapping[str, str] = dataclasses.field(default_factory=dict)
     """What single words turn into: any number of words, or none."""
 
     def validate(self) -> None:
-        for word in self.replace:
+        for word in self.word_map:
             if word.split() != [word]:
-                raise SpecError(f"Normalization.replace takes single words as keys, not {word!r}")
+                raise SpecError(f"Normalization.word_map takes single words as keys, not {word!r}")
 
 
 class ReportRow(Spec, kind="report-row/1"):

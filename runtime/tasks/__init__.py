@@ -17,6 +17,11 @@ TASKS = {
     "compute_priors": "compute_priors",
     "train_ngram": "train_ngram",
     "tune_scales": "tune_scales",
+    "prepare_digits": "prepare_digits",
+    "report": "report",
+    "score": "score",
+    "synthesize_corpus": "synthesize_corpus",
+    "synthesize_text": "synthesize_text",
 }
 """The module of each task."""
 
