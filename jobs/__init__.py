@@ -1,8 +1,29 @@
 """Jobs for speech experiments. Each writes a readable config and runs the runtime on it."""
 
+from jobs.checkpoints import AvgCheckpoints, BestCheckpoint, BestModel
+from jobs.forward import ComputePrior
+from jobs.lm import TrainNgram
+from jobs.corpus import PrepareDigits, SynthesizeCorpus, SynthesizeText
+from jobs.reports import Report
+from jobs.scoring import Score
 from jobs.text import BuildVocabulary, CorpusText
+from jobs.training import InitModel, Train
+from jobs.tuning import ScaleTuning
 
 __all__ = [
+    "AvgCheckpoints",
+    "BestCheckpoint",
+    "BestModel",
     "BuildVocabulary",
+    "ComputePrior",
     "CorpusText",
+    "InitModel",
+    "ScaleTuning",
+    "Train",
+    "TrainNgram",
+    "PrepareDigits",
+    "Report",
+    "Score",
+    "SynthesizeCorpus",
+    "SynthesizeText",
 ]
