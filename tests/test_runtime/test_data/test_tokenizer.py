@@ -11,7 +11,9 @@ from runtime.data.bpe import BpeSplitter, learn_merges
 from runtime.data.tokenizer import Tokenizer, load_tokenizer
 from runtime.data.vocabulary_building import build_vocabulary
 from runtime.errors import DataError
+from runtime.formats.vocabulary import write_vocabulary
 from runtime.specs import Vocabulary
+from tests.test_runtime.test_formats.support import ask_returnn
 
 WORDS = ["the", "then", "there", "other", "café", "it's", "a", "nether", "heather", "[noise]"]
 SIZES = {"word": None, "char": None, "bpe": 8, "sentencepiece": 28}
@@ -144,3 +146,18 @@ def test_bpe_files_of_both_versions_and_pieces_that_the_vocabulary_lacks(tmp_pat
     (tmp_path / "labels").write_text("\n".join(labels.split()))
     tokenizer = load_tokenizer(Vocabulary(file=tmp_path / "labels", unit="bpe", bpe_file=tmp_path / "codes"))
     assert tokenizer.split("low lowl") == expected.split()
+
+
+def test_returnn_splits_words_as_we_do(tmp_path):
+    rng = random.Random(5)
+    words = ["".join(rng.choices("abcé", k=rng.randint(1, 9))) for _ in range(600)]
+    labels = build(tmp_path, "bpe", 80, words[:300]).labels
+    kept = [label for label in labels if len(label.removesuffix("@@")) == 1 or rng.random() < 0.7]
+    write_vocabulary(tmp_path / "fewer", kept)
+    script = f"""
+        from returnn.datasets.util.vocabulary import BytePairEncoding
+        bpe = BytePairEncoding(vocab_file="{tmp_path}/fewer", bpe_file="{tmp_path}/codes", unknown_label=None)
+        answer = bpe.get_seq({" ".join(words)!r})
+    """
+    tokenizer = load_tokenizer(Vocabulary(file=tmp_path / "fewer", unit="bpe", bpe_file=tmp_path / "codes"))
+    assert ask_returnn(script) == tokenizer.encode(" ".join(words))

@@ -2,7 +2,10 @@
 
 import contextlib
 import json
+import os
 import random
+import subprocess
+import textwrap
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -21,6 +24,15 @@ def sample(shared, name):
     """A file that RETURNN or i6_core wrote, and what those programs read from it."""
     folder = shared / "compat" / "returnn-samples"
     return folder / name, json.loads((folder / "expected.json").read_text())[name]
+
+
+def ask_returnn(script):
+    """The value that `script` leaves in `answer`, run by the Python that RETURNN_PYTHON names."""
+    python = os.environ.get("RETURNN_PYTHON") or pytest.skip("set RETURNN_PYTHON to a Python that has RETURNN")
+    code = textwrap.dedent(script).strip() + "\nimport json; print(json.dumps(answer, default=bytes.decode))"
+    result = subprocess.run([python, "-c", code], capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    return json.loads(result.stdout.splitlines()[-1])
 
 
 def damaged_copies(data, count, seed=0):
