@@ -4,6 +4,7 @@ from torch import Tensor, nn
 
 from runtime import specs
 from runtime.kernels import MaskedLstm
+from runtime.models.dropout import Dropout
 from runtime.models.subsampling import Subsampling
 
 
@@ -13,7 +14,7 @@ class Blstm(nn.Module):
         self.subsampling = Subsampling(spec.subsampling, input_dim, spec.dim)
         between_layers = spec.dropout if spec.layers > 1 else 0.0
         self.lstm = MaskedLstm(self.subsampling.output_dim, spec.dim, spec.layers, dropout=between_layers)
-        self.dropout = nn.Dropout(spec.dropout)
+        self.dropout = Dropout(spec.dropout)
         self.stride = self.subsampling.stride
         self.output_dim = 2 * spec.dim
 

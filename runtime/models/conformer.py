@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from runtime import specs
 from runtime.models.base import valid_mask, zero_padding
+from runtime.models.dropout import Dropout
 from runtime.models.subsampling import Subsampling
 
 
@@ -18,7 +19,7 @@ class Conformer(nn.Module):
         super().__init__()
         self.subsampling = Subsampling(spec.subsampling, input_dim, spec.dim)
         self.projection = nn.Linear(self.subsampling.output_dim, spec.dim)
-        self.dropout = nn.Dropout(spec.dropout)
+        self.dropout = Dropout(spec.dropout)
         self.blocks = nn.ModuleList(ConformerBlock(spec) for _ in range(spec.layers))
         self.stride = self.subsampling.stride
         self.output_dim = spec.dim
@@ -38,7 +39,7 @@ class ConformerBlock(nn.Module):
         self.attention = SelfAttention(spec.dim, spec.heads)
         self.convolution = Convolution(spec.dim, spec.kernel)
         self.second_feed_forward = feed_forward(spec.dim, spec.feed_forward_factor, spec.dropout)
-        self.dropout = nn.Dropout(spec.dropout)
+        self.dropout = Dropout(spec.dropout)
         self.norm = nn.LayerNorm(spec.dim)
 
     def forward(self, x: Tensor, lengths: Tensor) -> Tensor:
@@ -51,7 +52,7 @@ class ConformerBlock(nn.Module):
 
 def feed_forward(dim: int, factor: int, dropout: float) -> nn.Module:
     return nn.Sequential(
-        nn.LayerNorm(dim), nn.Linear(dim, factor * dim), nn.SiLU(), nn.Dropout(dropout), nn.Linear(factor * dim, dim)
+        nn.LayerNorm(dim), nn.Linear(dim, factor * dim), nn.SiLU(), Dropout(dropout), nn.Linear(factor * dim, dim)
     )
 
 
