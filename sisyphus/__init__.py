@@ -11,5 +11,8 @@ from sisyphus.task import Task
 
 __all__ = ["Job", "Path", "Task", "gs", "setup_path", "tk"]
 
+#: RWTH's package, which has the same name, lacks this.
+IMPLEMENTATION = "merope"
+
 # Last, so that a settings file can import any part of this package.
 gs.load_settings()

@@ -82,8 +82,8 @@ class Report(Target):
 class Callback(Target):
     """A function that the manager calls, and that may register further targets."""
 
-    def __init__(self, function: Callable[..., Any], args: tuple, kwargs: dict[str, Any]) -> None:
-        super().__init__(f"callback {getattr(function, '__name__', function)}", extract_paths((args, kwargs)))
+    def __init__(self, function: Callable[..., Any], args: tuple, kwargs: dict[str, Any], name: str = "") -> None:
+        super().__init__(name or f"callback {getattr(function, '__name__', function)}", extract_paths((args, kwargs)))
         self._call = (function, args, kwargs)
 
     def complete(self) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 from sisyphus.errors import SisyphusError
+from sisyphus.workdir import WorkerId
 
 if TYPE_CHECKING:
     from sisyphus.job import Job
@@ -74,6 +75,10 @@ class Task:
     def task_ids(self) -> list[int]:
         """The indices of the task's workers, from 1."""
         return list(range(1, self._worker_count() + 1))
+
+    def workers(self) -> list[WorkerId]:
+        job_path = self.job._sis_path(abspath=True)
+        return [WorkerId(job_path, self._start, index) for index in self.task_ids()]
 
     def calls(self, index: int) -> list[tuple[Any, ...]]:
         """The arguments of each call that worker `index` makes: a contiguous share, larger for earlier workers."""

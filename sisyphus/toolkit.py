@@ -18,6 +18,7 @@ from sisyphus.files import write_atomically
 from sisyphus.graph import graph as sis_graph
 from sisyphus.job import Job
 from sisyphus.job_path import AbstractPath, Path, Variable, setup_path
+from sisyphus.loader import config_manager
 from sisyphus.targets import Callback, OutputLink, Report
 from sisyphus.tools import extract_paths, sh
 
@@ -28,7 +29,10 @@ __all__ = [
     "Object",
     "Path",
     "Variable",
+    "async_gather",
+    "async_run",
     "block",
+    "config_manager",
     "dump",
     "extract_paths",
     "input_path",
@@ -82,6 +86,21 @@ def register_report(
 def register_callback(f: Callable[..., Any], *args: Any, **kwargs: Any) -> None:
     """Have the paths among the arguments computed, then call `f` in the manager. It may add jobs and outputs."""
     sis_graph.add_target(Callback(f, args, kwargs))
+
+
+async def async_run(obj: Any) -> Any:
+    """In an async config: have the paths inside `obj` computed, and go on once they are available."""
+    if not all(path.available() and path.is_set() for path in extract_paths(obj)):
+        prefix = gs.ALIAS_AND_OUTPUT_SUBDIR
+        await config_manager.until_available(obj)
+        gs.ALIAS_AND_OUTPUT_SUBDIR = prefix  # other configs have run meanwhile
+    return obj
+
+
+async def async_gather(*awaitables: Any) -> list[Any]:
+    import asyncio
+
+    return await asyncio.gather(*awaitables)
 
 
 def is_path(path: Any) -> bool:

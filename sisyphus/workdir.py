@@ -6,7 +6,8 @@ import gzip
 import os
 import pickle
 import shutil
-from typing import TYPE_CHECKING, Any
+import tarfile
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sisyphus import global_settings as gs
 from sisyphus.errors import SisyphusError
@@ -29,10 +30,6 @@ class JobFolder:
 
     def file(self, name: str) -> str:
         return f"{self.path}/{name}"
-
-    def task_file(self, kind: str, task_name: str, index: int) -> str:
-        """`kind` is log, finished, error, usage or lock."""
-        return f"{self.path}/{kind}.{task_name}.{index}"
 
     def entries(self) -> set[str]:
         try:
@@ -72,8 +69,6 @@ class JobFolder:
 
     def read(self, name: str) -> bytes | None:
         """The content of an entry, wherever cleanup has left it."""
-        import tarfile
-
         with contextlib.suppress(FileNotFoundError), open(self.file(name), "rb") as file:
             return file.read()
         with contextlib.suppress(FileNotFoundError), tarfile.open(self.file("finished.tar.gz")) as archive:
@@ -82,36 +77,9 @@ class JobFolder:
                     return packed.read()
         return None
 
-    # Records of attempts
-
     def record_submission(self, task_name: str, indices: list[int], details: dict[str, Any]) -> None:
         with open(self.file(f"submit_log.{task_name}"), "a", encoding="utf-8") as file:
             file.write(f"{(indices, details)!r}\n")
-
-    def submissions(self, task_name: str, index: int) -> list[dict[str, Any]]:
-        """Requirements and engine details of each submission, oldest first. Lines cut off by a crash are skipped."""
-        records = map(_literal, _read_text(self.file(f"submit_log.{task_name}")).splitlines())
-        return [record[1] for record in records if isinstance(record, tuple) and index in record[0]]
-
-    def usage(self, task_name: str, index: int) -> dict[str, Any]:
-        """What the latest attempt used; empty if unknown."""
-        usage = _literal(_read_text(self.task_file("usage", task_name, index)))
-        return usage if isinstance(usage, dict) else {}
-
-    def spent_tries(self, task_name: str, index: int) -> int:
-        return sum(name.startswith(f"log.{task_name}.{index}.error.") for name in self.entries())
-
-    def retire_log(self, task_name: str, index: int) -> None:
-        """Put a failed attempt's log aside, which makes the task runnable again."""
-        log = self.task_file("log", task_name, index)
-        os.rename(log, f"{log}.error.{self.spent_tries(task_name, index) + 1:02}")
-
-    def mark_error(self, task_name: str, index: int) -> None:
-        """The marker is a hard link to the log where possible, which needs no space on a full disk."""
-        try:
-            os.link(self.task_file("log", task_name, index), self.task_file("error", task_name, index))
-        except OSError:
-            touch(self.task_file("error", task_name, index))
 
     # Afterwards
 
@@ -125,8 +93,6 @@ class JobFolder:
 
     def clean_up(self) -> None:
         """Delete a finished job's `work/`, and pack its logs and markers into one file."""
-        import tarfile
-
         if not gs.JOB_CLEANUP_KEEP_WORK:
             shutil.rmtree(self.file("work"), ignore_errors=True)
         names = sorted(name for name in self.entries() - KEPT_BY_CLEANUP if not name.startswith("."))
@@ -144,6 +110,58 @@ class JobFolder:
                 shutil.rmtree(path, ignore_errors=True)
             else:
                 remove(path)
+
+
+class WorkerId(NamedTuple):
+    """One index of one task of one job, with the files that record its attempts."""
+
+    job_path: str
+    task_name: str
+    number: int
+
+    @property
+    def folder(self) -> JobFolder:
+        return JobFolder(self.job_path)
+
+    def entry(self, kind: str) -> str:
+        """`kind` is log, finished, error, usage or lock."""
+        return f"{kind}.{self.task_name}.{self.number}"
+
+    def file(self, kind: str) -> str:
+        return f"{self.job_path}/{self.entry(kind)}"
+
+    def has(self, kind: str) -> bool:
+        return os.path.exists(self.file(kind))
+
+    def engine_log(self) -> str:
+        """Takes what is printed before the worker opens its log, and the scheduler's remarks."""
+        return f"{self.job_path}/engine/{self.task_name}.{self.number}"
+
+    def submissions(self) -> list[dict[str, Any]]:
+        """Requirements and engine details of each submission, oldest first. Lines cut off by a crash are skipped."""
+        records = map(_literal, _read_text(f"{self.job_path}/submit_log.{self.task_name}").splitlines())
+        return [record[1] for record in records if isinstance(record, tuple) and self.number in record[0]]
+
+    def usage(self) -> dict[str, Any]:
+        """What the latest attempt used; empty if unknown."""
+        usage = _literal(_read_text(self.file("usage")))
+        return usage if isinstance(usage, dict) else {}
+
+    def spent_tries(self) -> int:
+        return sum(name.startswith(self.entry("log") + ".error.") for name in self.folder.entries())
+
+    def retire_log(self) -> None:
+        """Put a failed attempt's log aside, which makes the task runnable again."""
+        if self.has("log"):
+            os.rename(self.file("log"), f"{self.file('log')}.error.{self.spent_tries() + 1:02}")
+        remove(self.file("error"))
+
+    def mark_error(self) -> None:
+        """The marker is a hard link to the log where possible, which needs no space on a full disk."""
+        try:
+            os.link(self.file("log"), self.file("error"))
+        except OSError:
+            touch(self.file("error"))
 
 
 def _pickled(job: "Job") -> bytes:

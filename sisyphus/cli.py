@@ -1,0 +1,111 @@
+"""The `sis` command: finds the subcommand and shows its errors.
+
+A subcommand is a function from its arguments to an exit status, imported only when it is called. Other packages add
+theirs to the entry point group `sisyphus.commands`; the first line of the function's docstring is its help.
+"""
+
+import argparse
+import errno
+import logging
+import os
+import pkgutil
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import sisyphus
+from sisyphus.errors import SisyphusError, describe
+
+Command = Callable[[list[str]], int | None]
+
+_COMMANDS = {
+    "manager": "sisyphus.manager_command:main",
+    "console": "sisyphus.console:main",
+    "worker": "sisyphus.worker:main",
+}
+_UNLISTED_COMMANDS = {
+    "m": _COMMANDS["manager"],
+    "c": _COMMANDS["console"],
+    "launcher": "sisyphus.launcher:main",
+}
+
+
+def main(argv: list[str] | None = None) -> int:
+    if getattr(sisyphus, "IMPLEMENTATION", None) != "merope":
+        sys.exit(
+            "sis: another package named sisyphus, probably RWTH's, is installed over Merope's in "
+            f"{sisyphus.__path__[0]}. Run `pip uninstall sisyphus`, then install Merope again with --force-reinstall."
+        )
+    parser = _parser()
+    options = parser.parse_args(argv)
+    if options.help or not options.command:
+        print(parser.format_help() + "\n" + _command_list())
+        return 0 if options.help else 2
+    _set_up_logging(options.log_level)
+    try:
+        return _find(options.command)(options.arguments + options.config) or 0
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # as in `sis status | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except Exception as error:
+        print(_explain(error), file=sys.stderr)
+        return 1
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="sis", description="Run what is missing of a graph of jobs.", add_help=False)
+    parser.add_argument("-h", "--help", action="store_true", help="show this text")
+    parser.add_argument(
+        "--log_level", type=int, default=logging.INFO, metavar="N", help="10 debug, 20 info, 30 warning"
+    )
+    parser.add_argument("--config", action="append", default=[], help="a config to load; may be repeated")
+    parser.add_argument("command", nargs="?", help="see below")
+    parser.add_argument("arguments", nargs=argparse.REMAINDER, help="see `sis COMMAND --help`")
+    return parser
+
+
+def _added_commands() -> dict[str, str]:
+    from importlib.metadata import entry_points  # slow, so only when needed
+
+    return {entry.name: entry.value for entry in entry_points(group="sisyphus.commands")}
+
+
+def _find(name: str) -> Command:
+    location = (_COMMANDS | _UNLISTED_COMMANDS).get(name) or _added_commands().get(name)
+    if location is None:
+        raise SisyphusError(f"There is no command {name!r}. Known: {', '.join(_COMMANDS | _added_commands())}.")
+    return pkgutil.resolve_name(location)
+
+
+def _command_list() -> str:
+    lines = ["commands:"]
+    for name in _COMMANDS | _added_commands():
+        summary = (_find(name).__doc__ or "").partition("\n")[0]
+        lines.append(f"  {name:10}{summary}")
+    return "\n".join(lines)
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        where = error.filename or sisyphus.gs.BASE_DIR
+        return f"sis: the disk is full at {where}. Finished work is safe. Free some space, then start again."
+    text = describe(error, sisyphus.gs.BASE_DIR)
+    return f"sis: {text}" if getattr(error, "user_error", False) else text
+
+
+class _CurrentStderr(logging.Handler):
+    """Looks `sys.stderr` up for each line, because the live table replaces it in order to print above itself."""
+
+    def emit(self, record: Any) -> None:
+        try:
+            print(self.format(record), file=sys.stderr, flush=True)
+        except OSError:  # a full disk or a closed terminal must not stop the work
+            return
+
+
+def _set_up_logging(level: int) -> None:
+    logging.basicConfig(
+        level=level, format="[%(asctime)s] %(message)s", datefmt="%Y-%m-%d %H:%M:%S", handlers=[_CurrentStderr()]
+    )

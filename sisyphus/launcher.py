@@ -1,0 +1,139 @@
+"""Starts local workers by forking an interpreter that is already up, which takes milliseconds.
+
+That interpreter, `sis launcher`, has imported this package but neither settings nor recipes. So each worker is a
+process of its own with its own environment, and reads the user's code as it is when the worker starts.
+Requests and reports of ended workers travel as JSON lines. The launcher ends with its manager; workers do not.
+"""
+
+import contextlib
+import gc
+import json
+import os
+import select
+import signal
+import subprocess
+import sys
+from typing import Any
+
+from sisyphus import global_settings as gs
+from sisyphus import worker as worker_module
+from sisyphus.workdir import WorkerId
+
+_THIS_SIS = [sys.executable, os.path.join(os.path.dirname(os.path.abspath(__file__)), "__main__.py")]
+
+
+class _LineReader:
+    def __init__(self, descriptor: int) -> None:
+        self.descriptor = descriptor
+        self.closed = False
+        self._partial = b""
+
+    def read(self) -> list[Any]:
+        """The messages that have arrived. Never blocks."""
+        while not self.closed and select.select([self.descriptor], [], [], 0)[0]:
+            data = os.read(self.descriptor, 1 << 16)
+            self.closed = not data
+            self._partial += data
+        *lines, self._partial = self._partial.split(b"\n")
+        return [json.loads(line) for line in lines]
+
+
+def _send(descriptor: int, message: Any) -> None:
+    data = json.dumps(message).encode() + b"\n"
+    with contextlib.suppress(BrokenPipeError):  # the other side's end is noticed when reading
+        while data:
+            data = data[os.write(descriptor, data) :]
+
+
+class Launcher:
+    """The manager's side. The process is started when first needed, and again if it was killed."""
+
+    def __init__(self) -> None:
+        self._process: Any = None
+        self._reports = _LineReader(-1)
+        self._started: set[WorkerId] = set()
+
+    def start(self, worker: WorkerId, command: list[str], environment: dict[str, str]) -> None:
+        if self._process is None:
+            self._process = subprocess.Popen(
+                [*_THIS_SIS, "launcher"],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                cwd=gs.BASE_DIR,
+                env=_without_settings(environment),
+                start_new_session=True,  # out of reach of the terminal's Ctrl-C
+            )
+            self._reports = _LineReader(self._process.stdout.fileno())
+        self._started.add(worker)
+        _send(self._process.stdin.fileno(), {"worker": worker, "command": command, "environment": environment})
+
+    def collect(self) -> tuple[list[WorkerId], list[WorkerId]]:
+        """The workers that have ended, and those whose end will not be reported because the launcher died."""
+        if self._process is None:
+            return [], []
+        ended = [WorkerId(*report) for report in self._reports.read()]
+        self._started.difference_update(ended)
+        if not self._reports.closed:
+            return ended, []
+        orphaned, self._started = list(self._started), set()
+        self.close()
+        return ended, orphaned
+
+    def descriptors(self) -> list[int]:
+        return [self._reports.descriptor] if self._process else []
+
+    def close(self) -> None:
+        if self._process is not None:
+            self._process.communicate()
+            self._process = None
+
+
+def _without_settings(environment: dict[str, str]) -> dict[str, str]:
+    others = {name: value for name, value in environment.items() if not name.startswith("SIS_")}
+    return others | {"SIS_GLOBAL_SETTINGS_FILE": ""}
+
+
+def main(argv: list[str]) -> int:
+    """Serve a manager. Returns in the launcher when the manager has gone, and in each worker when it is done."""
+    gc.freeze()  # spares each worker from copying the pages that a collection would touch
+    request = _serve()
+    return _become_worker(**request) if request else 0
+
+
+def _serve() -> dict[str, Any] | None:
+    """In a forked child, returns its request."""
+    requests = _LineReader(sys.stdin.fileno())
+    children: dict[int, Any] = {}
+    alarm, alarm_input = os.pipe()
+    os.set_blocking(alarm_input, False)
+    signal.set_wakeup_fd(alarm_input, warn_on_full_buffer=False)
+    signal.signal(signal.SIGCHLD, lambda *_: None)
+    while not requests.closed:
+        if alarm in select.select([requests.descriptor, alarm], [], [])[0]:
+            os.read(alarm, 1 << 16)
+        while children and (pid := os.waitpid(-1, os.WNOHANG)[0]):
+            _send(sys.stdout.fileno(), children.pop(pid))
+        for request in requests.read():
+            if (pid := os.fork()) == 0:
+                signal.set_wakeup_fd(-1)
+                signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+                os.close(alarm)
+                os.close(alarm_input)
+                return request
+            children[pid] = request["worker"]
+    return None
+
+
+def _become_worker(worker: list[Any], command: list[str], environment: dict[str, str]) -> int:
+    os.setsid()
+    with open(os.devnull, "rb") as nothing:
+        os.dup2(nothing.fileno(), sys.stdin.fileno())
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # what fails next must not be taken for a report
+    worker_module.redirect_output(WorkerId(*worker).engine_log())
+    if command[:3] != [*_THIS_SIS, "worker"]:  # the settings have a SIS_COMMAND or worker_wrapper of their own
+        os.execvpe(command[0], command, environment)
+    os.environ.clear()
+    os.environ.update(environment)
+    sys.argv = command[1:]
+    gs.load_settings()
+    return worker_module.main(command[3:])

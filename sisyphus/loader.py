@@ -1,0 +1,151 @@
+"""Runs configs: the Python files that build the graph."""
+
+import ast
+import gc
+import importlib
+import inspect
+import logging
+import os
+import time
+from collections.abc import Coroutine, Iterable
+from typing import TYPE_CHECKING, Any
+
+from sisyphus import global_settings as gs
+from sisyphus.errors import SisyphusError
+from sisyphus.graph import graph
+from sisyphus.imports import expose_setup, shadows
+from sisyphus.targets import Callback
+
+if TYPE_CHECKING:
+    import asyncio
+
+__all__ = ["config_manager"]
+
+log = logging.getLogger(__name__)
+
+
+class ConfigManager:
+    def __init__(self) -> None:
+        #: The config that is being loaded.
+        self.current_config: str | None = None
+        self.loaded: list[str] = []
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self._readers: list[asyncio.Task] = []  # async configs that have not returned
+        self._awaited = 0
+
+    def load_configs(self, configs: str | Iterable[str] | None = None) -> None:
+        """Load files (`config/a.py`) or functions (`config.a.f(1)`); without any, the default."""
+        _warn_of_shadows()
+        # Nearly all that a config allocates stays, so collecting garbage meanwhile would only cost time.
+        gc.disable()
+        try:
+            for config in [configs] if isinstance(configs, str) else configs or [_default_config()]:
+                self.load_config_file(config)
+        finally:
+            gc.freeze()
+            gc.enable()
+
+    def load_config_file(self, config: str) -> None:
+        expose_setup()
+        self.current_config = config
+        self.loaded.append(config)
+        module_name, function_name, arguments = parse_config(config)
+        module = _import_config(module_name, config)
+        if function_name and not hasattr(module, function_name):
+            raise SisyphusError(f"{module_name} has no function {function_name!r}, which the config {config} names.")
+        if function := getattr(module, function_name or "py", None):
+            result = function(*arguments)
+            if inspect.iscoroutine(result):
+                self._start_reader(result)
+
+    async def until_available(self, obj: Any) -> None:
+        """Suspend the calling config until the manager has computed the paths in `obj`."""
+        import asyncio
+
+        available = asyncio.Event()
+
+        def resume(_: Any) -> None:
+            self._awaited -= 1
+            available.set()
+            self.continue_readers()
+
+        self._awaited += 1
+        graph.add_target(Callback(resume, (obj,), {}, name=f"the rest of {self.current_config}"))
+        await available.wait()
+
+    def continue_readers(self) -> None:
+        """Run the async configs until each has returned, or waits for a job."""
+        loop: Any = self._loop
+        while loop and not loop.is_running():
+            loop.call_soon(loop.stop)
+            loop.run_forever()
+            for reader in [reader for reader in self._readers if reader.done()]:
+                self._readers.remove(reader)
+                reader.result()  # raises what the config raised
+            # asyncio has no public way to ask whether it has anything to do.
+            if not loop._ready:
+                if not self._readers or (self._awaited and not loop._scheduled):
+                    return
+                time.sleep(0.01)
+
+    def _start_reader(self, coroutine: Coroutine) -> None:
+        import asyncio
+
+        self._loop = self._loop or asyncio.new_event_loop()
+        self._readers.append(self._loop.create_task(coroutine))
+        self.continue_readers()
+
+
+config_manager = ConfigManager()
+
+
+def parse_config(config: str) -> tuple[str, str | None, tuple]:
+    """The module, the function (None for a file) and its arguments."""
+    name, arguments = config, ()
+    if config.endswith(")"):
+        name, _, text = config[:-1].partition("(")
+        try:
+            arguments = ast.literal_eval(f"({text.rstrip(', ')},)") if text.strip() else ()
+        except (ValueError, SyntaxError):
+            raise SisyphusError(f"The arguments in {config} must be Python literals, such as 1 or 'text'.") from None
+    module, _, last = _importable(name).replace("/", ".").rpartition(".")
+    if not module or module.startswith("."):
+        raise SisyphusError(
+            f"{config!r} is no config. Name a Python file inside the setup folder {gs.BASE_DIR}, "
+            "such as config/a.py, or a function, such as config.a.main."
+        )
+    return module, None if last == "py" else last, arguments
+
+
+def _importable(name: str) -> str:
+    """A file name as seen from the folder through which it is imported."""
+    location = os.path.normpath(os.path.join(gs.BASE_DIR, name))
+    for entry in gs.IMPORT_PATHS:
+        folder = os.path.normpath(os.path.join(gs.BASE_DIR, entry))
+        if location.startswith(folder + os.sep):
+            return os.path.relpath(location, folder if entry.endswith("/") else os.path.dirname(folder))
+    return os.path.relpath(location, gs.BASE_DIR)
+
+
+def _default_config() -> str:
+    if gs.DEFAULT_CONFIG:
+        return gs.DEFAULT_CONFIG
+    has_file = os.path.isfile(os.path.join(gs.BASE_DIR, gs.CONFIG_FILE_DEFAULT))
+    return gs.CONFIG_FILE_DEFAULT if has_file else gs.CONFIG_FUNCTION_DEFAULT
+
+
+def _import_config(module_name: str, config: str) -> Any:
+    try:
+        return importlib.import_module(module_name)
+    except ModuleNotFoundError as error:
+        if not f"{module_name}.".startswith(f"{error.name}."):
+            raise
+        raise SisyphusError(
+            f"There is no config {config} in {gs.BASE_DIR}. Go to the setup folder, and name a file or function there."
+        ) from None
+
+
+def _warn_of_shadows() -> None:
+    for name, location in shadows().items():
+        effect = "is ignored in favour of" if name == "sisyphus" else "shadows"
+        log.warning(f"Warning: {location} {effect} Merope's package `{name}`. Rename it if you need both.")

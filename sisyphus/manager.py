@@ -1,0 +1,240 @@
+"""The loop that starts what can start, and records what has ended, until nothing more can happen."""
+
+import concurrent.futures
+import errno
+import logging
+import select
+import time
+from collections.abc import Callable
+from typing import Any
+
+from sisyphus import global_settings as gs
+from sisyphus import messages
+from sisyphus.engine import EngineBase
+from sisyphus.errors import describe
+from sisyphus.external_inputs import changed_inputs
+from sisyphus.graph import graph
+from sisyphus.job import Job
+from sisyphus.links import AliasLinker, heal_input_links
+from sisyphus.live_table import live_table
+from sisyphus.locks import Lock
+from sisyphus.processes import kill_leftovers
+from sisyphus.state import BUSY, FAILED, STARTABLE, State
+from sisyphus.status import JobStatus
+from sisyphus.submitter import Submitter
+from sisyphus.survey import Survey
+from sisyphus.targets import Callback, Target
+
+log = logging.getLogger(__name__)
+
+#: Polling backs off until it takes at most this share of the time.
+_IDLE_SHARE = 0.005
+_DEAD = (State.INTERRUPTED_RESUMABLE, State.INTERRUPTED_NOT_RESUMABLE, State.RETRY_ERROR)
+
+
+class Manager:
+    """The caller holds the setup's lock. Creating a manager brings markers and links up to date, but starts nothing.
+
+    Args:
+        confirm: Asked before each submission. A job that it refuses is left alone.
+    """
+
+    def __init__(self, engine: EngineBase, confirm: Callable[[Job], bool] | None = None) -> None:
+        self.engine = engine
+        self.survey = Survey(engine)
+        self._confirm = confirm
+        self._submitter = Submitter(engine)
+        self._aliases = AliasLinker()
+        self._cleaner = concurrent.futures.ThreadPoolExecutor(1)  # deleting a large work folder takes long
+        self._startable: dict[Job, None] = {}
+        self._refreshes: dict[Target, float] = {}  # when each open report is due
+        self._broken_targets: list[str] = []
+        self._started = False
+        self._next_sweep = 0.0
+        self._jobs = graph.jobs()
+        self._aliases.link(self._jobs)
+        heal_input_links(self._jobs)
+        self.survey.refresh()
+        self._settle()
+        self._refresh_reports()
+
+    def has_work(self) -> bool:
+        return bool(self._startable) or any(status.busy for status in self.survey.active.values())
+
+    def run(self) -> None:
+        """Returns when nothing is running and nothing can start."""
+        self._started = True
+        with live_table(self.survey) as redraw:
+            while True:
+                self._submit()
+                self.survey.refresh(self.engine.poll())
+                self._settle()
+                redraw()
+                if self._startable:
+                    continue
+                if self.has_work() or self._expects_files():
+                    self._wait()
+                elif not self._last_look():
+                    break
+        self._refreshes.clear()
+        self._refresh_reports()
+
+    def close(self) -> None:
+        self.engine.stop_engine()
+        self._cleaner.shutdown()
+
+    def failures(self) -> dict[Job, JobStatus]:
+        return {job: status for job, status in self.survey.active.items() if self._has_failed(status)}
+
+    def damage(self) -> list[str]:
+        """What is wrong with work that counts as finished."""
+        missing = [messages.missing_output(path, user) for path, (user, _) in self.survey.missing_outputs.items()]
+        changed = [messages.changed_input(name, jobs) for name, jobs in changed_inputs(self._jobs).items()]
+        return missing + changed + self._broken_targets
+
+    def _has_failed(self, status: JobStatus) -> bool:
+        """A continuable task always ends without a marker. That is no failure if it gave the targets what they need."""
+        served = status.task and status.task.continuable and status.state in _DEAD and not self.survey.open_targets
+        return status.state in FAILED and not served
+
+    # Acting on the survey
+
+    def _settle(self) -> None:
+        """Act on all changes, and on the jobs and targets that callbacks add in turn."""
+        while True:
+            for job, before in self.survey.take_changes().items():
+                self._on_change(job, before, self.survey.statuses[job])
+            ready = self.survey.take_ready_targets()
+            for target in ready:
+                self._on_target(target, target.complete)
+            if not ready:
+                return
+            if any(isinstance(target, Callback) for target in ready):
+                self._link_new_jobs()
+            self.survey.refresh()
+
+    def _on_change(self, job: Job, before: JobStatus, status: JobStatus) -> None:
+        self._startable.pop(job, None)
+        if status.state is State.FINISHED:
+            self._on_finished(job)
+            return
+        for worker in status.workers_in(*_DEAD):
+            if before.workers.get(worker) not in _DEAD:
+                kill_leftovers(Lock(worker.file("lock")).holder(), worker.job_path)
+        for worker in status.workers_in(State.RUNNING):
+            if self.engine.worker_state(worker) is State.UNKNOWN:
+                self.engine.adopt(worker)
+        if status.state in STARTABLE:
+            self._startable[job] = None
+        if before.state is State.WAITING and type(job).update is not Job.update:
+            self._link_new_jobs()
+        if self._started and (status.state, status.task) != (before.state, before.task):
+            self._announce(job, status)
+
+    def _announce(self, job: Job, status: JobStatus) -> None:
+        if self._has_failed(status):
+            log.error(messages.failure(job, status))
+            self._call_hook(gs.on_job_failure, job)
+        elif status.task and status.state is not State.RUNNABLE:
+            log.info(f"{status.state}: {messages.label(job)}, task {status.task.name()}")
+
+    def _on_finished(self, job: Job) -> None:
+        folder = job._sis_folder()
+        if not folder.entries():  # a job without tasks
+            job._sis_setup_directory()
+        if not folder.is_finished():
+            folder.mark_finished()
+        log.info(f"finished: {messages.label(job)}")
+        self._call_hook(gs.on_job_finished, job)
+        if gs.JOB_AUTO_CLEANUP:
+            self._cleaner.submit(_clean_up, job)
+
+    def _on_target(self, target: Target, action: Callable[[], None]) -> None:
+        """One broken report or callback must not stop the other work."""
+        try:
+            action()
+        except FileExistsError as error:
+            self._broken_targets.append(f"{error.filename2 or error.filename} is in the way of {target.name}. Move it.")
+        except Exception as error:
+            self._broken_targets.append(f"The target {target.name} failed: {describe(error, gs.BASE_DIR)}")
+            if self._started:
+                log.error(self._broken_targets[-1])
+
+    def _call_hook(self, hook: Callable[[Job], Any], job: Job) -> None:
+        try:
+            hook(job)
+        except Exception as error:
+            log.warning(f"Warning: a hook in settings.py failed: {describe(error, gs.BASE_DIR)}")
+
+    def _link_new_jobs(self) -> None:
+        known, self._jobs = set(self._jobs), graph.jobs()
+        self._aliases.link(job for job in self._jobs if job not in known)
+
+    def _submit(self) -> None:
+        jobs, self._startable = self._startable, {}
+        for job in jobs:
+            if self._confirm and not self._confirm(job):
+                job.hold()
+            else:
+                self._submit_job(job)
+            self.survey.resubmitted(job)
+
+    def _submit_job(self, job: Job) -> None:
+        try:
+            self._submitter.submit(job, self.survey.statuses[job])
+        except Exception as error:
+            if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            self.survey.fail(job, error)
+
+    # Waiting
+
+    def _wait(self) -> None:
+        select.select(self.engine.descriptors(), [], [], min(1.0, max(0.05, gs.WAIT_PERIOD_BETWEEN_CHECKS)))
+        if time.monotonic() >= self._next_sweep:
+            began = time.thread_time()
+            self.survey.sweep()
+            self.survey.refresh()
+            self._refresh_reports()
+            cost = time.thread_time() - began
+            self._next_sweep = time.monotonic() + max(gs.WAIT_PERIOD_BETWEEN_CHECKS, cost / _IDLE_SHARE)
+
+    def _expects_files(self) -> bool:
+        """Whether a missing output may yet turn up on a shared file system."""
+        horizon = time.monotonic() - gs.WAIT_PERIOD_JOB_FS_SYNC
+        return any(missed_at > horizon for _, missed_at in self.survey.missing_outputs.values())
+
+    def _last_look(self) -> bool:
+        """Whether anything has become possible without notice, such as an input that has arrived."""
+        self.survey.sweep()
+        self.survey.refresh()
+        self._settle()
+        return self.has_work()
+
+    def _refresh_reports(self) -> None:
+        now = time.monotonic()
+        for target in self.survey.open_targets:
+            if target.refresh_period is not None and self._refreshes.get(target, 0) <= now:
+                self._refreshes[target] = now + target.refresh_period
+                try:
+                    target.refresh()
+                except Exception as error:  # a template need not cope with values that are not there yet
+                    log.debug(f"{target.name} cannot be written yet: {error!r}")
+
+    def farewell(self) -> list[str]:
+        """What goes on without the manager, and how to stop it."""
+        lines = []
+        for job, status in self.survey.active.items():
+            commands = dict.fromkeys(filter(None, map(self.engine.stop_command, status.workers_in(*BUSY))))
+            if commands:
+                lines.append(f"  {messages.label(job)}: stop it with `{'; '.join(commands)}`")
+        if not lines:
+            return ["The manager has stopped. Nothing keeps running."]
+        return ["The manager has stopped. These keep running, and the next manager takes them over:", *lines]
+
+
+def _clean_up(job: Job) -> None:
+    try:
+        job._sis_folder().clean_up()
+    except OSError as error:
+        log.warning(f"Warning: {job.job_id()} could not be cleaned up: {error}")

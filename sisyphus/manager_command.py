@@ -1,0 +1,159 @@
+"""`sis manager`: its flags, its questions, and what it says before and after the work."""
+
+import argparse
+import contextlib
+import logging
+import os
+import shlex
+import signal
+import sys
+import time
+from collections.abc import Iterator
+
+from sisyphus import global_settings as gs
+from sisyphus import job_path, messages, repair
+from sisyphus.engine import EngineBase, configured_engine
+from sisyphus.errors import SisyphusError
+from sisyphus.graph import graph
+from sisyphus.loader import config_manager
+from sisyphus.locks import manager_lock
+from sisyphus.manager import Manager
+from sisyphus.state import FAILED, State
+
+log = logging.getLogger(__name__)
+
+_UNSUPPORTED_FLAGS = {
+    "http": "Run `sis web` beside the manager.",
+    "ui": "The manager shows a live table on a terminal.",
+    "fs": "Use the links under output/ and alias/.",
+}
+
+
+def main(argv: list[str]) -> int:
+    """Run the jobs that the configs' outputs still need."""
+    options = _parser().parse_intermixed_args(argv)
+    for flag, alternative in _UNSUPPORTED_FLAGS.items():
+        if getattr(options, flag):
+            raise SisyphusError(f"--{flag} is not supported. {alternative}")
+    for path in gs.settings_files():
+        if not os.path.isfile(path):
+            log.warning(f"Warning: there is no {path}, so the default settings apply.")
+    job_path.role = job_path.Role.MANAGER
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with only_manager():
+        config_manager.load_configs(options.configs)
+        if not graph.targets:
+            raise SisyphusError(
+                f"{', '.join(config_manager.loaded)} registers no output, so there is nothing to do. "
+                "Call tk.register_output in it, at the top level or in a function named py."
+            )
+        engine = configured_engine()
+        _prepare_folders(engine, options)
+        confirm = (lambda job: _ask(f"Submit {messages.label(job)}?")) if options.interactive else None
+        return run_manager(Manager(engine, confirm), ask=not options.run)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="sis manager", description=main.__doc__, allow_abbrev=False)
+    parser.add_argument("configs", nargs="*", help="files such as setups/digits.py, or functions such as config.a.main")
+
+    def flag(*names: str, help: str) -> None:
+        parser.add_argument(*names, action="store_true", help=help)
+
+    flag("-r", "--run", help="start without asking")
+    flag("-i", "--interactive", help="ask before each submission")
+    flag("--retry", help="run failed tasks again, keeping their jobs' files")
+    flag("-co", "--clear_errors_once", help="start failed jobs afresh; their folders are renamed")
+    flag("-cio", "--clear_interrupts_once", help="the same for interrupted jobs that are not resumable")
+    flag("-io", "--ignore_once", help="go on despite failed jobs, as the manager always does")
+    flag("--repair", help="run finished jobs again whose output is missing or whose input has changed")
+    flag("--accept_inputs", help="keep the results of jobs whose input files have changed")
+    flag("--ui", help=argparse.SUPPRESS)
+    parser.add_argument("--http", help=argparse.SUPPRESS)
+    parser.add_argument("--fs", help=argparse.SUPPRESS)
+    return parser
+
+
+@contextlib.contextmanager
+def only_manager() -> Iterator[None]:
+    """Hold the setup's lock, or say who does."""
+    lock = manager_lock()
+    if not lock.acquire(user=os.environ.get("USER", ""), command=shlex.join(["sis", *sys.argv[1:]])):
+        holder = lock.holder()
+        since = time.strftime("%Y-%m-%d %H:%M", time.localtime(holder.get("since")))
+        raise SisyphusError(
+            f"Another manager holds the lock of this setup: process {holder.get('pid')} on {holder.get('host')}, "
+            f"started {since} by {holder.get('user') or 'an unknown user'} as `{holder.get('command')}`. "
+            "Stop it first; one manager can run several configs."
+        )
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def run_manager(manager: Manager, ask: bool) -> int:
+    """Returns the exit status: 0 unless a job has failed, results are damaged, or a run ended short of its targets."""
+    try:
+        for job, status in manager.failures().items():
+            log.error(messages.failure(job, status))
+        if manager.has_work():
+            _show_plan(manager)
+            if ask and not _ask("Start?"):
+                return 0
+        manager.run()
+    except KeyboardInterrupt:
+        log.warning("\n".join(manager.farewell()))
+        return 130
+    finally:
+        manager.close()
+    return _conclude(manager, inputs_expected=not ask)
+
+
+def _prepare_folders(engine: EngineBase, options: argparse.Namespace) -> None:
+    if options.accept_inputs:
+        repair.accept_inputs()
+    if options.repair:
+        repair.repair(engine)
+    if options.clear_errors_once:
+        repair.clear_failed(engine, FAILED - {State.INTERRUPTED_NOT_RESUMABLE})
+    if options.clear_interrupts_once:
+        repair.clear_failed(engine, {State.INTERRUPTED_NOT_RESUMABLE})
+    if options.retry:
+        repair.retry_failed(engine)
+
+
+def _show_plan(manager: Manager) -> None:
+    active = [f"{status.state}: {messages.label(job)}" for job, status in manager.survey.active.items()]
+    for line in messages.abridged(active):
+        log.info(line)
+    for line in messages.abridged(manager.damage()):
+        log.warning(line)
+    log.info(messages.summary(manager.survey))
+
+
+def _ask(question: str) -> bool:
+    try:
+        return input(f"{question} [Y/n] ").strip().lower() in ("", "y", "yes")
+    except EOFError:
+        raise SisyphusError("Nobody answers. `sis manager -r` starts without asking.") from None
+
+
+def _conclude(manager: Manager, inputs_expected: bool) -> int:
+    survey, failures, damage = manager.survey, manager.failures(), manager.damage()
+    if not (failures or damage or survey.open_targets):
+        log.info(f"All done. The results are in {gs.OUTPUT_DIR}/.")
+        return 0
+    sections = [
+        [f"{status.state}: {messages.label(job)}" for job, status in survey.active.items()],
+        [f"input_missing: {path.get_path()}" for path in sorted(survey.missing_inputs)],
+        damage,
+    ]
+    for section in sections:
+        for line in messages.abridged(section):
+            log.warning(line)
+    if states := {status.state for status in failures.values() if not status.message}:
+        log.warning(messages.advice_after_failure(states))
+    log.warning(f"Stopped with work left: {messages.summary(survey)}.")
+    only_held = survey.counts[State.HOLD] and not survey.missing_inputs
+    return int(bool(failures or damage or (inputs_expected and not only_held)))

@@ -1,0 +1,86 @@
+"""How jobs, failures and obstacles are put into words."""
+
+import os
+import shlex
+
+from sisyphus import global_settings as gs
+from sisyphus.files import tail
+from sisyphus.job import Job
+from sisyphus.job_path import AbstractPath
+from sisyphus.loader import config_manager
+from sisyphus.state import FAILED, State
+from sisyphus.status import JobStatus, completed_fraction
+from sisyphus.survey import Consumer, Survey
+from sisyphus.targets import Target
+
+_CAUSES = {
+    State.ERROR: "failed",
+    State.QUEUE_ERROR: "is stuck in the scheduler's queue",
+    State.INTERRUPTED_NOT_RESUMABLE: "was interrupted and is not resumable",
+    State.RETRY_ERROR: "was interrupted again and again without progress",
+}
+
+
+def label(job: Job) -> str:
+    name = job.get_one_alias() or job.get_vis_name()
+    return f"{name} ({job.job_id()})" if name else job.job_id()
+
+
+def progress(job: Job) -> str:
+    """What a running job says about itself."""
+    fraction = completed_fraction(job)
+    try:
+        info = job.info()
+    except Exception:  # it reads files that are being written
+        info = None
+    return " ".join(filter(None, ["" if fraction is None else f"{fraction:.0%}", info and str(info)]))
+
+
+def summary(survey: Survey) -> str:
+    return ", ".join(f"{survey.counts[state]} {state}" for state in State if survey.counts[state]) or "no jobs"
+
+
+def manager_command(flag: str) -> str:
+    """The command that starts this manager again, with one more flag."""
+    return shlex.join(["sis", "manager", "-r", flag, *config_manager.loaded])
+
+
+def failure(job: Job, status: JobStatus) -> str:
+    """What happened, with the end of the first failed worker's log."""
+    if status.message:
+        return f"{label(job)} cannot start: {status.message}"
+    first, *others = status.workers_in(*FAILED)
+    more = f" (and {len(others)} more of the array)" if others else ""
+    path = os.path.relpath(first.file("log"), gs.BASE_DIR)
+    lines = [f"    {line}" for line in tail(first.file("log"), gs.PRINT_ERROR_LINES).splitlines()]
+    heading = f"{label(job)} {_CAUSES[status.state]} in task {first.task_name}.{first.number}{more}."
+    return "\n".join([f"{heading} End of {path}:", *lines]) if lines else heading
+
+
+def advice_after_failure(states: set[State]) -> str:
+    clear = "-cio" if states == {State.INTERRUPTED_NOT_RESUMABLE} else "-co"
+    return (
+        f"Once the cause is gone, `{manager_command('--retry')}` runs the failed tasks again in their folders, "
+        f"and `{manager_command(clear)}` starts those jobs afresh."
+    )
+
+
+def missing_output(path: AbstractPath, consumer: Consumer) -> str:
+    assert path.creator is not None
+    needer = f"the target {consumer.name}" if isinstance(consumer, Target) else label(consumer)
+    return (
+        f"{label(path.creator)} has finished, but its output {path.rel_path()} is missing, and {needer} needs it. "
+        f"The job never wrote it, or it was deleted. `{manager_command('--repair')}` runs the job again."
+    )
+
+
+def changed_input(name: str, jobs: list[Job]) -> str:
+    more = f" and {len(jobs) - 1} more jobs" if len(jobs) > 1 else ""
+    return (
+        f"{name} has changed since {label(jobs[0])}{more} read it. `{manager_command('--repair')}` computes again "
+        f"all that depends on it; `{manager_command('--accept_inputs')}` keeps the results."
+    )
+
+
+def abridged(lines: list[str], limit: int = 20) -> list[str]:
+    return lines if len(lines) <= limit else [*lines[:limit], f"... and {len(lines) - limit} more"]

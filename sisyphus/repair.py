@@ -1,0 +1,71 @@
+"""What the flags of `sis manager` do to job folders before it starts. Folders are renamed, never deleted."""
+
+import logging
+import os
+from collections.abc import Collection, Iterable
+
+from sisyphus import global_settings as gs
+from sisyphus.engine import EngineBase
+from sisyphus.errors import SisyphusError
+from sisyphus.external_inputs import changed_inputs, external_files, record_inputs
+from sisyphus.graph import creators, graph
+from sisyphus.job import Job
+from sisyphus.locks import Lock
+from sisyphus.messages import label
+from sisyphus.processes import kill_leftovers
+from sisyphus.state import FAILED, State
+from sisyphus.survey import Survey
+
+log = logging.getLogger(__name__)
+
+
+def clear_failed(engine: EngineBase, states: Collection[State]) -> None:
+    """Have the jobs in these states start afresh."""
+    for job, status in _survey(engine).active.items():
+        if status.state in states and status.busy:
+            log.warning(f"Warning: {label(job)} is not cleared, because some of its workers are still running.")
+        elif status.state in states:
+            _clear([job])
+
+
+def retry_failed(engine: EngineBase) -> None:
+    """Have failed workers run again. Their jobs keep finished tasks, checkpoints and all other files."""
+    for status in _survey(engine).active.values():
+        for worker in status.workers_in(*FAILED):
+            worker.retire_log()
+
+
+def repair(engine: EngineBase) -> None:
+    """Clear all that is based on a changed input, and finished jobs that lack an output that is needed."""
+    outdated = graph.with_descendants(job for jobs in changed_inputs(graph.jobs()).values() for job in jobs)
+    active = _survey(engine).active
+    if busy := [job for job in outdated if job in active and active[job].busy]:
+        raise SisyphusError(f"{label(busy[0])} is queued or running with outdated input. Stop it, then repair again.")
+    _clear(outdated)
+    while incomplete := creators(_survey(engine).missing_outputs):  # running one again may need another's output
+        if not _clear(incomplete):
+            return
+
+
+def accept_inputs() -> None:
+    """Declare that the changes to external files do not matter."""
+    for job in {job for jobs in changed_inputs(graph.jobs()).values() for job in jobs}:
+        record_inputs(job._sis_folder(), external_files(job))
+
+
+def _survey(engine: EngineBase) -> Survey:
+    survey = Survey(engine)
+    survey.refresh()
+    return survey
+
+
+def _clear(jobs: Iterable[Job]) -> int:
+    """Returns how many had a folder."""
+    existing = [job for job in jobs if os.path.lexists(job._sis_folder().path)]
+    for job in existing:
+        folder = job._sis_folder()
+        for lock in [Lock(folder.file(name)) for name in folder.entries() if name.startswith("lock.")]:
+            kill_leftovers(lock.holder(), folder.path)
+        log.info(f"cleared: {label(job)}; its files are now in {os.path.relpath(folder.clear(), gs.BASE_DIR)}")
+        job._sis_known_finished = False
+    return len(existing)

@@ -1,0 +1,88 @@
+"""Looks at the folder of a job whose inputs are available, and at the engine, to find out where the job stands."""
+
+import dataclasses
+import os
+import time
+from typing import Any
+
+from sisyphus import global_settings as gs
+from sisyphus.engine import EngineBase
+from sisyphus.job import Job
+from sisyphus.locks import Lock
+from sisyphus.machine import host_name
+from sisyphus.state import BUSY, Observation, State, submissions_without_progress, task_state, worker_state
+from sisyphus.task import Task
+from sisyphus.workdir import WorkerId
+
+#: Seconds after its last sign of life until a worker that cannot be asked counts as dead.
+_HEARTBEAT_TIMEOUT = 100
+
+
+@dataclasses.dataclass(frozen=True)
+class JobStatus:
+    state: State
+    #: The first unfinished task, and the state of each of its workers.
+    task: Task | None = None
+    workers: dict[WorkerId, State] = dataclasses.field(default_factory=dict)
+    #: What went wrong in the manager, where there is no log to tell.
+    message: str = ""
+
+    def workers_in(self, *states: State) -> list[WorkerId]:
+        return [worker for worker, state in self.workers.items() if state in states]
+
+    @property
+    def busy(self) -> bool:
+        """A worker is queued or running. That can be so in a failed array too."""
+        return not BUSY.isdisjoint(self.workers.values())
+
+
+def job_status(job: Job, tasks: list[Task], engine: EngineBase) -> JobStatus:
+    entries = job._sis_folder().entries()
+    status = JobStatus(State.FINISHED)
+    for task in tasks:
+        workers = {worker: worker_state(_observe(worker, task, entries, engine)) for worker in task.workers()}
+        if (state := task_state(workers.values())) is not State.FINISHED:
+            status = JobStatus(state, task, workers)
+            break
+    on_hold = job._sis_hold_job or "hold" in entries
+    return JobStatus(State.HOLD) if on_hold and status.task and not status.busy else status
+
+
+def completed_fraction(job: Job) -> float | None:
+    """The job's own estimate. It reads files that a worker is writing, so it may fail at any time."""
+    try:
+        fraction = job.completed_fraction()
+        return None if fraction is None else float(fraction)
+    except Exception:
+        return None
+
+
+def _observe(worker: WorkerId, task: Task, entries: set[str], engine: EngineBase) -> Observation:
+    finished, error, started, locked = (worker.entry(kind) in entries for kind in ("finished", "error", "log", "lock"))
+    in_engine = State.UNKNOWN if finished or error else engine.worker_state(worker)
+    alive = out_of_retries = False
+    if (started or locked) and not (finished or error) and in_engine is State.UNKNOWN:
+        submissions = worker.submissions()
+        alive = _is_alive(worker, submissions)
+        # The worker may have ended properly since the folder was listed.
+        finished, error, started = worker.has("finished"), worker.has("error"), worker.has("log")
+        if not alive:
+            fruitless = submissions_without_progress(submissions, completed_fraction(task.job))
+            out_of_retries = fruitless - worker.spent_tries() > gs.MAX_SUBMIT_RETRIES
+    return Observation(finished, error, in_engine, alive, started, out_of_retries, task.resumeable())
+
+
+def _is_alive(worker: WorkerId, submissions: list[dict[str, Any]]) -> bool:
+    """For a worker that the engine does not know: started by an earlier manager, by hand, or by RWTH's Sisyphus."""
+    lock = Lock(worker.file("lock"))
+    if lock.is_held():
+        return True
+    if worker.has("lock"):
+        left_the_scheduler = bool(submissions) and submissions[-1].get("engine_name") != "local"
+        if left_the_scheduler or lock.holder().get("host") in (host_name(), None):
+            return False
+    try:
+        last_sign = max(os.path.getmtime(worker.file(kind)) for kind in ("usage", "log"))
+    except FileNotFoundError:
+        return False
+    return time.time() - last_sign < _HEARTBEAT_TIMEOUT
