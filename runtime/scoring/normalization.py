@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 
 from runtime.errors import DataError
-from runtime.formats.text import composed
+from runtime.formats.text import FilePath, composed, read_lines
 from runtime.scoring.alignment import Alternatives, OptionalWord, Token
 from runtime.specs.scoring import Normalization
 
@@ -25,6 +25,19 @@ def normalize(text: str, rules: Normalization) -> list[str]:
     if rules.strip_punctuation:
         words = [part for word in words for part in _without_punctuation(word).split()]
     return [part for word in words for part in rules.word_map.get(word, word).split()]
+
+
+def read_word_map(path: FilePath) -> dict[str, str]:
+    """Each line holds a word, and then the words, if any, that replace it."""
+    word_map: dict[str, str] = {}
+    for number, line in enumerate(read_lines(path), start=1):
+        if not line.strip():
+            continue
+        word, *replacement = line.split()
+        if word in word_map:
+            raise DataError(f"{path}, line {number}: {word!r} is mapped twice. A line maps one word, its first.")
+        word_map[word] = " ".join(replacement)
+    return word_map
 
 
 def parse_markup(text: str, *, optional_words: bool) -> list[Token]:

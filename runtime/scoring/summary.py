@@ -49,8 +49,9 @@ def format_details(description: Mapping[str, Any]) -> str:
 def format_comparison(comparison: Mapping[str, Any]) -> str:
     verdict = "significant" if comparison["p_value"] < 0.05 else "not significant"
     return (
-        "The second system's WER differs by {difference:+.2f} points (95% interval {difference_interval[0]:+.2f} to "
-        "{difference_interval[1]:+.2f}).\nPaired permutation test: p = {p_value:.4f}, {verdict} at the 5% level."
+        "The second system has a WER of {wer:.2f}%: {difference:+.2f} points, 95% interval "
+        "{difference_interval[0]:+.2f} to {difference_interval[1]:+.2f}.\n"
+        "Paired permutation test: p = {p_value:.4f}, {verdict} at the 5% level."
     ).format(**comparison, verdict=verdict)
 
 

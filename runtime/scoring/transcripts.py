@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import itertools
 import logging
 import math
 import re
@@ -17,7 +18,11 @@ from runtime.formats.nist import Segment, TimedWord, segment_of
 from runtime.formats.search_output import read_best
 from runtime.formats.text import FilePath, read_lines
 
-NIST_FORMATS = ("stm", "ctm", "trn")
+_LINE_PATTERNS = {
+    "ctm": re.compile(r"(\S+\s+){2}(\d+[.,]\d+\s+){2}\S.*"),
+    "stm": re.compile(r"(\S+\s+){3}\d+[.,]\d+\s+\d+[.,]\d+(\s.*)?"),
+    "trn": re.compile(r".*\([^()]+\)"),
+}
 _IGNORED = "ignore_time_segment_in_scoring"
 
 log = logging.getLogger(__name__)
@@ -63,13 +68,18 @@ def read_hypotheses(path: FilePath, references: References) -> dict[str, str]:
 
 
 def _guess_format(path: FilePath) -> str:
-    suffix = Path(Path(path).name.lower().removesuffix(".gz")).suffix[1:]
-    if suffix in NIST_FORMATS:
-        return suffix
-    first = next((line.strip() for line in read_lines(path) if line.strip()), "")
-    if parse_header(first.encode()):
+    """By the end of the name, or else by what the first lines have in common."""
+    ending = Path(path).name.lower().removesuffix(".gz").rpartition(".")[2]
+    if ending in ("stm", "ctm", "trn"):
+        return ending
+    lines = (line.strip() for line in read_lines(path) if not nist.is_comment_or_blank(line))
+    first_lines = list(itertools.islice(lines, 20)) or [""]
+    if parse_header(first_lines[0].encode()):
         return "corpus"
-    return "1-best"
+    for format_name, pattern in _LINE_PATTERNS.items():
+        if all(map(pattern.fullmatch, first_lines)):
+            return format_name
+    return "search output" if first_lines[0].startswith(("{", "#")) else "kaldi"
 
 
 def _read_segments(path: FilePath, format_name: str) -> dict[str, Segment]:
@@ -90,7 +100,9 @@ def _read_utterances(path: FilePath, format_name: str) -> Iterable[Utterance]:
         return [Utterance(tag=tag, text=text, speaker=_id_prefix(tag)) for tag, text in nist.read_trn(path)]
     if format_name == "corpus":
         return Corpus(path)
-    return [Utterance(tag=tag, text=text) for tag, text in read_best(path).items()]
+    if format_name == "search output":
+        return [Utterance(tag=tag, text=text) for tag, text in read_best(path).items()]
+    return [Utterance(tag=tag, text=" ".join(words)) for tag, *words in filter(None, map(str.split, read_lines(path)))]
 
 
 def _id_prefix(tag: str) -> str | None:
