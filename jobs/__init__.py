@@ -6,6 +6,7 @@ from jobs.lm import TrainNgram
 from jobs.corpus import PrepareDigits, SynthesizeCorpus, SynthesizeText
 from jobs.reports import Report
 from jobs.scoring import Score
+from jobs.recognition import Recog, Rescore, TakeBest
 from jobs.text import BuildVocabulary, CorpusText
 from jobs.training import InitModel, Train
 from jobs.tuning import ScaleTuning
@@ -18,7 +19,10 @@ __all__ = [
     "ComputePrior",
     "CorpusText",
     "InitModel",
+    "Recog",
+    "Rescore",
     "ScaleTuning",
+    "TakeBest",
     "Train",
     "TrainNgram",
     "PrepareDigits",

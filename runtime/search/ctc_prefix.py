@@ -107,12 +107,12 @@ def _search(
     for reward in rewards:
         best_reward = max(best_reward, reward)
     _start(beam, tree, lm)
-    count = nodes = np.int64(1)
+    count = nodes = len(beam[:1])  # for a literal 1, numba would compile each function below twice
     for time, frame in enumerate(log_probs):
         old = beam[:count]
         _keep_prefixes(old, tree, frame, next_beam)
         # Where a label is likelier than the blank, trying it first raises the score to beat, and few others remain.
-        tried = np.int64(best_classes[time] < len(rewards))
+        tried = int(best_classes[time] < len(rewards))
         candidates[0] = best_classes[time]
         count = _extend(old, tree, frame, candidates[:tried], rewards, lm, lm_scale, threshold, next_beam, count)
         floor = _score_to_beat(next_beam, count, threshold) - _best_reach(old, lm, lm_scale) - best_reward

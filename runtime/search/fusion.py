@@ -4,6 +4,7 @@ import numpy as np
 
 from runtime.data.tokenizer import Tokenizer, load_tokenizer
 from runtime.errors import DataError, abridged
+from runtime.formats.arpa import as_word
 from runtime.formats.priors import read_prior
 from runtime.formats.text import FilePath
 from runtime.ngram.model import NgramModel
@@ -21,18 +22,18 @@ def load_ngram(spec: Ngram, tokenizer: Tokenizer) -> LabelNgram:
         _check_words(lm, tokenizer, spec.file)
         return over_words(lm, tokenizer.spellings, spec.unknown_penalty)
     require_same_labels(load_tokenizer(spec.vocabulary), tokenizer, spec.file)
-    return over_labels(lm, label_words(lm, tokenizer, spec.file))
+    check_labels(lm, tokenizer, spec.file)
+    return over_labels(lm, tokenizer.labels)
 
 
-def label_words(lm: NgramModel, tokenizer: Tokenizer, file: FilePath) -> list[str]:
-    """What an LM over labels calls each label."""
+def check_labels(lm: NgramModel, tokenizer: Tokenizer, file: FilePath) -> None:
+    """Refuse an LM that is said to be over the labels of `tokenizer`, and is mostly over something else."""
     words = known_words(lm)
-    if len(words.keys() & set(tokenizer.labels)) < len(words) / 2:
+    if len(words.keys() & set(map(as_word, tokenizer.labels))) < len(words) / 2:
         raise DataError(
             f"{file} is not an LM over the labels of its vocabulary: it has {abridged(map(repr, words), 5)}. "
             "For an LM over words, leave out Ngram's vocabulary."
         )
-    return tokenizer.labels
 
 
 def require_same_labels(of_lm: Tokenizer, of_model: Tokenizer, file: FilePath) -> None:
@@ -64,12 +65,12 @@ def _check_words(lm: NgramModel, tokenizer: Tokenizer, file: FilePath) -> None:
     """Refuse an LM that would take nearly everything for an unknown word."""
     words = known_words(lm)
     pieces = zip(tokenizer.labels, tokenizer.spellings, strict=True)
-    if marked := [label for label, spelling in pieces if label != spelling.strip() and label in words]:
+    if marked := [label for label, spelling in pieces if label != spelling.strip() and as_word(label) in words]:
         raise DataError(
             f"{file} is an LM over labels such as {marked[0]!r}, not over words. Say so with Ngram(vocabulary=...)."
         )
     if tokenizer.unit == "word":
-        share = np.mean([label in words for label in tokenizer.labels])
+        share = sum(label in words for label in tokenizer.labels) / len(tokenizer)
     else:
         alphabet = set("".join(tokenizer.spellings).encode("utf-8", "surrogateescape"))
         share = sum(alphabet.issuperset(word.encode()) for word in words) / max(len(words), 1)

@@ -62,6 +62,13 @@ def _read_lists(file: FilePath) -> tuple[_Hypotheses, dict[str, Sequence[float]]
     return hypotheses, scores
 
 
+def read_scores(files: Sequence[FilePath]) -> tuple[_Hypotheses, np.ndarray]:
+    """The hypotheses of each utterance in the order of the first file, and their scores, [files, hypotheses]."""
+    hypotheses, first_scores = _read_lists(files[0])
+    others = [_matching_scores(file, hypotheses, files[0]) for file in files[1:]]
+    return hypotheses, np.stack([_joined(first_scores, hypotheses), *others])
+
+
 def _joined(scores: Mapping[str, Sequence[float]], order: _Hypotheses) -> np.ndarray:
     return np.fromiter(itertools.chain.from_iterable(scores[tag] for tag in order), np.float64)
 

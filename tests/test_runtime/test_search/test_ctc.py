@@ -32,7 +32,7 @@ def word_lm_score(labels):
 
 def by_enumeration(log_probs, lm_score):
     hypotheses = [
-        Hypothesis(labels, {"am": am, "lm": lm_score(labels), "prior": PRIOR[list(labels)].sum(), "length": len(labels)})
+        Hypothesis(labels, {"am": am, "lm": lm_score(labels), "prior": PRIOR[[*labels]].sum(), "length": len(labels)})
         for labels, am in ctc_by_enumeration(log_probs).items()
     ]
     return best_first(hypotheses, SCALES)

@@ -1,0 +1,116 @@
+"""Recognition, and second passes over its N-best lists."""
+
+import os
+import shutil
+from collections.abc import Iterator, Mapping
+
+from jobs._base import RuntimeJob
+from runtime.specs import Ref, SpecError, TrainedModel
+from runtime.specs._types import File
+from runtime.specs.configs.recognition import RescoreConfig, SearchConfig, TakeBestConfig
+from runtime.specs.search import Search, TextScorer
+from sisyphus import Task, tk
+
+_BEST_FILE = "best_search_results.py.gz"
+_NBEST_FILE = "search_out.py.gz"
+
+
+class Recog(RuntimeJob, kind="recog/1"):
+    """Recognises a corpus. `set_options(shards=8)` spreads the work over array tasks.
+
+    `out_best` holds the best words of each utterance and `out_nbest` all hypotheses, with their combined scores.
+    `out_scores` maps each of the search's score names to the same hypotheses with that score, unscaled.
+    `out_stats` holds the real-time factor.
+    """
+
+    model: TrainedModel
+    corpus: File
+    search: Search
+
+    default_rqmt = {"cpu": 1, "mem": 4, "time": 2}
+
+    def declare(self) -> None:
+        self.out_best = self.output_path(_BEST_FILE)
+        self.out_nbest = self.output_path(_NBEST_FILE)
+        self.out_scores = {name: self.output_path(f"scores/{name}.py.gz") for name in self.search.score_names()}
+        self.out_stats = self.output_path("stats.json")
+        self._scores_folder = self.output_path("scores", directory=True)
+        self._shard_folder = self.output_path("shards")
+        self.config()  # refuses a search that does not fit the model now
+
+    def config(self) -> SearchConfig:
+        return SearchConfig(
+            model_def=self.model.model_def,
+            vocabulary=self.model.vocabulary,
+            load=self.model.checkpoint,
+            corpus=self.corpus,
+            search=self.search,
+            output_best=self.out_best,
+            output_nbest=self.out_nbest,
+            output_scores=self._scores_folder,
+            output_stats=self.out_stats,
+            shard_folder=self._shard_folder,
+        )
+
+    def tasks(self) -> Iterator[Task]:
+        shards = self.options.get("shards", 1)
+        if shards == 1:
+            yield from super().tasks()
+        else:
+            yield Task("run_shard", resume="run_shard", rqmt=self.rqmt, args=range(1, shards + 1))
+            yield Task("run", resume="run", rqmt={**self.rqmt, "gpu": 0}, mini_task=True)
+
+    def run_shard(self, shard: int) -> None:
+        folder = self._shard_folder.get_path()
+        os.makedirs(folder, exist_ok=True)
+        self.launch(self.config().replace(shard=shard), tk.Path(f"{folder}/config.{shard}.py"))
+
+    def finish(self) -> None:
+        shutil.rmtree(self._shard_folder.get_path(), ignore_errors=True)
+
+
+class Rescore(RuntimeJob, kind="rescore/1"):
+    """Adds a score called `name` to N-best lists. `out_scores` is `scores` with the new file, `out_nbest`."""
+
+    scores: Mapping[str, File]
+    """The `out_scores` of a Recog or of another Rescore."""
+    name: str
+    scorer: TextScorer | TrainedModel | Ref
+    """A language model; an acoustic model, which scores each hypothesis against the audio; or a Ref that takes a
+    `device` and gives a function from sentences to scores."""
+    corpus: File | None = None
+    """The audio, for an acoustic model."""
+
+    default_rqmt = {"cpu": 1, "mem": 4, "time": 2}
+
+    def declare(self) -> None:
+        if not self.scores:
+            raise SpecError("Rescore needs at least one N-best file in scores, such as the out_scores of a Recog.")
+        if self.name in self.scores:
+            raise SpecError(f"There are scores named {self.name!r} already. Give Rescore another name.")
+        self.out_nbest = self.output_path(_NBEST_FILE)
+        self.out_scores = {**self.scores, self.name: self.out_nbest}
+        self.config()
+
+    def config(self) -> RescoreConfig:
+        nbest = self.scores[min(self.scores)]
+        return RescoreConfig(nbest=nbest, scorer=self.scorer, corpus=self.corpus, output_file=self.out_nbest)
+
+
+class TakeBest(RuntimeJob, kind="take-best/1"):
+    """Ranks N-best lists anew, without a search. `out_best` and `out_nbest` are as in Recog."""
+
+    scores: Mapping[str, File]
+    scales: Mapping[str, float]
+    """A signed scale for each name in `scores`, such as the `out_tuned` of a ScaleTuning."""
+
+    mini_task = True
+
+    def declare(self) -> None:
+        self.out_best = self.output_path(_BEST_FILE)
+        self.out_nbest = self.output_path(_NBEST_FILE)
+        self.config()
+
+    def config(self) -> TakeBestConfig:
+        scores = dict(sorted(self.scores.items()))  # The order is no part of the id, so it must not decide ties.
+        return TakeBestConfig(scores=scores, scales=self.scales, output_best=self.out_best, output_nbest=self.out_nbest)

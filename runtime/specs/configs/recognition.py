@@ -1,0 +1,70 @@
+"""Configs of the tasks that search, and that rescore what a search found."""
+
+from collections.abc import Mapping
+
+from runtime.specs._types import File, PositiveInt, SpecError
+from runtime.specs.configs import Config, DeviceConfig, Unhashed
+from runtime.specs.configs.models import InferenceConfig
+from runtime.specs.models import AcousticModel, TrainedModel
+from runtime.specs.ref import Ref
+from runtime.specs.search import Search, TextScorer
+
+
+class SearchConfig(InferenceConfig, task="search"):
+    """Recognises a corpus."""
+
+    corpus: File
+    search: Search
+    output_best: File
+    output_nbest: File | None = None
+    """With the scaled sum of each hypothesis's scores."""
+    output_scores: File | None = None
+    """A folder that gets NAME.py.gz for each score: the same hypotheses, with that score unscaled."""
+    output_stats: File | None = None
+    shards: Unhashed[PositiveInt] = 1
+    """The number of parts that the corpus is dealt into, to be searched side by side."""
+    shard: PositiveInt | None = None
+    """Search only this part, and leave the result in `shard_folder`. Without it, the run takes the parts that it
+    finds there, searches the others, and writes the outputs."""
+    shard_folder: File | None = None
+
+    def validate(self) -> None:
+        if self.shard is not None and (self.shard > self.shards or self.shard_folder is None):
+            raise SpecError(f"shard {self.shard} needs a shard_folder, and at least that many shards")
+
+
+class RescoreConfig(DeviceConfig, task="rescore"):
+    """Gives the hypotheses of an N-best file new scores."""
+
+    nbest: File
+    scorer: TextScorer | TrainedModel | Ref
+    corpus: File | None = None
+    """The audio, if the scorer is an acoustic model."""
+    output_file: File
+    batch_size: Unhashed[PositiveInt] = 2_000_000
+    """For an acoustic model: the longest utterance of a batch, in samples, times the number of its utterances."""
+    batch_characters: Unhashed[PositiveInt] = 10_000
+    """For a language model: the longest sentence of a batch times the number of its sentences."""
+
+    def validate(self) -> None:
+        is_acoustic = isinstance(self.scorer, TrainedModel) and isinstance(self.scorer.model_def, AcousticModel)
+        if is_acoustic and self.corpus is None:
+            raise SpecError("Rescoring with an acoustic model needs the corpus that was recognised.")
+
+
+class TakeBestConfig(Config, task="take_best"):
+    """Ranks N-best lists by the scaled sum of their scores."""
+
+    scores: Mapping[str, File]
+    """An N-best file for each name. All list the same hypotheses."""
+    scales: Mapping[str, float]
+    """A signed scale for each name."""
+    output_best: File
+    output_nbest: File | None = None
+
+    def validate(self) -> None:
+        if not self.scores or self.scales.keys() != self.scores.keys():
+            raise SpecError(
+                f"There are scores named {sorted(self.scores)} and scales named {sorted(self.scales)}. "
+                "Give one scale for each score; 0 leaves a score out."
+            )

@@ -1,0 +1,78 @@
+"""Give the hypotheses of an N-best file the scores of another model."""
+
+import logging
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+
+from runtime.data.batch import Batch
+from runtime.data.batching import inference_batches
+from runtime.data.datasets import AudioDataset
+from runtime.data.tokenizer import Tokenizer
+from runtime.errors import DataError, abridged
+from runtime.formats.corpus import Corpus
+from runtime.formats.search_output import NBest, read_nbest, write_nbest
+from runtime.models.building import load_model
+from runtime.search.corpus_batches import map_batches
+from runtime.search.memory import halving
+from runtime.search.rescoring import SentenceScorer, acoustic_scorer, load_text_scorer
+from runtime.specs import SpecError, TrainedModel
+from runtime.specs.configs.recognition import RescoreConfig
+from runtime.tasks._setup import start_device
+
+log = logging.getLogger(__name__)
+
+_Sentences = Mapping[str, list[str]]  # by tag
+
+
+@torch.no_grad()
+def run(config: RescoreConfig) -> None:
+    sentences = {tag: [words for _, words in hypotheses] for tag, hypotheses in read_nbest(config.nbest).items()}
+    device, scorer = start_device(config), config.scorer
+    if isinstance(scorer, TrainedModel):
+        model, tokenizer = load_model(scorer.model_def, scorer.vocabulary, scorer.checkpoint, device)
+        rescored = _score_against_audio(config, sentences, model, tokenizer, device)
+    else:
+        rescored = _score_text(config, sentences, load_text_scorer(scorer, device))
+    scores = [score for hypotheses in rescored.values() for score, _ in hypotheses]
+    if impossible := scores.count(-math.inf):
+        log.warning("%d of %d hypotheses score -inf: the model cannot spell or align them.", impossible, len(scores))
+    write_nbest(config.output_file, rescored)
+
+
+def _score_text(config: RescoreConfig, sentences: _Sentences, scorer: SentenceScorer) -> NBest:
+    distinct = list(dict.fromkeys(words for found in sentences.values() for words in found))
+    scores: dict[str, float] = {}
+    for indices in inference_batches(np.array([len(words) + 1 for words in distinct]), config.batch_characters):
+        batch = [distinct[index] for index in indices]
+        scores.update(zip(batch, map(float, halving(scorer, batch)), strict=True))
+    return {tag: [(scores[words], words) for words in found] for tag, found in sentences.items()}
+
+
+def _score_against_audio(
+    config: RescoreConfig, sentences: _Sentences, model: Any, tokenizer: Tokenizer, device: torch.device
+) -> NBest:
+    if config.corpus is None:
+        raise SpecError("Rescoring with an acoustic model needs the corpus that was recognised.")
+    corpus = Corpus(config.corpus)
+    positions = {utterance.tag: position for position, utterance in enumerate(corpus)}
+    if absent := [tag for tag in sentences if tag not in positions]:
+        raise DataError(
+            f"{config.corpus} lacks {abridged(absent)} of {config.nbest}. Name the corpus that was recognised."
+        )
+    dataset = AudioDataset(corpus, model.sample_rate)
+    chosen = np.array([positions[tag] for tag in sentences], np.int64)
+    plan = [chosen[batch] for batch in inference_batches(dataset.lengths[chosen], config.batch_size)]
+
+    def score_batch(batch: Batch) -> list[list[float]]:
+        encoded, lengths = model.encode(batch.audio, batch.audio_lengths)
+        return [
+            halving(acoustic_scorer(model, tokenizer, frames[:length]), sentences[tag])
+            for tag, frames, length in zip(batch.tags, encoded, lengths, strict=True)
+        ]
+
+    scores = dict(map_batches(score_batch, dataset, plan, device))
+    return {tag: list(zip(scores[tag], found, strict=True)) for tag, found in sentences.items()}

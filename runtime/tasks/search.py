@@ -1,0 +1,96 @@
+"""Recognise a corpus, whole or in shards."""
+
+import json
+import logging
+import operator
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from runtime.data.batch import Batch
+from runtime.data.batching import inference_batches
+from runtime.data.datasets import AudioDataset
+from runtime.formats.atomic import write_json, write_text
+from runtime.formats.corpus import Corpus
+from runtime.formats.search_output import write_best, write_nbest
+from runtime.search.corpus_batches import map_batches
+from runtime.search.hypothesis import combine
+from runtime.search.recognizer import Recognizer
+from runtime.specs.configs.recognition import SearchConfig
+from runtime.tasks._setup import start_inference
+
+log = logging.getLogger(__name__)
+
+_Scores = dict[str, float]  # by name
+
+
+class _Result(NamedTuple):
+    """What is kept of an utterance. It passes from a shard to the last run as JSON."""
+
+    scores: dict[str, _Scores]  # by the words of each hypothesis, best first
+    compute_seconds: float  # its share of its batch
+
+
+def run(config: SearchConfig) -> None:
+    corpus = Corpus(config.corpus)
+    if config.shard is not None:
+        write_text(_shard_file(config, config.shard), json.dumps(_recognize(config, corpus, [config.shard])))
+        return
+    results: dict[str, _Result] = {}
+    missing = []
+    for shard in range(1, config.shards + 1):
+        if config.shard_folder is not None and (file := _shard_file(config, shard)).exists():
+            results |= {tag: _Result(*fields) for tag, fields in json.loads(file.read_bytes()).items()}
+        else:
+            missing.append(shard)
+    if missing:
+        results |= _recognize(config, corpus, missing)
+    _write_lists(config, {utterance.tag: results[utterance.tag].scores for utterance in corpus})
+    _write_stats(config, corpus, sum(result.compute_seconds for result in results.values()))
+
+
+def _shard_file(config: SearchConfig, shard: int) -> Path:
+    return Path(str(config.shard_folder), f"{shard}-of-{config.shards}.json")
+
+
+def _recognize(config: SearchConfig, corpus: Corpus, shards: list[int]) -> dict[str, _Result]:
+    model, tokenizer, device = start_inference(config)
+    recognizer = Recognizer(model, tokenizer, config.search)
+    dataset = AudioDataset(corpus, model.sample_rate)
+    # Dealing by length gives each shard the same amount of work.
+    by_length = np.argsort(dataset.lengths, kind="stable")
+    chosen = np.concatenate([by_length[shard - 1 :: config.shards] for shard in shards])
+    plan = [chosen[batch] for batch in inference_batches(dataset.lengths[chosen], config.batch_size, config.max_seqs)]
+
+    def recognize_batch(batch: Batch) -> list[_Result]:
+        start = time.perf_counter()
+        lists = recognizer(batch.audio, batch.audio_lengths)
+        seconds = (time.perf_counter() - start) / len(batch)
+        return [_Result({words: hypothesis.scores for words, hypothesis in found.items()}, seconds) for found in lists]
+
+    return dict(map_batches(recognize_batch, dataset, plan, device, config.num_workers))
+
+
+def _write_lists(config: SearchConfig, lists: dict[str, dict[str, _Scores]]) -> None:
+    def scored(score: Callable[[_Scores], float]) -> NBest:
+        return {tag: [(score(scores), words) for words, scores in found.items()] for tag, found in lists.items()}
+
+    scales = config.search.all_scales()
+    write_best(config.output_best, {tag: next(iter(found), "") for tag, found in lists.items()})
+    if config.output_nbest is not None:
+        write_nbest(config.output_nbest, scored(lambda scores: combine(scores, scales)))
+    if config.output_scores is not None:
+        for name in scales:
+            write_nbest(Path(config.output_scores, f"{name}.py.gz"), scored(operator.itemgetter(name)))
+
+
+def _write_stats(config: SearchConfig, corpus: Corpus, compute_seconds: float) -> None:
+    """The time is that of the model and the search, without loading either or reading audio."""
+    audio_seconds = float(corpus.durations.sum())
+    factor = compute_seconds / audio_seconds if audio_seconds else 0.0
+    log.info("Recognised %.0f s of audio at a real-time factor of %.4f", audio_seconds, factor)
+    if config.output_stats is not None:
+        stats = {"audio_seconds": audio_seconds, "compute_seconds": compute_seconds, "real_time_factor": factor}
+        write_json(config.output_stats, {"version": 1, "utterances": len(corpus), **stats})
