@@ -4,6 +4,7 @@ import json
 import logging
 import operator
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from runtime.data.batching import inference_batches
 from runtime.data.datasets import AudioDataset
 from runtime.formats.atomic import write_json, write_text
 from runtime.formats.corpus import Corpus
-from runtime.formats.search_output import write_best, write_nbest
+from runtime.formats.search_output import NBest, write_best, write_nbest
 from runtime.search.corpus_batches import map_batches
 from runtime.search.hypothesis import combine
 from runtime.search.recognizer import Recognizer
