@@ -20,6 +20,7 @@ import numpy.typing as npt
 
 from runtime.errors import DataError
 from runtime.formats.atomic import atomic_path
+from runtime.formats.audio_members import file_of
 from runtime.formats.text import FilePath
 
 FORMAT = "merope-corpus"
@@ -35,7 +36,7 @@ class Utterance:
 
     tag: str  # unique in its corpus
     text: str = ""
-    audio: str | None = None  # a file name; None in a corpus of text only
+    audio: str | None = None  # a file or a member of an archive (see audio_members); None in a corpus of text only
     start: float = 0.0  # seconds into the file
     duration: float = math.inf  # seconds; inf means "to the end of the file", and never occurs in a Corpus
     channel: int | None = None  # counted from 0; None averages all channels
@@ -153,7 +154,7 @@ class Corpus(Sequence[Utterance]):
 
     def _follow_move(self, audio: str) -> str:
         moved = os.path.normpath(os.path.join(self.path.parent, os.path.relpath(audio, self._first_folder)))
-        return moved if os.path.exists(moved) else audio
+        return moved if os.path.exists(file_of(moved)) else audio
 
 
 def parse_header(line: bytes) -> dict[str, Any] | None:
