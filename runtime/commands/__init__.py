@@ -4,6 +4,7 @@ A module is imported only when its command is named, and imports torch inside `m
 """
 
 COMMANDS = {
+    "dump": "print a corpus, an HDF file or a search output as JSON lines",
     "run": "run the task that config files describe",
     "score": "count the errors of hypotheses against references, as sclite does",
     "tune-scales": "find the scales of named scores that give N-best lists the fewest errors",

@@ -27,7 +27,7 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 _ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U00(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4}|[0-7]{1,3}|.)")
-_ESCAPED_CHARACTERS = dict(zip("abfnrtv\\'\"", "\a\b\f\n\r\t\v\\'\"", strict=True))
+_ESCAPED_CHARACTERS = dict(zip("abfnrtv\\'\"", "\a\b\f\n\r\t\v\\'\"", strict=True)) | {"/": "/"}  # JSON has the last
 
 _CONSTANTS = {"None": None, "True": True, "False": False, "nan": math.nan, "inf": math.inf}
 _CONSTANTS |= {"null": None, "true": True, "false": False, "NaN": math.nan, "Infinity": math.inf}  # JSON's spellings
@@ -45,12 +45,12 @@ def parse_literal(text: str, name: FilePath, constructors: Constructors | None =
     return value
 
 
-def parse_list_items(text: str, name: FilePath) -> Iterator[Any]:
-    """The items of the list that `text` spells, one at a time, for lists that are too long to hold."""
+def parse_list_items(text: str, name: FilePath) -> Iterator[tuple[int, Any]]:
+    """The items of the list that `text` spells, one at a time, each after the number of its line."""
     parser = _Parser(text, name, {})
     parser.expect("[")
     for _ in parser.items_until("]"):
-        yield parser.value(depth=1)
+        yield parser.line(), parser.value(depth=1)
     parser.expect_end()
 
 
@@ -92,6 +92,7 @@ class _Parser:
         self._name = name
         self._constructors = {**_SCALAR_TYPES, "str_": _numpy_string, **constructors}
         self._matches = _TOKEN.finditer(text)
+        self._line, self._counted_until = 1, 0
         self.token = ""
         self._advance()
 
@@ -120,6 +121,13 @@ class _Parser:
             yield
             if self.token != closing and not self._accept(","):
                 raise self._unexpected(f"',' or {closing!r}")
+
+    def line(self) -> int:
+        """The number of the current token's line."""
+        position = self._match.start(self.kind)
+        self._line += self._text.count("\n", self._counted_until, position)
+        self._counted_until = position
+        return self._line
 
     def expect(self, mark: str) -> None:
         if not self._accept(mark):
@@ -212,5 +220,4 @@ class _Parser:
         return self._error(f"expected {wanted}, found {self.token[:40]!r}")
 
     def _error(self, cause: str) -> DataError:
-        line = self._text.count("\n", 0, self._match.start(self.kind)) + 1
-        return DataError(f"{self._name}, line {line}: {cause}")
+        return DataError(f"{self._name}, line {self.line()}: {cause}")

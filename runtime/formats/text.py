@@ -9,6 +9,7 @@ import re
 import unicodedata
 import zlib
 from collections.abc import Iterable, Iterator
+from typing import IO
 
 from runtime.errors import DataError
 from runtime.formats.atomic import atomic_path
@@ -73,7 +74,14 @@ def read_text(path: FilePath) -> str:
         return decode_text(read_limited(file, path), path)
 
 
-def read_limited(file: io.BufferedIOBase | io.BufferedReader, name: FilePath) -> bytes:
+def first_characters(path: FilePath) -> str:
+    """The beginning of a text file, without leading white space: enough to tell its format."""
+    with open_binary(path) as file:
+        start = file.read(4096)
+    return start.decode(_guess_encoding(start), "replace").lstrip()
+
+
+def read_limited(file: io.BufferedIOBase | IO[bytes], name: FilePath) -> bytes:
     """All of `file`, unless it is, or unpacks to, more than MAX_FILE_BYTES."""
     blocks, size = [], 0
     while block := file.read(1 << 24):

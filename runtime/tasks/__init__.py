@@ -6,25 +6,26 @@ import sys
 from runtime.specs.configs import Config
 
 TASKS = {
-    "build_vocabulary": "build_vocabulary",
-    "corpus_text": "corpus_text",
-    "nop": "nop",
-    "initialize_model": "initialize_model",
-    "train": "train",
-    "select_checkpoint": "select_checkpoint",
-    "choose_checkpoint": "choose_checkpoint",
     "average": "average",
+    "build_vocabulary": "build_vocabulary",
+    "choose_checkpoint": "choose_checkpoint",
     "compute_priors": "compute_priors",
-    "search": "search",
-    "rescore": "rescore",
-    "take_best": "take_best",
-    "train_ngram": "train_ngram",
-    "tune_scales": "tune_scales",
+    "corpus_text": "corpus_text",
+    "import_corpus": "import_corpus",
+    "initialize_model": "initialize_model",
+    "nop": "nop",
     "prepare_digits": "prepare_digits",
     "report": "report",
+    "rescore": "rescore",
     "score": "score",
+    "search": "search",
+    "select_checkpoint": "select_checkpoint",
     "synthesize_corpus": "synthesize_corpus",
     "synthesize_text": "synthesize_text",
+    "take_best": "take_best",
+    "train": "train",
+    "train_ngram": "train_ngram",
+    "tune_scales": "tune_scales",
 }
 """The module of each task."""
 

@@ -23,7 +23,7 @@ def test_whatever_python_or_json_prints_is_read_back(value):
 
 def test_scalars_as_numpy_and_python_2_print_them():
     text = "[np.float32(1.5), numpy.float64(-inf), -float('inf'), np.str_('a'), u'b', 7L, (1, 2), +.5e1]  # note"
-    assert list(parse_list_items(text, "file")) == [1.5, -math.inf, -math.inf, "a", "b", 7, (1, 2), 5.0]
+    assert [item for _, item in parse_list_items(text, "file")] == [1.5, -math.inf, -math.inf, "a", "b", 7, (1, 2), 5.0]
     assert all(map(math.isnan, parse_literal("[nan, float('nan'), np.float32(nan), np.nan]", "file")))
 
 

@@ -1,0 +1,172 @@
+"""What the readers yield. A faulty entry becomes a Problem and reading goes on, so that one run reports them all."""
+
+import dataclasses
+import math
+import os
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from runtime.errors import DataError
+from runtime.formats.corpus import Utterance
+from runtime.formats.text import clean_transcript, composed
+
+MAX_SECONDS = 10_000_000  # four months; beyond it, times must be samples or milliseconds
+
+
+class Place(NamedTuple):
+    """Where something stands, for messages."""
+
+    file: str
+    line: int | None = None
+
+    def __str__(self) -> str:
+        return self.file if self.line is None else f"{self.file}, line {self.line}"
+
+
+class Entry(NamedTuple):
+    """An utterance as its source lists it. Nobody has looked at its audio yet."""
+
+    place: Place
+    utterance: Utterance
+    command: str | None = None  # a shell command that prints the audio, in place of a file
+    whole_file: bool = False  # the listed duration is a mere hint
+    sample_rate: int | None = None  # known once the audio has been checked
+
+    def replace(self, **changes: Any) -> "Entry":
+        """A copy with some fields of the utterance changed."""
+        return self._replace(utterance=dataclasses.replace(self.utterance, **changes))
+
+
+class Problem(NamedTuple):
+    place: Place
+    kind: str  # such as "missing audio"; reports count by it
+    cause: str
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.kind}: {self.cause}"
+
+
+Finding = Entry | Problem
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    audio_root: str | None = None  # what relative names of audio files start from; None: near the manifest
+    columns: Mapping[str, str] = dataclasses.field(default_factory=dict)  # a manifest's column or key, by our field
+    run_commands: bool = False  # whether shell commands in place of audio files may be run
+
+
+def malformed(place: Place, cause: object) -> Problem:
+    return Problem(place, "malformed entry", str(cause))
+
+
+def make_entry(
+    place: Place,
+    *,
+    tag: object,
+    text: object = None,
+    audio: str | None = None,
+    start: object = None,
+    end: object = None,
+    duration: object = None,
+    channel: object = None,
+    speaker: object = None,
+    recording: object = None,
+    command: str | None = None,
+) -> Finding:
+    """An entry from values as a file has them: strings or numbers, and None or "" where there is none."""
+    try:
+        first, length = _stretch(start, end, duration)
+        name = parse_name(tag, "the id")
+        if name is None:
+            raise DataError("the id is empty")
+        utterance = Utterance(
+            tag=name,
+            text=parse_name(text, "the text") or "",
+            audio=audio,
+            start=first,
+            duration=length,
+            channel=parse_channel(channel),
+            speaker=parse_name(speaker, "the speaker"),
+            recording=parse_name(recording, "the recording"),
+        )
+    except DataError as error:
+        return malformed(place, error)
+    return Entry(place, utterance, command)
+
+
+def parse_name(value: object, what: str) -> str | None:
+    """Text with composed accents and single spaces; None if there is none."""
+    if value is None:
+        return None
+    if isinstance(value, bool) or not isinstance(value, str | int):
+        raise DataError(f"{what} must be a string, not {value!r:.40}")
+    text = clean_transcript(str(value))
+    if not text.isascii() and text != text.encode(errors="replace").decode():
+        raise DataError(f"{what} is not valid Unicode: {text!r:.40}")
+    return text or None
+
+
+def parse_seconds(value: Any, what: str) -> float | None:
+    """A number of seconds, or a clock time such as "1:02.5". None for no value, and inf for "to the end"."""
+    if value is None or value == "":
+        return None
+    try:
+        if isinstance(value, str) and 1 <= value.count(":") <= 2:
+            parts = [float(part) for part in reversed(value.split(":"))]
+            seconds = sum(part * 60**power for power, part in enumerate(parts)) if "-" not in value else math.nan
+        else:
+            seconds = math.nan if isinstance(value, bool) else float(value)
+    except (ValueError, TypeError, OverflowError):
+        seconds = math.nan
+    if not (0 <= seconds <= MAX_SECONDS or seconds == math.inf):
+        raise DataError(f"{what} must be a time in seconds, not {value!r:.40}")
+    return seconds
+
+
+def parse_channel(value: object) -> int | None:
+    if value is None or value == "":
+        return None
+    text = str(value).strip().upper().removesuffix(".0")  # as pandas writes a column with gaps
+    if text in ("A", "B"):
+        return "AB".index(text)
+    if not (text.isdecimal() and len(text) <= 4):
+        raise DataError(f"the channel must be a number from 0, or A or B, not {value!r:.40}")
+    return int(text)
+
+
+def _stretch(start: object, end: object, duration: object) -> tuple[float, float]:
+    """Start and duration. An end, which places the segment in its recording, counts before a duration."""
+    first = parse_seconds(start, "the start") or 0.0
+    last = parse_seconds(end, "the end")
+    length = parse_seconds(duration, "the duration") if last is None else round(last - first, 9)
+    if math.isinf(first) or (length is not None and length < 0):
+        raise DataError(f"the segment starts at {first:g} s, after its end")
+    return first, math.inf if length is None else length
+
+
+class AudioFinder:
+    """Turns the names of audio files in a manifest into absolute paths.
+
+    Relative names start from the manifest's folder. If the files are not there, they may be in "clips" (Common Voice)
+    or "wavs", or start from a folder further up (Kaldi). The first file that is found settles it for all.
+    """
+
+    def __init__(self, manifest: str, options: ReadOptions) -> None:
+        self._folder = os.path.realpath(os.path.dirname(os.path.abspath(manifest)))
+        self._root = os.path.abspath(options.audio_root) if options.audio_root else None
+
+    def path(self, name: str) -> str:
+        name = os.path.expanduser(name.strip().replace("\\", "/"))
+        if self._root is None and not os.path.isabs(name):
+            folders = [".", "clips", "wavs", *(["..", "../..", "../../.."] if "/" in name else [])]
+            roots = (os.path.join(self._folder, folder) for folder in folders)
+            self._root = next((root for root in roots if os.path.isfile(os.path.join(root, name))), None)
+        return os.path.normpath(os.path.join(self._root or self._folder, name))
+
+    def recording_name(self, path: str) -> str:
+        """A name for the file at `path` that is the same wherever the corpus lies, and however the path was spelled."""
+        folder = self._folder
+        while not path.startswith(folder + "/") and folder != "/":
+            folder = os.path.dirname(folder)
+        return composed(os.path.splitext(path[len(folder) :].lstrip("/"))[0])

@@ -1,0 +1,30 @@
+from collections.abc import Mapping
+from typing import Literal, TypeAlias
+
+from runtime.specs._types import File, PositiveInt
+from runtime.specs.configs import Config, Unhashed
+from runtime.specs.vocabulary import Vocabulary
+
+ManifestField: TypeAlias = Literal[
+    "audio", "text", "tag", "start", "end", "duration", "channel", "speaker", "recording"
+]
+
+
+class ImportCorpusConfig(Config, task="import_corpus"):
+    """Reads a corpus in any known format, checks it, and writes it as a prepared corpus. See `jobs.ImportCorpus`."""
+
+    source: File
+    audio_root: File | None = None
+    columns: Mapping[ManifestField, str] | None = None
+    vocabulary: Vocabulary | None = None
+    keep_empty: bool = False
+    drop_faulty: bool = False
+    run_commands: bool = False
+    output_dir: File
+    """Gets corpus.jsonl, statistics.json, lengths.png and problems.txt."""
+    shards: Unhashed[PositiveInt] = 1
+    """How many array tasks check the audio files."""
+    step: Literal["list", "check", "finish"] = "finish"
+    """The last step also does whatever the others have not done."""
+    shard: PositiveInt = 1
+    """Which share the step "check" takes, counted from 1."""
