@@ -63,7 +63,8 @@ class Recog(RuntimeJob, kind="recog/1"):
     def run_shard(self, shard: int) -> None:
         folder = self._shard_folder.get_path()
         os.makedirs(folder, exist_ok=True)
-        self.launch(self.config().replace(shard=shard), tk.Path(f"{folder}/config.{shard}.py"))
+        config = self.config().replace(shard=shard, shards=self.options["shards"])
+        self.launch(config, tk.Path(f"{folder}/config.{shard}.py"))
 
     def finish(self) -> None:
         shutil.rmtree(self._shard_folder.get_path(), ignore_errors=True)
