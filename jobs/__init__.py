@@ -10,6 +10,7 @@ from jobs.recognition import Recog, Rescore, TakeBest
 from jobs.text import BuildVocabulary, CorpusText
 from jobs.training import InitModel, Train
 from jobs.tuning import ScaleTuning
+from jobs._graph import upstream_jobs
 
 __all__ = [
     "AvgCheckpoints",
@@ -27,7 +28,11 @@ __all__ = [
     "TrainNgram",
     "PrepareDigits",
     "Report",
+    "ScaleTuning",
     "Score",
     "SynthesizeCorpus",
     "SynthesizeText",
+    "Train",
+    "TrainNgram",
+    "upstream_jobs",
 ]

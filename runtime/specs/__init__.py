@@ -7,6 +7,8 @@ from runtime.specs.search import BeamSearch, Greedy, Ngram
 from runtime.specs.training import AdamW, Constant, InverseSqrt, Newbob, OneCycle, PerEpoch, Preload, Sgd, Training
 from runtime.specs.scoring import Normalization, ReportRow, ReportTuning
 from runtime.specs.vocabulary import Vocabulary
+from runtime.specs.models import ModelDef
+from runtime.specs.search import Search
 
 __all__ = [
     "AdamW",
@@ -18,17 +20,18 @@ __all__ = [
     "Greedy",
     "InverseSqrt",
     "LogMel",
+    "ModelDef",
     "Newbob",
     "Ngram",
+    "Normalization",
     "OneCycle",
     "PerEpoch",
     "Preload",
     "Ref",
-    "Sgd",
-    "Normalization",
-    "Ref",
     "ReportRow",
     "ReportTuning",
+    "Search",
+    "Sgd",
     "SpecAugment",
     "SpecError",
     "Subsampling",

@@ -1,0 +1,108 @@
+"""The steps of a recognition experiment: train, choose a checkpoint, tune, recognise, report."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+
+from jobs import (
+    AvgCheckpoints,
+    BestCheckpoint,
+    BestModel,
+    ComputePrior,
+    InitModel,
+    Recog,
+    Report,
+    ScaleTuning,
+    Score,
+    Train,
+    upstream_jobs,
+)
+from recipe.corpora import Data
+from runtime.specs import (
+    BeamSearch,
+    Greedy,
+    ModelDef,
+    Normalization,
+    Preload,
+    Ref,
+    ReportRow,
+    ReportTuning,
+    Search,
+    SpecError,
+    TrainedModel,
+    Training,
+)
+from sisyphus import tk
+
+GREEDY = Greedy()
+VERBATIM = Normalization()
+
+
+@dataclasses.dataclass(frozen=True)
+class Run:
+    """A training, and the models that can be taken from it."""
+
+    job: Train
+
+    def last(self) -> TrainedModel:
+        return self.job.out_model
+
+    def best(self, index: int = 0) -> TrainedModel:
+        """The epoch with the lowest dev loss, or with `index=1` the second lowest."""
+        return BestCheckpoint(self.last(), self.job.out_model_dir, self.job.out_learning_rates, index=index).out_model
+
+    def average(self, best: int) -> TrainedModel:
+        """The mean of the `best` epochs with the lowest dev losses."""
+        if best > self.job.training.epochs:
+            raise SpecError(f"Cannot average {best} epochs of a training that has {self.job.training.epochs}")
+        return AvgCheckpoints([self.best(index) for index in range(best)]).out_model
+
+
+def train(name: str, model: ModelDef | Ref, data: Data, training: Training, preload: Sequence[Preload] = ()) -> Run:
+    """Train from scratch. `name` labels the learning curve and the link in `alias/`; it is in no id of a model."""
+    start = InitModel(model, data.vocabulary, seed=training.seed, preload=preload)
+    job = Train(start.out_model, data.train, data.dev, training)
+    job.add_alias(f"{data.name}/{name}")
+    return Run(job)
+
+
+def best_by_wer(models: Sequence[TrainedModel], dev: tk.Path, search: Search = GREEDY) -> TrainedModel:
+    """The model with the lowest WER on `dev`. Of two that tie, the first."""
+    return BestModel(models, [Score(Recog(model, dev, search).out_best, dev).out_wer for model in models]).out_model
+
+
+def prior(model: TrainedModel, corpus: tk.Path) -> tk.Path:
+    """The label prior of a CTC model, for `BeamSearch(prior=...)`."""
+    return ComputePrior(model, corpus).out_prior
+
+
+def tune_scales(model: TrainedModel, dev: tk.Path, search: BeamSearch) -> BeamSearch:
+    """`search` with the scales that are best for the N-best lists that it finds on `dev`."""
+    scores = Recog(model, dev, search).out_scores
+    negative = [name for name in ("prior", "ilm") if name in scores]
+    tuning = ScaleTuning(scores, dev, fixed={"am": 1}, negative=negative, bounds={"length": (-5, 5)})
+    return search.replace(scales=tuning.out_tuned)
+
+
+def recognize(
+    model: TrainedModel, tests: Mapping[str, tk.Path], search: Search, normalization: Normalization = VERBATIM
+) -> dict[str, tuple[Recog, Score]]:
+    """Recognise and score each test set."""
+    recogs = {name: Recog(model, corpus, search) for name, corpus in tests.items()}
+    return {name: (recog, Score(recog.out_best, tests[name], normalization)) for name, recog in recogs.items()}
+
+
+def report(name: str, results: Mapping[str, Mapping[str, tuple[Recog, Score]]], data: Data | None = None) -> Report:
+    """Make `output/<name>/` a target: a row for each system and test set, and the trainings and tunings behind them."""
+    rows, trainings, tunings = [], {}, {}
+    for system, tests in results.items():
+        for test_set, (recog, score) in tests.items():
+            rows.append(ReportRow(system=system, test_set=test_set, score=score.out_score, stats=recog.out_stats))
+            for job in upstream_jobs(score):
+                if isinstance(job, Train):
+                    trainings[min(job.get_aliases() or [system])] = job.out_learning_rates
+                if isinstance(job, ScaleTuning):
+                    tunings[system] = ReportTuning(plot=job.out_plot, scales=job.out_real_scales)
+    description, credit = (data.description, data.credit) if data else ("", "")
+    page = Report(name, rows, trainings, tunings, description, credit)
+    tk.register_output(name, page.out_dir)
+    return page

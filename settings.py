@@ -1,0 +1,32 @@
+"""Settings of this site. None of them is part of a job's id. A variable SIS_<NAME> overrides the setting <NAME>."""
+
+import glob
+import os
+from typing import Any
+
+DEFAULT_CONFIG = "setups/quickstart.py"
+
+# A local copy of the Free Spoken Digit Dataset: its archive or folder. Without one, it is downloaded.
+FSDD_PATH: str | None = None
+
+# GPUs for each job that runs a model. On a cluster whose login node has none, write 1 here.
+GPUS = 1 if glob.glob("/dev/nvidia[0-9]*") and os.environ.get("CUDA_VISIBLE_DEVICES") != "" else 0
+
+# What jobs ask for, by class, in place of their own defaults: cpu, gpu, mem (GiB) and time (hours).
+RESOURCES: dict[str, dict[str, Any]] = {
+    "Train": {"gpu": GPUS},
+    "Recog": {"gpu": GPUS},
+    "Rescore": {"gpu": GPUS},
+    "ComputePrior": {"gpu": GPUS},
+}
+
+# Workers start with a clean environment. These are kept as well, so that downloads work behind a proxy.
+globals()["DEFAULT_ENVIRONMENT_KEEP"] |= {
+    name for name in os.environ if name.lower().endswith("_proxy") or name.startswith(("HF_", "SSL_CERT_", "REQUESTS_"))
+}
+
+
+def engine() -> Any:
+    from sisyphus.localengine import LocalEngine
+
+    return LocalEngine()

@@ -1,0 +1,1 @@
+"""Experiments, one short file each. Run one with `sis manager setups/NAME.py`."""
