@@ -1,16 +1,16 @@
 """Jobs for speech experiments. Each writes a readable config and runs the runtime on it."""
 
+from jobs._graph import upstream_jobs
 from jobs.checkpoints import AvgCheckpoints, BestCheckpoint, BestModel
+from jobs.corpus import PrepareDigits, SynthesizeCorpus, SynthesizeText
 from jobs.forward import ComputePrior
 from jobs.lm import TrainNgram
-from jobs.corpus import PrepareDigits, SynthesizeCorpus, SynthesizeText
+from jobs.recognition import Recog, Rescore, TakeBest
 from jobs.reports import Report
 from jobs.scoring import Score
-from jobs.recognition import Recog, Rescore, TakeBest
 from jobs.text import BuildVocabulary, CorpusText
 from jobs.training import InitModel, Train
 from jobs.tuning import ScaleTuning
-from jobs._graph import upstream_jobs
 
 __all__ = [
     "AvgCheckpoints",

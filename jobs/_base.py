@@ -9,11 +9,8 @@ from typing import Any, ClassVar, Self, dataclass_transform
 from jobs import _launcher, _provenance
 from jobs._config import write_config, write_text
 from jobs._identity import canonical_arguments, changed_fields
-from runtime.errors import suggestion
-from runtime.specs import SpecError
 from runtime.specs._base import field_values, walk
-from runtime.specs._types import coerce
-from runtime.specs.configs import Config, DeviceConfig, unhashed_keys
+from runtime.specs.configs import Config, DeviceConfig, unhashed_options
 from sisyphus import Job, Task, gs, tk
 
 
@@ -64,11 +61,7 @@ class RuntimeJob(Job):
 
     def set_options(self, **options: Any) -> Self:
         """Set config keys that no result depends on, such as `log_verbosity`. The job keeps its id."""
-        allowed = unhashed_keys(type(self.config()))
-        for key, value in options.items():
-            if key not in allowed:
-                raise SpecError(f"{type(self).__name__} has no unhashed option {key!r}. {suggestion(key, allowed)}")
-            self.options[key] = coerce(value, allowed[key], key)
+        self.options.update(unhashed_options(type(self.config()), options))
         return self
 
     def tasks(self) -> Iterator[Task]:

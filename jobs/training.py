@@ -1,6 +1,7 @@
 """Making and training models."""
 
 import json
+import math
 import os
 from collections.abc import Sequence
 from typing import Any, ClassVar
@@ -112,5 +113,5 @@ class Train(RuntimeJob, kind="train/1"):
         if features is not None and seconds is None:
             raise SpecError("An acoustic model is trained with batch_seconds, not batch_labels")
         if features is not None:
-            return {"batch_size": seconds * features.sample_rate}
+            return {"batch_size": math.ceil(seconds * features.sample_rate)}
         return {"batch_size": self.training.batch_labels, "batch_seconds": seconds}

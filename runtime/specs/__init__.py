@@ -1,14 +1,12 @@
 """Options of models, trainings and searches. Importing them costs nothing: they need the standard library only."""
 
 from runtime.specs._types import SpecError
-from runtime.specs.models import Blstm, Conformer, Ctc, LogMel, SpecAugment, Subsampling, TrainedModel
+from runtime.specs.models import Blstm, Conformer, Ctc, LogMel, ModelDef, SpecAugment, Subsampling, TrainedModel
 from runtime.specs.ref import Ref
-from runtime.specs.search import BeamSearch, Greedy, Ngram
-from runtime.specs.training import AdamW, Constant, InverseSqrt, Newbob, OneCycle, PerEpoch, Preload, Sgd, Training
 from runtime.specs.scoring import Normalization, ReportRow, ReportTuning
+from runtime.specs.search import BeamSearch, Greedy, Ngram, Search
+from runtime.specs.training import AdamW, Constant, InverseSqrt, Newbob, OneCycle, PerEpoch, Preload, Sgd, Training
 from runtime.specs.vocabulary import Vocabulary
-from runtime.specs.models import ModelDef
-from runtime.specs.search import Search
 
 __all__ = [
     "AdamW",

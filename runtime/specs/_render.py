@@ -1,5 +1,6 @@
 """The one serialiser: specs as readable Python. Its text is never hashed."""
 
+import keyword
 import math
 import pathlib
 
@@ -45,6 +46,8 @@ def _container(value: object) -> tuple[str, list[tuple[str, object]], str] | Non
     """The opening, the items with what precedes each, and the closing."""
     if isinstance(value, specs.Ref):
         options = [(f"{name}=", item) for name, item in value.options.items()]
+        if not all(name.isidentifier() and name.isascii() and not keyword.iskeyword(name) for name in value.options):
+            options = [("**", value.options)]
         return "Ref(", [("", value.target), ("version=", value.version), *options], ")"
     if isinstance(value, Spec):
         return f"{type(value).__name__}(", [(f"{name}=", item) for name, item in field_values(value).items()], ")"

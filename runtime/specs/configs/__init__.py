@@ -2,11 +2,12 @@
 
 import importlib
 import pkgutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, ClassVar, TypeAlias, TypeVar
 
+from runtime.errors import suggestion
 from runtime.specs._base import Spec, field_types
-from runtime.specs._types import File, Range
+from runtime.specs._types import File, Range, SpecError, coerce
 
 _T = TypeVar("_T")
 Unhashed: TypeAlias = Annotated[_T, "unhashed"]
@@ -51,6 +52,10 @@ def config_classes() -> dict[str, type[Config]]:
     return _CONFIGS
 
 
-def unhashed_keys(cls: type[Config]) -> dict[str, Any]:
-    """The type of each key that is marked `Unhashed`."""
-    return {key: hint for key, hint in field_types(cls).items() if "unhashed" in getattr(hint, "__metadata__", ())}
+def unhashed_options(cls: type[Config], options: Mapping[str, object]) -> dict[str, Any]:
+    """`options`, coerced. Each must be a key of `cls` that is marked `Unhashed`."""
+    hints = {key: hint for key, hint in field_types(cls).items() if "unhashed" in getattr(hint, "__metadata__", ())}
+    for key in options:
+        if key not in hints:
+            raise SpecError(f"{key!r} is no option that can be set without changing the id. {suggestion(key, hints)}")
+    return {key: coerce(value, hints[key], key) for key, value in options.items()}

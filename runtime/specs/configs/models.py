@@ -1,6 +1,6 @@
 """Keys that the tasks with a model share."""
 
-from runtime.specs._types import Count, File, Positive
+from runtime.specs._types import Count, File, PositiveInt
 from runtime.specs.configs import DeviceConfig, Unhashed
 from runtime.specs.models import ModelDef
 from runtime.specs.ref import Ref
@@ -17,7 +17,7 @@ class InferenceConfig(ModelConfig):
 
     load: File
     """The checkpoint."""
-    batch_size: Unhashed[Positive] = 2_000_000
+    batch_size: Unhashed[PositiveInt] = 2_000_000
     """The longest length in a batch times the number of its sequences. For audio, in samples."""
     max_seqs: Unhashed[int] = 200
     num_workers: Unhashed[Count] = 0

@@ -33,7 +33,7 @@ class TrainConfig(ModelConfig, task="train"):
     batching: str = "laplace:.1000"
     partition_epoch: PositiveInt = 1
     speed_perturbation: Sequence[Positive] = ()
-    batch_size: Positive | None = None
+    batch_size: PositiveInt | None = None
     """The longest length in a batch times the number of its sequences. For audio, in samples."""
     batch_seconds: Positive | None = None
     """The same in seconds, in place of `batch_size`."""
