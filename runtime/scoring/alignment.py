@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from rapidfuzz.distance import Levenshtein
 
 from runtime.errors import DataError
 
@@ -55,12 +56,32 @@ class TooLongError(DataError):
 def align(reference: Sequence[Token], hypothesis: Sequence[str]) -> list[Edit]:
     if list(reference) == list(hypothesis):
         return [Edit(CORRECT, word, word) for word in hypothesis]
+    _check_size(reference, hypothesis)
+    return _Aligner(hypothesis).align(reference)
+
+
+def count_errors(reference: str, hypothesis: str) -> int:
+    """How many errors `align` finds between the characters of two strings, mostly without making the table.
+
+    An alignment costs 3 for each error and 1 more for each substitution. So if all the cheapest ones have equally many
+    substitutions, ties do not matter. Nudging a substitution's cost up and down finds the fewest and the most.
+    """
+    _check_size(reference, hypothesis)
+    scale = len(reference) + 1  # more than there can be substitutions
+    gap, substitution = int(_GAP_COST) * scale, int(_SUBSTITUTION_COST) * scale
+    cost, fewest = divmod(Levenshtein.distance(reference, hypothesis, weights=(gap, gap, substitution + 1)), scale)
+    most = cost * scale - Levenshtein.distance(reference, hypothesis, weights=(gap, gap, substitution - 1))
+    if fewest == most:
+        return (cost - fewest) // int(_GAP_COST)
+    return sum(edit.kind != CORRECT for edit in align(reference, hypothesis))
+
+
+def _check_size(reference: Sequence[Token], hypothesis: Sequence[str]) -> None:
     if len(reference) * len(hypothesis) > MAX_CELLS:
         raise TooLongError(
             f"{len(reference):,} against {len(hypothesis):,} words are too many to align at once. "
             "Cut the recording into segments."
         )
-    return _Aligner(hypothesis).align(reference)
 
 
 @dataclass

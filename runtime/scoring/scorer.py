@@ -5,7 +5,7 @@ import logging
 from collections.abc import Mapping, Sequence
 
 from runtime.errors import DataError
-from runtime.scoring.alignment import SUBSTITUTION, Token, TooLongError, align
+from runtime.scoring.alignment import SUBSTITUTION, Token, TooLongError, align, count_errors
 from runtime.scoring.normalization import map_words, normalize, parse_markup
 from runtime.scoring.results import Counts, ScoredUtterance
 from runtime.scoring.transcripts import References
@@ -38,10 +38,19 @@ def _tokens(text: str, has_markup: bool, optional_words: bool) -> Sequence[Token
 def _score_utterance(tag: str, speaker: str, reference: Sequence[Token], hypothesis: Sequence[str]) -> ScoredUtterance:
     alignment = align(reference, hypothesis)
     try:
-        characters = Counts.of(align(map_words(reference, list), "".join(hypothesis)))
+        characters, errors = _score_characters(reference, "".join(hypothesis))
     except TooLongError:
         return ScoredUtterance(tag, speaker, alignment, None, None)
-    return ScoredUtterance(tag, speaker, alignment, characters.length, characters.errors)
+    return ScoredUtterance(tag, speaker, alignment, characters, errors)
+
+
+def _score_characters(reference: Sequence[Token], hypothesis: str) -> tuple[int, int]:
+    """The reference's length and the errors. As in sclite, spaces do not count."""
+    if all(isinstance(token, str) for token in reference):
+        text = "".join(map(str, reference))
+        return len(text), count_errors(text, hypothesis)
+    counts = Counts.of(align(map_words(reference, list), hypothesis))
+    return counts.length, counts.errors
 
 
 def _warn_of_case(scored: Sequence[ScoredUtterance]) -> None:

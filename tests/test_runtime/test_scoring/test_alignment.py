@@ -5,7 +5,7 @@ from rapidfuzz.distance import Levenshtein
 
 from runtime.errors import DataError
 from runtime.scoring import alignment
-from runtime.scoring.alignment import align
+from runtime.scoring.alignment import align, count_errors
 from runtime.scoring.results import Counts
 
 
@@ -17,6 +17,7 @@ def test_an_alignment_holds_both_sides_and_has_the_least_cost():
         assert [edit.reference for edit in edits if edit.reference] == reference
         assert [edit.hypothesis for edit in edits if edit.hypothesis] == hypothesis
         counts = Counts.of(edits)
+        assert count_errors("".join(reference), "".join(hypothesis)) == counts.errors
         assert 3 * counts.errors + counts.substitutions == Levenshtein.distance(
             reference, hypothesis, weights=(3, 3, 4)
         )
