@@ -25,7 +25,7 @@ def download(url: str, target: Path, *, setting: str) -> None:
     except (OSError, http.client.HTTPException) as error:
         raise MeropeError(
             f"Could not download {url} ({getattr(error, 'reason', error)}). Fetch it on a machine that has internet "
-            f'access, then name the archive or its unpacked folder in settings.py ({setting} = "...") '
+            f'access, then name your copy in settings.py ({setting} = "...") '
             f"or in the environment (SIS_{setting}=...), and start the manager again."
         ) from error
 

@@ -5,15 +5,19 @@ import dataclasses
 import itertools
 import logging
 import math
+import os
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
 
+from runtime.data.corpus_report import summarise_problems
 from runtime.errors import DataError, abridged
 from runtime.formats import nist
-from runtime.formats.corpus import Corpus, Utterance, parse_header
+from runtime.formats.corpora.entries import Entry, Problem, ReadOptions
+from runtime.formats.corpora.sources import read_source, recognise
+from runtime.formats.corpus import Utterance
 from runtime.formats.nist import Segment, TimedWord, segment_of
 from runtime.formats.search_output import read_best
 from runtime.formats.text import FilePath, read_lines
@@ -23,6 +27,7 @@ _LINE_PATTERNS = {
     "stm": re.compile(r"(\S+\s+){3}\d+[.,]\d+\s+\d+[.,]\d+(\s.*)?"),
     "trn": re.compile(r".*\([^()]+\)"),
 }
+_LISTING = ReadOptions(run_commands=True)  # accepts entries that name a command; listing runs none of them
 _IGNORED = "ignore_time_segment_in_scoring"
 
 log = logging.getLogger(__name__)
@@ -68,18 +73,21 @@ def read_hypotheses(path: FilePath, references: References) -> dict[str, str]:
 
 
 def _guess_format(path: FilePath) -> str:
-    """By the end of the name, or else by what the first lines have in common."""
+    """sclite's formats are known by the end of the name, or else by what their first lines have in common."""
     ending = Path(path).name.lower().removesuffix(".gz").rpartition(".")[2]
-    if ending in ("stm", "ctm", "trn"):
+    if ending in _LINE_PATTERNS:
         return ending
+    kind, found_in = recognise(os.fspath(path), _LISTING)
+    if kind not in ("table", "search output") or found_in != os.fspath(path):
+        return "corpus"
     lines = (line.strip() for line in read_lines(path) if not nist.is_comment_or_blank(line))
     first_lines = list(itertools.islice(lines, 20)) or [""]
-    if parse_header(first_lines[0].encode()):
-        return "corpus"
     for format_name, pattern in _LINE_PATTERNS.items():
         if all(map(pattern.fullmatch, first_lines)):
             return format_name
-    return "search output" if first_lines[0].startswith(("{", "#")) else "kaldi"
+    if kind == "search output":
+        return kind
+    return "corpus" if ending in ("csv", "tsv") else "id and words"
 
 
 def _read_segments(path: FilePath, format_name: str) -> dict[str, Segment]:
@@ -99,10 +107,19 @@ def _read_utterances(path: FilePath, format_name: str) -> Iterable[Utterance]:
     if format_name == "trn":  # by sclite's convention, an id begins with its speaker
         return [Utterance(tag=tag, text=text, speaker=_id_prefix(tag)) for tag, text in nist.read_trn(path)]
     if format_name == "corpus":
-        return Corpus(path)
+        return _read_corpus(path)
     if format_name == "search output":
         return [Utterance(tag=tag, text=text) for tag, text in read_best(path).items()]
     return [Utterance(tag=tag, text=" ".join(words)) for tag, *words in filter(None, map(str.split, read_lines(path)))]
+
+
+def _read_corpus(path: FilePath) -> list[Utterance]:
+    findings = list(read_source(os.fspath(path), _LISTING))
+    if problems := [finding for finding in findings if isinstance(finding, Problem)]:
+        raise DataError(
+            "\n  ".join([f"{path} cannot be scored until this is corrected:", *summarise_problems(problems)])
+        )
+    return [finding.utterance for finding in findings if isinstance(finding, Entry)]
 
 
 def _id_prefix(tag: str) -> str | None:

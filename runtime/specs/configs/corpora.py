@@ -1,7 +1,14 @@
 """Configs of the tasks that make the shipped corpora."""
 
+from collections.abc import Sequence
+from typing import Literal, TypeAlias
+
 from runtime.specs._types import Count, File, NonNegative, PositiveInt, SpecError
 from runtime.specs.configs import Config
+
+LibriSpeechPart: TypeAlias = Literal[
+    "train-clean-100", "train-clean-360", "train-other-500", "dev-clean", "dev-other", "test-clean", "test-other"
+]
 
 
 class PrepareDigitsConfig(Config, task="prepare_digits"):
@@ -32,3 +39,21 @@ class SynthesizeTextConfig(Config, task="synthesize_text"):
     sentences: PositiveInt
     random_seed: Count
     output_file: File
+
+
+class FetchLibriSpeechConfig(Config, task="fetch_librispeech"):
+    source: File | None = None
+    """A folder with the parts, or with their archives. Without one they are downloaded."""
+    parts: Sequence[LibriSpeechPart]
+    output_dir: File
+
+
+class FetchLibriSpeechTextConfig(Config, task="fetch_librispeech_text"):
+    source: File | None = None
+    output_file: File
+
+
+class SplitTimitConfig(Config, task="split_timit"):
+    source: File | None = None
+    output_dir: File
+    """Gets train.jsonl, dev.jsonl and test.jsonl."""

@@ -13,6 +13,7 @@ REFERENCES = {
     "ref.py": "{'ann-1': 'the café is open', 'bob-1': 'good night'}",
     "ref.trn": "the café is open (ann-1)\ngood night (bob-1)\n",
     "ref.stm": ";; a comment\nann-1 1 ann 0.0 2.0 <o,f0> the café is open\nbob-1 1 bob 0.0 1.5 good night\n",
+    "ref.jsonl": '{"id": "ann-1", "text": "the café is open"}\n{"id": "bob-1", "text": "good night"}\n',
     "text": "ann-1 the café is open\nbob-1 good night\n",
 }
 HYPOTHESES = {
@@ -50,6 +51,16 @@ def test_every_pair_of_formats_is_known_by_name_and_by_content(tmp_path, referen
     (tmp_path / "b").write_bytes(gzip.compress(HYPOTHESES[hypotheses].encode("cp1252")))
     for pair in [(references, hypotheses), ("a", "b")]:
         assert [(each.tag, each.counts.errors) for each in scored(*pair)] == [("ann-1", 2), ("bob-1", 1)]
+
+
+def test_corpora_of_other_tools_as_references(score, tmp_path):
+    (tmp_path / "ref.csv").write_text("id;text\nann-1;the café is open\nbob-1;good night\n", encoding="utf-8")
+    (tmp_path / "kaldi").mkdir()
+    (tmp_path / "kaldi/text").write_text(REFERENCES["text"], encoding="utf-8")
+    (tmp_path / "kaldi/wav.scp").write_text("ann-1 touch ran |\nbob-1 touch ran |\n")
+    for references in ("ref.csv", "kaldi", "kaldi/text"):
+        assert score(references, "hyp.ctm", "--json").items() >= COUNTS.items()
+    assert not list(tmp_path.rglob("ran"))
 
 
 def test_json(score):
