@@ -6,6 +6,7 @@ example:
 """
 
 import argparse
+import os
 import re
 from typing import Any, get_args
 
@@ -75,6 +76,7 @@ def main(arguments: argparse.Namespace) -> None:
         output_real_scales=arguments.output_real_scales,
         output_grid_plot=arguments.output_grid_plot,
     )
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its threads cost more to start and wake than they gain here.
     run_task(config)
 
 

@@ -14,20 +14,17 @@ _CENTRING_ROUNDS = 3
 
 
 def exact_search(lists: Lists, space: ScaleSpace) -> np.ndarray:
-    point = _best_descent(lists, space, _RESTARTS if len(space.free) > 2 else 0)
-    point = _improve_pairs(lists, space, point)
-    return _centred(lists, space, point)
+    candidates = [space.middle(), space.untuned().clip(space.low, space.high)]
+    if len(space.free) > 2:
+        candidates += [np.random.default_rng(seed).uniform(space.low, space.high) for seed in range(_RESTARTS)]
+    if len(space.free) != 2:  # The search in a plane finds the optimum from anywhere.
+        candidates = [_descend(lists, space, start) for start in candidates]
+    best = min(candidates, key=lambda point: _errors(lists, space, point))
+    return _centred(lists, space, _improve_pairs(lists, space, best))
 
 
 def _errors(lists: Lists, space: ScaleSpace, point: np.ndarray) -> int:
     return lists.errors_at(space.real(point))
-
-
-def _best_descent(lists: Lists, space: ScaleSpace, restarts: int) -> np.ndarray:
-    """The best end of descents from the middle, from the untuned scales, and from random points."""
-    starts = [space.middle(), space.untuned().clip(space.low, space.high)]
-    starts += [np.random.default_rng(seed).uniform(space.low, space.high) for seed in range(restarts)]
-    return min((_descend(lists, space, start) for start in starts), key=lambda end: _errors(lists, space, end))
 
 
 def _descend(lists: Lists, space: ScaleSpace, point: np.ndarray) -> np.ndarray:
@@ -61,9 +58,10 @@ def _improve_pairs(lists: Lists, space: ScaleSpace, point: np.ndarray) -> np.nda
 
 def _centred(lists: Lists, space: ScaleSpace, point: np.ndarray) -> np.ndarray:
     """Move away from the edges of the region with these errors, where the smallest change of a score would add one."""
+    errors = _errors(lists, space, point)
     for axis in space.free * _CENTRING_ROUNDS:
         profile = line_profile(lists, space, point, axis)
         candidate = moved(point, axis, profile.middle(int(profile.step_at(point[axis]))))
-        if _errors(lists, space, candidate) <= _errors(lists, space, point):
-            point = candidate
+        if (candidate_errors := _errors(lists, space, candidate)) <= errors:
+            point, errors = candidate, candidate_errors
     return point

@@ -1,8 +1,10 @@
 """From one N-best file for each score, and references, to `Lists`."""
 
 import collections
+import contextlib
+import gc
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,6 +30,19 @@ class TuningSet:
     not_finite: int  # hypotheses with an infinite or NaN score
 
 
+@contextlib.contextmanager
+def _without_cycle_collection() -> Iterator[None]:
+    """The collector would visit every hypothesis again and again, for a fifth of the time, and find nothing."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_without_cycle_collection()
 def load_tuning_set(score_files: Sequence[FilePath], reference_file: FilePath) -> TuningSet:
     """Hypotheses keep the order of the first file, which decides ties."""
     first_file = score_files[0]
@@ -50,7 +65,8 @@ def load_tuning_set(score_files: Sequence[FilePath], reference_file: FilePath) -
     everything = Lists(np.nan_to_num(scores).clip(-_LARGEST_SCORE, _LARGEST_SCORE), errors, groups)
     can_win = is_finite.copy()
     can_win[groups.argmax(2 * is_finite + ~np.isnan(scores).any(axis=0))] = True  # Some hypothesis has to.
-    return TuningSet(everything.restricted(can_win), words, everything.oracle(), everything.worst(), sum(~is_finite))
+    not_finite = int((~is_finite).sum())
+    return TuningSet(everything.restricted(can_win), words, everything.oracle(), everything.worst(), not_finite)
 
 
 def _read_lists(file: FilePath) -> tuple[_Hypotheses, dict[str, Sequence[float]]]:

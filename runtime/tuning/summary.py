@@ -30,7 +30,7 @@ def summary(data: TuningSet, space: ScaleSpace, point: np.ndarray) -> list[str]:
 
 
 def _listed(space: ScaleSpace, values: np.ndarray) -> str:
-    return ", ".join(f"{name} {value:.6g}" for name, value in space.named(values).items())
+    return ", ".join(f"{name} {value:.8g}" for name, value in space.named(values).items())
 
 
 def _bound_warning(data: TuningSet, space: ScaleSpace, point: np.ndarray, axis: int) -> str | None:
