@@ -44,7 +44,8 @@ def measure(command, folder):
     seconds = time.perf_counter() - start
     if status:
         sys.exit(f"{command} failed")
-    return Run(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, json.loads((folder / "scales.json").read_text()))
+    scales = json.loads((folder / "scales.json").read_text())
+    return Run(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, scales)
 
 
 def median_of_three(command, folder):

@@ -1,24 +1,22 @@
 """From one N-best file for each score, and references, to `Lists`."""
 
 import collections
-import contextlib
-import gc
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
 from runtime.errors import DataError, abridged
-from runtime.formats.search_output import read_nbest
+from runtime.formats.search_output import read_nbest_columns
 from runtime.formats.text import FilePath
 from runtime.formats.transcripts import read_transcripts
 from runtime.tuning.lists import Groups, Lists
 
 _LARGEST_SCORE = 1e100  # Some tools write the largest float for "impossible", which would overflow in a sum.
 
-_Hypotheses = dict[str, Sequence[str]]
+_Hypotheses = dict[str, list[str]]
 
 
 @dataclass(frozen=True)
@@ -30,59 +28,41 @@ class TuningSet:
     not_finite: int  # hypotheses with an infinite or NaN score
 
 
-@contextlib.contextmanager
-def _without_cycle_collection() -> Iterator[None]:
-    """The collector would visit every hypothesis again and again, for a fifth of the time, and find nothing."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-@_without_cycle_collection()
 def load_tuning_set(score_files: Sequence[FilePath], reference_file: FilePath) -> TuningSet:
-    """Hypotheses keep the order of the first file, which decides ties."""
-    first_file = score_files[0]
-    hypotheses, first_scores = _read_lists(first_file)
+    hypotheses, scores = read_scores(score_files)
     if not hypotheses:
-        raise DataError(f"{first_file} holds no utterances.")
+        raise DataError(f"{score_files[0]} holds no utterances.")
     references = read_transcripts(reference_file)
-    _check_utterances(references, reference_file, hypotheses, first_file)
+    _check_utterances(references, reference_file, hypotheses, score_files[0])
     words = sum(len(text.split()) for text in references.values())
     if not words:
         raise DataError(f"The references in {reference_file} hold no words, so there is no error rate to lower.")
 
-    rows = [_joined(first_scores, hypotheses)]
-    rows += [_matching_scores(file, hypotheses, first_file) for file in score_files[1:]]
-    scores = np.stack(rows)
     errors = np.array([count for tag, texts in hypotheses.items() for count in _errors(texts, references[tag])])
     groups = Groups(np.array([len(texts) for texts in hypotheses.values()]))
+    everything = Lists(np.nan_to_num(scores).clip(-_LARGEST_SCORE, _LARGEST_SCORE), errors, groups)
 
     is_finite = np.isfinite(scores).all(axis=0)
-    everything = Lists(np.nan_to_num(scores).clip(-_LARGEST_SCORE, _LARGEST_SCORE), errors, groups)
     can_win = is_finite.copy()
     can_win[groups.argmax(2 * is_finite + ~np.isnan(scores).any(axis=0))] = True  # Some hypothesis has to.
     not_finite = int((~is_finite).sum())
     return TuningSet(everything.restricted(can_win), words, everything.oracle(), everything.worst(), not_finite)
 
 
-def _read_lists(file: FilePath) -> tuple[_Hypotheses, dict[str, Sequence[float]]]:
-    """Words and scores by utterance. An empty list means that nothing was recognised."""
-    hypotheses: _Hypotheses = {}
-    scores: dict[str, Sequence[float]] = {}
-    for tag, entries in read_nbest(file).items():
-        scores[tag], hypotheses[tag] = zip(*(entries or [(0.0, "")]), strict=True)
-    return hypotheses, scores
-
-
 def read_scores(files: Sequence[FilePath]) -> tuple[_Hypotheses, np.ndarray]:
-    """The hypotheses of each utterance in the order of the first file, and their scores, [files, hypotheses]."""
-    hypotheses, first_scores = _read_lists(files[0])
+    """The hypotheses that all files list, in the order of the first, and their scores [files, hypotheses]."""
+    hypotheses, scores = _read_lists(files[0])
     others = [_matching_scores(file, hypotheses, files[0]) for file in files[1:]]
-    return hypotheses, np.stack([_joined(first_scores, hypotheses), *others])
+    return hypotheses, np.stack([_joined(scores, hypotheses), *others])
+
+
+def _read_lists(file: FilePath) -> tuple[_Hypotheses, dict[str, list[float]]]:
+    """Words and scores by utterance. An empty list means that nothing was recognised."""
+    columns = read_nbest_columns(file)
+    ends = itertools.accumulate(columns.sizes)
+    spans = {tag: slice(end - size, end) for tag, size, end in zip(columns.tags, columns.sizes, ends, strict=True)}
+    hypotheses = {tag: columns.words[span] or [""] for tag, span in spans.items()}
+    return hypotheses, {tag: columns.scores[span] or [0.0] for tag, span in spans.items()}
 
 
 def _joined(scores: Mapping[str, Sequence[float]], order: _Hypotheses) -> np.ndarray:
