@@ -26,7 +26,7 @@ def download(url: str, target: Path, *, setting: str) -> None:
         raise MeropeError(
             f"Could not download {url} ({getattr(error, 'reason', error)}). Fetch it on a machine that has internet "
             f'access, then name your copy in settings.py ({setting} = "...") '
-            f"or in the environment (SIS_{setting}=...), and start the manager again."
+            f"or in the environment (SIS_{setting}=...), and start the manager with --retry."
         ) from error
 
 
