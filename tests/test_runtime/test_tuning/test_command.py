@@ -100,7 +100,7 @@ def test_huge_scores_do_not_blur_the_others(command, score):
         ({"references": {"one": "a b"}}, "ref.py lacks 1 utterance(s) of am.py: 'two'"),
         ({"references": {**REFERENCES, "six": "a"}}, "am.py lacks 1 utterance(s) of ref.py: 'six'"),
         ({"references": {"one": "", "two": ""}}, "hold no words"),
-        ({"am": {}}, "am.py holds no utterances"),
+        ({"am": {}, "lm": {}}, "am.py holds no utterances"),
         ({"lm": {"one": LM["one"]}}, "lm.py lacks 1 utterance(s) of am.py: 'two'"),
         ({"lm": {**LM, "two": LM["two"][:1]}}, "lm.py and am.py list different hypotheses for 'two': the former lacks"),
         ({"lm": {**LM, "two": [*LM["two"], (0, "z")]}}, "'two': the latter lacks 'z'"),
