@@ -25,6 +25,15 @@ globals()["DEFAULT_ENVIRONMENT_KEEP"] |= {
     name for name in os.environ if name.lower().endswith("_proxy") or name.startswith(("HF_", "SSL_CERT_", "REQUESTS_"))
 }
 
+# These switch on the cache of large inputs on each node's own disk: see docs/formats.md.
+globals()["DEFAULT_ENVIRONMENT_KEEP"] |= {f"MEROPE_FILE_CACHE_{name}" for name in ("DIR", "GB", "COMMAND")}
+
+
+def file_caching(path: str) -> str:
+    from runtime.file_cache import cf
+
+    return cf(path)
+
 
 def engine() -> Any:
     from sisyphus.localengine import LocalEngine

@@ -2,7 +2,7 @@
 
 from jobs._graph import upstream_jobs
 from jobs.checkpoints import AvgCheckpoints, BestCheckpoint, BestModel
-from jobs.corpus import PrepareDigits, SynthesizeCorpus, SynthesizeText
+from jobs.corpus import ImportCorpus, PrepareDigits, SplitCorpus, SynthesizeCorpus, SynthesizeText
 from jobs.forward import ComputePrior
 from jobs.lm import TrainNgram
 from jobs.recognition import Recog, Rescore, TakeBest
@@ -19,19 +19,18 @@ __all__ = [
     "BuildVocabulary",
     "ComputePrior",
     "CorpusText",
+    "ImportCorpus",
     "InitModel",
+    "PrepareDigits",
     "Recog",
+    "Report",
     "Rescore",
     "ScaleTuning",
-    "TakeBest",
-    "Train",
-    "TrainNgram",
-    "PrepareDigits",
-    "Report",
-    "ScaleTuning",
     "Score",
+    "SplitCorpus",
     "SynthesizeCorpus",
     "SynthesizeText",
+    "TakeBest",
     "Train",
     "TrainNgram",
     "upstream_jobs",

@@ -1,11 +1,118 @@
 """Jobs that make corpora. Each corpus is a file `corpus.jsonl`, which all other jobs take."""
 
 import os
+from collections.abc import Iterator, Mapping
+from typing import Any, Literal
 
 from jobs._base import RuntimeJob
-from runtime.specs._types import Count, NonNegative, PositiveInt
+from runtime.specs import SpecError, Vocabulary
+from runtime.specs._types import Count, File, Fraction, NonNegative, PositiveInt
 from runtime.specs.configs.corpora import PrepareDigitsConfig, SynthesizeCorpusConfig, SynthesizeTextConfig
-from sisyphus import gs
+from runtime.specs.configs.import_corpus import ImportCorpusConfig, ManifestField, SplitCorpusConfig
+from sisyphus import Task, gs, tk
+
+
+class _OneSourcePerName(type(RuntimeJob)):  # type: ignore[misc]
+    """Equal ids give one job. Two corpora of one name would thus silently become the first of them."""
+
+    def __call__(cls, source: File, *positional: Any, **keywords: Any) -> Any:
+        job = super().__call__(source, *positional, **keywords)
+        first, second = (os.path.realpath(_as_path(each).get_path()) for each in (job.source, source))
+        if first != second:
+            raise SpecError(f"Both {first} and {second} are imported as {job.name!r}. Give each its own name.")
+        return job
+
+
+class ImportCorpus(RuntimeJob, kind="import-corpus/1", metaclass=_OneSourcePerName):
+    """Reads a corpus in any format of docs/formats.md and checks all of it. The audio stays where it is.
+
+    `set_options(shards=16)` spreads the checks over array tasks.
+    """
+
+    source: File
+    name: str | None = None
+    """Stands in the id for `source` and `audio_root`, so that ids are equal on every site. New data need a new name."""
+    audio_root: File | None = None
+    """What relative names of audio files start from. By default, the manifest's folder."""
+    columns: Mapping[ManifestField, str] | None = None
+    """A manifest's columns or keys where their names are unusual, such as {"text": "normalised"}."""
+    vocabulary: Vocabulary | None = None
+    """Symbols that it lacks are problems, unless it has an unknown_label."""
+    keep_empty: bool = False
+    """Accept utterances without words: silence, or audio that is yet to be transcribed."""
+    drop_faulty: bool = False
+    """Leave out entries with problems, and list them in `out_problems`, instead of failing."""
+    run_commands: bool = False
+    """Run the shell commands that a Kaldi or Lhotse corpus has in place of files. Only for a source that you trust."""
+
+    default_rqmt = {"cpu": 1, "mem": 2, "time": 4}
+
+    @classmethod
+    def hash(cls, parsed_args: dict[str, Any]) -> str:
+        if parsed_args.get("name") is not None and _as_path(parsed_args["source"]).creator is None:
+            parsed_args = {**parsed_args, "source": tk.Path("external"), "audio_root": None}
+        return super().hash(parsed_args)
+
+    def declare(self) -> None:
+        self.out_corpus = self.output_path("corpus.jsonl")
+        self.out_statistics = self.output_path("statistics.json")
+        self.out_histogram = self.output_path("lengths.png")
+        self.out_problems = self.output_path("problems.txt")
+
+    def config(self) -> ImportCorpusConfig:
+        return ImportCorpusConfig(
+            source=_as_path(self.source).get_path(),  # never a cached copy: the corpus will point to files beside it
+            audio_root=self.audio_root,
+            columns=self.columns,
+            vocabulary=self.vocabulary,
+            keep_empty=self.keep_empty,
+            drop_faulty=self.drop_faulty,
+            run_commands=self.run_commands,
+            output_dir=os.path.dirname(self.out_corpus.get_path()),
+        )
+
+    def tasks(self) -> Iterator[Task]:
+        if (shards := self.options.get("shards", 1)) > 1:
+            yield Task("list_entries", resume="list_entries", rqmt=self.rqmt)
+            yield Task("check_shard", resume="check_shard", rqmt=self.rqmt, args=range(1, shards + 1))
+        yield from super().tasks()
+
+    def list_entries(self) -> None:
+        self.launch(self.config().replace(step="list"), tk.Path(os.path.abspath("list.config.py")))
+
+    def check_shard(self, shard: int) -> None:
+        config = self.config().replace(step="check", shard=shard)
+        self.launch(config, tk.Path(os.path.abspath(f"check.{shard}.config.py")))
+
+
+class SplitCorpus(RuntimeJob, kind="split-corpus/1"):
+    """Holds out parts of a corpus at random, as `out_dev` and `out_test`. The rest is `out_train`."""
+
+    corpus: File
+    dev: Fraction = 0.05
+    """The least share of the utterances. With 0, that corpus is empty."""
+    test: Fraction = 0.05
+    by: Literal["tag", "recording", "speaker"] = "recording"
+    """Utterances that agree in this stay together. With "speaker", the WER is that of unseen speakers."""
+    seed: Count = 0
+
+    mini_task = True
+
+    def declare(self) -> None:
+        self.out_train = self.output_path("train/corpus.jsonl")
+        self.out_dev = self.output_path("dev/corpus.jsonl")
+        self.out_test = self.output_path("test/corpus.jsonl")
+        self.config()  # checks the arguments
+
+    def config(self) -> SplitCorpusConfig:
+        return SplitCorpusConfig(
+            corpus=self.corpus,
+            dev=self.dev,
+            test=self.test,
+            by=self.by,
+            random_seed=self.seed,
+            output_dir=os.path.dirname(self.out_config.get_path()),
+        )
 
 
 class PrepareDigits(RuntimeJob, kind="prepare-digits/1"):
@@ -86,3 +193,7 @@ def _local_copy(setting: str) -> str | None:
     """Where this site keeps a public corpus. The worker looks it up, so that it is no part of any id."""
     path = getattr(gs, setting, None)
     return os.path.abspath(os.path.join(gs.BASE_DIR, os.path.expanduser(str(path)))) if path else None
+
+
+def _as_path(file: File) -> tk.Path:
+    return file if isinstance(file, tk.Path) else tk.Path(os.fspath(file))

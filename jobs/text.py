@@ -29,7 +29,7 @@ class BuildVocabulary(RuntimeJob, kind="build-vocabulary/1"):
     """Derives labels from text. `out_vocabulary` is a `Vocabulary`."""
 
     text: File | Sequence[File]
-    """One sentence per line, plain or gzipped."""
+    """One sentence per line, plain or gzipped; or a corpus."""
     unit: Literal["word", "char", "sentencepiece", "bpe"]
     size: PositiveInt | None = None
     """The largest number of labels; for "bpe", the number of merges. Words and characters need no limit."""

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from runtime.errors import suggestion
+from runtime.file_cache import cf
 from runtime.specs import SpecError
 from runtime.specs._base import field_types
 from runtime.specs.configs import Config, config_classes
@@ -15,7 +16,7 @@ from runtime.specs.configs import Config, config_classes
 
 def load_config(files: Sequence[str | os.PathLike[str]]) -> Config:
     """Execute the files in one namespace and check the result against the keys of its task."""
-    namespace: dict[str, Any] = {}
+    namespace: dict[str, Any] = {"cf": cf}
     helpers: set[str] = set()
     for file in files:
         if not os.path.isfile(file):

@@ -23,6 +23,7 @@ TASKS = {
     "search": "search",
     "select_checkpoint": "select_checkpoint",
     "split_timit": "split_timit",
+    "split_corpus": "split_corpus",
     "synthesize_corpus": "synthesize_corpus",
     "synthesize_text": "synthesize_text",
     "take_best": "take_best",

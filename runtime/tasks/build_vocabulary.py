@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from runtime.data.tokenizer import load_tokenizer
 from runtime.data.vocabulary_building import build_vocabulary
-from runtime.formats.text import read_lines
+from runtime.formats.transcripts import read_sentences
 from runtime.specs.configs.text import BuildVocabularyConfig
 
 log = logging.getLogger(__name__)
@@ -13,5 +13,5 @@ log = logging.getLogger(__name__)
 
 def run(config: BuildVocabularyConfig) -> None:
     files = config.text if isinstance(config.text, Sequence) else [config.text]
-    build_vocabulary((line for file in files for line in read_lines(file)), config.vocabulary, config.size)
+    build_vocabulary((line for file in files for line in read_sentences(file)), config.vocabulary, config.size)
     log.info("The vocabulary has %d labels.", len(load_tokenizer(config.vocabulary)))

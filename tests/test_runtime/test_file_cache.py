@@ -5,12 +5,14 @@ from pathlib import Path
 
 import pytest
 
+from runtime.config.loading import load_config
 from runtime.file_cache import cf
 from tests.support import ROOT
 
 HOLD = "import sys; from runtime.file_cache import cf; print(cf(sys.argv[1]), flush=True); sys.stdin.read()"
 CHURN = """
 import sys
+from runtime.config.loading import load_config
 from runtime.file_cache import cf
 for name in sys.argv[1:]:
     assert open(cf(name), "rb").read() == open(name, "rb").read()
@@ -83,3 +85,8 @@ def test_a_sites_own_command(files, monkeypatch):
     for faulty in "false", "echo nonsense", "no-such-command":
         monkeypatch.setenv("MEROPE_FILE_CACHE_COMMAND", faulty)
         assert cf(files[0]) == files[0]
+
+
+def test_configs_know_cf(files, tmp_path):
+    (tmp_path / "config.py").write_text(f"task = 'corpus_text'\ncorpus = cf({files[0]!r})\noutput_file = 'text'")
+    assert load_config([tmp_path / "config.py"]).corpus == Path(cf(files[0])) != Path(files[0])

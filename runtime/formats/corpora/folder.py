@@ -46,7 +46,9 @@ def read_folder(folder: str, options: ReadOptions) -> Iterator[Finding]:
             continue
         tag = listed_as if listed_as and recordings.is_unique(listed_as) else key
         speaker = tag.partition("-")[0] if place.file.endswith(".trans.txt") and "-" in tag else None
-        yield make_entry(place, tag=tag, text=text, audio=path, speaker=speaker, recording=tag)
+        yield make_entry(
+            place if listed_as else Place(path), tag=tag, text=text, audio=path, speaker=speaker, recording=tag
+        )
 
 
 class _Recordings:

@@ -102,7 +102,8 @@ def _is_search_output(path: str, options: ReadOptions) -> bool:
     if path.lower().endswith((".jsonl", ".jsonl.gz")):
         return False
     record = records.first_record(path)
-    return not (record.get("format") == FORMAT or _named_fields(record, options))
+    fields = _named_fields(record, options)
+    return not (record.get("format") == FORMAT or lhotse.kind_of(record) or "audio" in fields or len(fields) > 1)
 
 
 def _named_fields(record: dict[str, object], options: ReadOptions) -> set[str]:

@@ -117,7 +117,7 @@ def _find_layout(path: str, options: ReadOptions) -> _Layout:
     candidates: list[_Layout] = []
     for number, delimiter, cells in _readings(lines):
         if any(map(is_audio_name, cells)):  # the data have begun
-            if not candidates and len(cells) == 2 and is_audio_name(cells[0]) and _is_blank(lines[: number - 1]):
+            if len(cells) == 2 and is_audio_name(cells[0]) and _is_blank(lines[: number - 1]):
                 return _Layout(delimiter, ["audio", "text"], {"audio": Column("audio"), "text": Column("text")}, 0)
             break
         try:

@@ -1,7 +1,7 @@
 from collections.abc import Mapping
 from typing import Literal, TypeAlias
 
-from runtime.specs._types import File, PositiveInt
+from runtime.specs._types import Count, File, Fraction, PositiveInt, SpecError
 from runtime.specs.configs import Config, Unhashed
 from runtime.specs.vocabulary import Vocabulary
 
@@ -28,3 +28,19 @@ class ImportCorpusConfig(Config, task="import_corpus"):
     """The last step also does whatever the others have not done."""
     shard: PositiveInt = 1
     """Which share the step "check" takes, counted from 1."""
+
+
+class SplitCorpusConfig(Config, task="split_corpus"):
+    """Divides a corpus at random. See `jobs.SplitCorpus`."""
+
+    corpus: File
+    dev: Fraction
+    test: Fraction
+    by: Literal["tag", "recording", "speaker"]
+    random_seed: Count
+    output_dir: File
+    """Gets the folders train, dev and test."""
+
+    def validate(self) -> None:
+        if self.dev + self.test >= 1:
+            raise SpecError(f"The shares dev={self.dev} and test={self.test} leave nothing to train on")

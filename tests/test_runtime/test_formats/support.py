@@ -4,13 +4,18 @@ import contextlib
 import json
 import os
 import random
+import re
 import subprocess
 import textwrap
 
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
 from runtime.errors import DataError
+from runtime.formats.audio import write_audio
+from runtime.formats.corpora.entries import Problem, ReadOptions
+from runtime.formats.corpora.sources import read_source
 
 seeded = settings(
     derandomize=True, max_examples=60, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -61,3 +66,48 @@ def fuzz(read, path, count=300, seed=0):
             pytest.fail(f"{error!r} on {data[:2000]!r}")
     path.write_bytes(original)
     assert accepted < count
+
+
+def write_tone(path, seconds=1.0, channels=1, rate=8000):
+    """Audio whose channel c has the amplitude (c + 1) / 10."""
+    time = np.arange(round(seconds * rate)) / rate
+    write_audio(path, np.outer(np.sin(2 * np.pi * 440 * time), np.arange(1, channels + 1) / 10), rate)
+    return str(path)
+
+
+def save(path, content):
+    """Write text, bytes, or a list of dicts as JSON lines."""
+    if isinstance(content, list):
+        content = "".join(json.dumps(record) + "\n" for record in content)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return path
+
+
+def findings_of(path, **options):
+    """The utterances that a corpus in any format lists, and its problems as strings."""
+    findings = list(read_source(str(path), ReadOptions(**options)))
+    problems = [str(finding) for finding in findings if isinstance(finding, Problem)]
+    return [finding.utterance for finding in findings if not isinstance(finding, Problem)], problems
+
+
+def utterances_of(path, **options):
+    utterances, problems = findings_of(path, **options)
+    assert problems == []
+    return utterances
+
+
+def assert_problems(problems, *patterns):
+    assert len(problems) == len(patterns), problems
+    for problem, pattern in zip(problems, patterns, strict=True):
+        assert re.search(pattern, problem), problem
+
+
+def fuzz_corpus(source, file=None):
+    """Damage `file`, by default the source itself. Reading must end in findings or a DataError."""
+
+    def read(_):
+        if problems := findings_of(source)[1]:
+            raise DataError(problems[0])
+
+    fuzz(read, file or source)
