@@ -8,6 +8,10 @@ DEFAULT_CONFIG = "setups/quickstart.py"
 
 # A local copy of the Free Spoken Digit Dataset: its archive or folder. Without one, it is downloaded.
 FSDD_PATH: str | None = None
+# A folder with the parts of LibriSpeech, unpacked or as archives. Without one, they are downloaded.
+LIBRISPEECH_PATH: str | None = None
+# The folder of your copy of TIMIT, which cannot be downloaded.
+TIMIT_PATH: str | None = None
 
 # GPUs for each job that runs a model. On a cluster whose login node has none, write 1 here.
 GPUS = 1 if glob.glob("/dev/nvidia[0-9]*") and os.environ.get("CUDA_VISIBLE_DEVICES") != "" else 0

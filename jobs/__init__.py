@@ -2,7 +2,16 @@
 
 from jobs._graph import upstream_jobs
 from jobs.checkpoints import AvgCheckpoints, BestCheckpoint, BestModel
-from jobs.corpus import ImportCorpus, PrepareDigits, SplitCorpus, SynthesizeCorpus, SynthesizeText
+from jobs.corpus import (
+    FetchLibriSpeech,
+    FetchLibriSpeechText,
+    ImportCorpus,
+    PrepareDigits,
+    SplitCorpus,
+    SplitTimit,
+    SynthesizeCorpus,
+    SynthesizeText,
+)
 from jobs.forward import ComputePrior
 from jobs.lm import TrainNgram
 from jobs.recognition import Recog, Rescore, TakeBest
@@ -19,6 +28,8 @@ __all__ = [
     "BuildVocabulary",
     "ComputePrior",
     "CorpusText",
+    "FetchLibriSpeech",
+    "FetchLibriSpeechText",
     "ImportCorpus",
     "InitModel",
     "PrepareDigits",
@@ -28,6 +39,7 @@ __all__ = [
     "ScaleTuning",
     "Score",
     "SplitCorpus",
+    "SplitTimit",
     "SynthesizeCorpus",
     "SynthesizeText",
     "TakeBest",

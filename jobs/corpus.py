@@ -1,13 +1,21 @@
 """Jobs that make corpora. Each corpus is a file `corpus.jsonl`, which all other jobs take."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal
 
 from jobs._base import RuntimeJob
 from runtime.specs import SpecError, Vocabulary
 from runtime.specs._types import Count, File, Fraction, NonNegative, PositiveInt
-from runtime.specs.configs.corpora import PrepareDigitsConfig, SynthesizeCorpusConfig, SynthesizeTextConfig
+from runtime.specs.configs.corpora import (
+    FetchLibriSpeechConfig,
+    FetchLibriSpeechTextConfig,
+    LibriSpeechPart,
+    PrepareDigitsConfig,
+    SplitTimitConfig,
+    SynthesizeCorpusConfig,
+    SynthesizeTextConfig,
+)
 from runtime.specs.configs.import_corpus import ImportCorpusConfig, ManifestField, SplitCorpusConfig
 from sisyphus import Task, gs, tk
 
@@ -186,6 +194,59 @@ class SynthesizeText(RuntimeJob, kind="synthesize-text/1"):
     def config(self) -> SynthesizeTextConfig:
         return SynthesizeTextConfig(
             sentences=self.sentences, random_seed=self.seed, output_file=self.out_text.get_path()
+        )
+
+
+class FetchLibriSpeech(RuntimeJob, kind="fetch-librispeech/1"):
+    """Gathers parts of LibriSpeech in `out_dir`, for ImportCorpus.
+
+    They are downloaded, unless the setting LIBRISPEECH_PATH names a folder with the parts, which are then linked, or
+    with their archives. The id is the same either way.
+    """
+
+    parts: Sequence[LibriSpeechPart]
+
+    default_rqmt = {"cpu": 1, "mem": 1, "time": 48}
+    mini_task = True
+
+    def declare(self) -> None:
+        self.out_dir = self.output_path("parts", directory=True)
+
+    def config(self) -> FetchLibriSpeechConfig:
+        return FetchLibriSpeechConfig(
+            source=_local_copy("LIBRISPEECH_PATH"), parts=self.parts, output_dir=self.out_dir.get_path()
+        )
+
+
+class FetchLibriSpeechText(RuntimeJob, kind="fetch-librispeech-text/1"):
+    """The 800 million words for language models: librispeech-lm-norm.txt.gz in LIBRISPEECH_PATH, or else downloaded."""
+
+    default_rqmt = {"cpu": 1, "mem": 1, "time": 8}
+    mini_task = True
+
+    def declare(self) -> None:
+        self.out_text = self.output_path("text.txt.gz")
+
+    def config(self) -> FetchLibriSpeechTextConfig:
+        return FetchLibriSpeechTextConfig(source=_local_copy("LIBRISPEECH_PATH"), output_file=self.out_text.get_path())
+
+
+class SplitTimit(RuntimeJob, kind="split-timit/1"):
+    """Manifests of the copy of TIMIT that the setting TIMIT_PATH names, for ImportCorpus. Their words are the 61 phones.
+
+    These are the 462 training speakers, the usual 50 development speakers and the 24 of the core test set.
+    """
+
+    mini_task = True
+
+    def declare(self) -> None:
+        self.out_train = self.output_path("train.jsonl")
+        self.out_dev = self.output_path("dev.jsonl")
+        self.out_test = self.output_path("test.jsonl")
+
+    def config(self) -> SplitTimitConfig:
+        return SplitTimitConfig(
+            source=_local_copy("TIMIT_PATH"), output_dir=os.path.dirname(self.out_config.get_path())
         )
 
 

@@ -5,9 +5,30 @@ import os
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from jobs import BuildVocabulary, CorpusText, ImportCorpus, PrepareDigits, SplitCorpus, SynthesizeCorpus, SynthesizeText
-from runtime.specs import Vocabulary
+from jobs import (
+    BuildVocabulary,
+    CorpusText,
+    FetchLibriSpeech,
+    FetchLibriSpeechText,
+    ImportCorpus,
+    PrepareDigits,
+    SplitCorpus,
+    SplitTimit,
+    SynthesizeCorpus,
+    SynthesizeText,
+)
+from runtime.specs import Normalization, Vocabulary
 from sisyphus import tk
+
+TIMIT_39_PHONES = Normalization(
+    word_map={
+        **{"ao": "aa", "ax": "ah", "ax-h": "ah", "axr": "er", "ix": "ih", "ux": "uw"},
+        **{"el": "l", "em": "m", "en": "n", "nx": "n", "eng": "ng", "hv": "hh", "zh": "sh"},
+        **dict.fromkeys(["bcl", "dcl", "gcl", "kcl", "pcl", "tcl", "epi", "pau", "h#"], "sil"),
+        "q": "",
+    }
+)
+"""The folding of Lee and Hon (1989), on which results for TIMIT are scored."""
 
 Source = str | os.PathLike[str]
 
@@ -95,4 +116,41 @@ def digits() -> Data:
         vocabulary=BuildVocabulary(text, "word").out_vocabulary,
         description="Strings of one to seven digits by six speakers. No test recording occurs in training or dev.",
         credit="Free Spoken Digit Dataset v1.0.10, by Zohar Jackson and contributors, CC BY-SA 4.0.",
+    )
+
+
+def librispeech(bpe_size: int) -> Data:
+    """960 hours of read books. They are downloaded (60 GB), unless the setting LIBRISPEECH_PATH names a copy."""
+    parts = FetchLibriSpeech(["train-clean-100", "train-clean-360", "train-other-500"]).out_dir
+    train = ImportCorpus(parts).out_corpus
+    tests: dict[str, tk.Path] = {
+        part: ImportCorpus(FetchLibriSpeech([part]).out_dir).out_corpus
+        for part in ("dev-clean", "dev-other", "test-clean", "test-other")
+    }
+    return Data(
+        name="librispeech",
+        train=train,
+        dev=tests["dev-other"],
+        tests=tests,
+        text=FetchLibriSpeechText().out_text,
+        vocabulary=BuildVocabulary(CorpusText(train).out_text, "bpe", bpe_size, unknown_label="<unk>").out_vocabulary,
+        description="Read English books. Checkpoints and scales are chosen on dev-other.",
+        credit="LibriSpeech, by Vassil Panayotov, Guoguo Chen, Daniel Povey and Sanjeev Khudanpur, CC BY 4.0.",
+    )
+
+
+def timit() -> Data:
+    """Read sentences, labelled with 61 phones. The setting TIMIT_PATH names your licensed copy."""
+    split = SplitTimit()
+    train, dev, test = (ImportCorpus(part).out_corpus for part in (split.out_train, split.out_dev, split.out_test))
+    text = CorpusText(train).out_text
+    return Data(
+        name="timit",
+        train=train,
+        dev=dev,
+        tests={"dev": dev, "core-test": test},
+        text=text,
+        vocabulary=BuildVocabulary(text, "word").out_vocabulary,
+        description="The words here are phones, folded from 61 to 39, so each WER is a phone error rate.",
+        credit="TIMIT Acoustic-Phonetic Continuous Speech Corpus, by John S. Garofolo and others, LDC93S1.",
     )
