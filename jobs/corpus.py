@@ -232,7 +232,7 @@ class FetchLibriSpeechText(RuntimeJob, kind="fetch-librispeech-text/1"):
 
 
 class SplitTimit(RuntimeJob, kind="split-timit/1"):
-    """Manifests of the copy of TIMIT that the setting TIMIT_PATH names, for ImportCorpus. Their words are the 61 phones.
+    """Manifests of the copy of TIMIT that the setting TIMIT_PATH names, for ImportCorpus. The words are 61 phones.
 
     These are the 462 training speakers, the usual 50 development speakers and the 24 of the core test set.
     """
