@@ -1,16 +1,19 @@
 """A whole experiment on synthetic speech, in about three minutes on two cores. A bare `sis manager` runs this."""
 
 from recipe import asr, corpora, lm
-from runtime.specs import AdamW, BeamSearch, Blstm, Ctc, Greedy, LogMel, OneCycle, Subsampling, Training
+from runtime.specs import AdamW, BeamSearch, Conformer, Ctc, Greedy, LogMel, OneCycle, Subsampling, Training
 
 
 def py() -> None:
     data = corpora.synthetic()
+    subsampling = Subsampling(strides=(2, 3), kernel=5)
     model = Ctc(
         features=LogMel(sample_rate=8000, bins=32, normalize="overall"),
-        encoder=Blstm(layers=1, dim=96, subsampling=Subsampling(strides=(2, 3), channels=128, kernel=5)),
+        encoder=Conformer(layers=1, dim=80, heads=2, kernel=7, feed_forward_factor=2, subsampling=subsampling),
     )
-    training = Training(epochs=6, batch_seconds=20, optimizer=AdamW(betas=(0.9, 0.98)), schedule=OneCycle(peak=5e-3))
+    training = Training(
+        epochs=6, batch_seconds=15, ordering="laplace:.50", optimizer=AdamW(), schedule=OneCycle(peak=5e-3)
+    )
 
     run = asr.train("ctc", model, data, training)
     best = run.average(best=2)

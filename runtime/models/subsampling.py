@@ -2,6 +2,7 @@
 
 import math
 
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from runtime import specs
@@ -32,6 +33,20 @@ class Subsampling(nn.Module):
         if self.over_frequency:
             x = x.unsqueeze(2)  # [B, T, channels, bins]
         for convolution, stride in zip(self.convolutions, self.strides, strict=True):
-            x = convolution(zero_padding(x, lengths).transpose(1, 2)).relu().transpose(1, 2)
+            x = _convolve(convolution, zero_padding(x, lengths)).relu()
             lengths = (lengths + stride - 1) // stride
         return self.norm(x.flatten(2)), lengths
+
+
+def _convolve(convolution: nn.Module, x: Tensor) -> Tensor:
+    """Along time, for `x` [B, T, channels, ...].
+
+    A 1-D convolution runs as a matrix product. oneDNN compiles a convolution anew for every shape of batch, which takes
+    longer than a small one runs.
+    """
+    if not isinstance(convolution, nn.Conv1d):
+        return convolution(x.transpose(1, 2)).transpose(1, 2)
+    [kernel], [stride], channels = convolution.kernel_size, convolution.stride, x.shape[2]
+    padded = F.pad(x, (0, 0, kernel // 2, kernel // 2))
+    windows = padded.flatten(1).unfold(1, kernel * channels, stride * channels).contiguous()
+    return F.linear(windows, convolution.weight.transpose(1, 2).flatten(1), convolution.bias)

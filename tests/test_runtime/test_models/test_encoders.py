@@ -8,6 +8,7 @@ from runtime import specs
 from runtime.models.ctc import Ctc
 from runtime.models.dropout import Dropout
 from runtime.models.features import LogMel, SpecAugment
+from runtime.models.subsampling import Subsampling
 from tests.tiny import BLSTM, CONFORMER, FEATURES, MODEL
 
 WIDE = specs.Subsampling(strides=(3, 1, 2), kernel=5, channels=4, over_frequency=True)
@@ -38,6 +39,12 @@ def test_features_equal_a_plain_computation():
     power = np.abs(np.fft.rfft(audio[240:440] * np.hanning(201)[:-1], 256)) ** 2
     assert frames == 13
     np.testing.assert_allclose(features[0, 3], np.log(filters @ power), atol=1e-4)
+
+
+def test_subsampling_equals_torchs_convolution():
+    module, x = Subsampling(specs.Subsampling(strides=[3], kernel=5), 4, 6), torch.randn(2, 11, 4)
+    expected = module.norm(module.convolutions[0](x.transpose(1, 2)).relu().transpose(1, 2))
+    torch.testing.assert_close(module(x, torch.tensor([11, 11]))[0], expected, atol=1e-4, rtol=1e-4)
 
 
 def test_spec_augment_masks_in_proportion_to_length_and_only_in_training():
