@@ -31,7 +31,7 @@ MODEL = Ctc(
     ),
 )
 TRAINING = Training(
-    epochs=20,
+    epochs=18,
     partition_epoch=2,
     batch_seconds=30,
     ordering="laplace:.200",
