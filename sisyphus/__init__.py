@@ -3,8 +3,12 @@
 Job ids and the layout on disk are those of RWTH's Sisyphus, so its recipes and finished work carry over.
 """
 
+import os
+import sys
+
 from sisyphus import global_settings as gs
 from sisyphus import toolkit as tk
+from sisyphus.errors import describe
 from sisyphus.job import Job
 from sisyphus.job_path import Path, setup_path
 from sisyphus.task import Task
@@ -15,4 +19,9 @@ __all__ = ["Job", "Path", "Task", "gs", "setup_path", "tk"]
 IMPLEMENTATION = "merope"
 
 # Last, so that a settings file can import any part of this package.
-gs.load_settings()
+try:
+    gs.load_settings()
+except Exception as error:
+    if os.path.basename(sys.argv[0]) == "sis":  # which has not got as far as handling errors itself
+        sys.exit(describe(error, gs.BASE_DIR))
+    raise

@@ -27,6 +27,7 @@ _UNLISTED_COMMANDS = {
     "m": _COMMANDS["manager"],
     "c": _COMMANDS["console"],
     "launcher": "sisyphus.launcher:main",
+    "node": "sisyphus.nodes:main",
 }
 
 

@@ -44,7 +44,8 @@ class DelayedBase:
         return str(self.get())
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}({', '.join(map(repr, vars(self).values()))})"
+        """Recipes print whole structures into config files, where the value is wanted."""
+        return str(self) if self.is_set() else f"{type(self).__name__}({', '.join(map(repr, vars(self).values()))})"
 
     def __add__(self, other: Any) -> "DelayedBase":
         return DelayedAdd(self, other)

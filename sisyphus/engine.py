@@ -25,13 +25,12 @@ class Submission:
     #: More for the submit log.
     notes: dict[str, Any]
 
-    def worker_arguments(self, index: int | None = None) -> list[str]:
-        """What follows `sis`. Without an index, the worker takes it from the scheduler's environment."""
+    def call(self, *words: str) -> list[str]:
+        """The command `sis WORDS JOBDIR TASK`."""
         folder = os.path.relpath(self.workers[0].job_path, gs.BASE_DIR)
-        return ["worker", "--redirect_output", folder, self.task.name(), *([str(index)] if index else [])]
+        return [*map(str, gs.SIS_COMMAND), *words, folder, self.task.name()]
 
-    def command(self, index: int | None = None) -> list[str]:
-        call = [*gs.SIS_COMMAND, *self.worker_arguments(index)]
+    def wrapped(self, call: list[str]) -> list[str]:
         return [str(word) for word in gs.worker_wrapper(self.task.job, self.task.name(), call)]
 
     def record(self, workers: list[WorkerId], engine_name: str, **details: Any) -> None:
@@ -69,6 +68,14 @@ class EngineBase(abc.ABC):
 
     def cause_of_end(self, worker: WorkerId) -> dict[str, Any]:
         """Corrections to an interrupted worker's own usage record: `out_of_memory`, `used_time`."""
+        return {}
+
+    def complaint(self, worker: WorkerId) -> str:
+        """Why a worker is in QUEUE_ERROR, and what to do."""
+        return ""
+
+    def ceilings(self, rqmt: Rqmt) -> dict[str, float]:
+        """The most `time` and `mem` that such a task could be given. Escalation stops there."""
         return {}
 
     def descriptors(self) -> list[int]:
@@ -114,6 +121,9 @@ class EngineSelector(EngineBase):
 
     def cause_of_end(self, worker: WorkerId) -> dict[str, Any]:
         return {name: value for engine in self.engines.values() for name, value in engine.cause_of_end(worker).items()}
+
+    def complaint(self, worker: WorkerId) -> str:
+        return "".join(engine.complaint(worker) for engine in self.engines.values())
 
     def descriptors(self) -> list[int]:
         return [descriptor for engine in self.engines.values() for descriptor in engine.descriptors()]

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import time
 
 
 def write_atomically(path: str, content: str | bytes) -> None:
@@ -35,6 +36,16 @@ def touch(path: str) -> None:
 def remove(path: str) -> None:
     with contextlib.suppress(FileNotFoundError):
         os.unlink(path)
+
+
+def wait_for(path: str, patience: float) -> bool:
+    """Whether the file exists, or comes to within `patience` seconds."""
+    deadline = time.monotonic() + patience
+    while not os.path.exists(path):
+        if time.monotonic() >= deadline:
+            return False
+        time.sleep(0.2)
+    return True
 
 
 def tail(path: str, lines: int) -> str:

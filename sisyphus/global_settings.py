@@ -52,6 +52,8 @@ JOB_FINISHED_ARCHIVE = "finished.tar.gz"
 
 # The manager
 
+#: True, or the arguments of SlurmEngine, sends all but mini tasks to Slurm. For anything else, define `engine`.
+SLURM: bool | dict[str, Any] | None = None
 #: How often an interrupted task is submitted again without its `completed_fraction` growing.
 MAX_SUBMIT_RETRIES = 3
 #: Once a job has finished, delete its `work/` and pack its logs into `finished.tar.gz`.
@@ -95,9 +97,15 @@ DEFAULT_ENVIRONMENT_SET: dict[str, Any] = {
 
 def engine() -> "EngineBase":
     """Where tasks run."""
+    from sisyphus.engine import EngineSelector
     from sisyphus.localengine import LocalEngine
 
-    return LocalEngine()
+    if SLURM is None or SLURM is False:
+        return LocalEngine()
+    from sisyphus.slurm import SlurmEngine
+
+    cluster = SlurmEngine(**({} if SLURM is True else SLURM))
+    return EngineSelector({"short": LocalEngine(cpus=2, gpus=0), "long": cluster}, default_engine="long")
 
 
 def worker_wrapper(job: "Job", task_name: str, call: list[str]) -> list[str]:

@@ -15,6 +15,7 @@ import subprocess
 import sys
 from typing import Any
 
+from sisyphus import attempt
 from sisyphus import global_settings as gs
 from sisyphus import worker as worker_module
 from sisyphus.workdir import WorkerId
@@ -126,10 +127,9 @@ def _serve() -> dict[str, Any] | None:
 
 def _become_worker(worker: list[Any], command: list[str], environment: dict[str, str]) -> int:
     os.setsid()
-    with open(os.devnull, "rb") as nothing:
-        os.dup2(nothing.fileno(), sys.stdin.fileno())
+    attempt.close_input()
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # what fails next must not be taken for a report
-    worker_module.redirect_output(WorkerId(*worker).engine_log())
+    attempt.redirect_output(WorkerId(*worker).engine_log())
     if command[:3] != [*_THIS_SIS, "worker"]:  # the settings have a SIS_COMMAND or worker_wrapper of their own
         os.execvpe(command[0], command, environment)
     os.environ.clear()

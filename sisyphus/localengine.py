@@ -71,7 +71,8 @@ class LocalEngine(EngineBase):
         size = self._clamped(submission.rqmt)
         self._note_excess(submission, size)
         for worker in submission.workers:
-            self._queued[worker] = (submission, submission.command(worker.number))
+            call = [*submission.call("worker", "--redirect_output"), str(worker.number)]
+            self._queued[worker] = (submission, submission.wrapped(call))
             self._queues.setdefault(size, collections.deque()).append(worker)
         self._start_what_fits()
 

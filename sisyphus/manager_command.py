@@ -18,7 +18,8 @@ from sisyphus.graph import graph
 from sisyphus.loader import config_manager
 from sisyphus.locks import manager_lock
 from sisyphus.manager import Manager
-from sisyphus.state import FAILED, State
+from sisyphus.state import State
+from sisyphus.unsupported import check_settings
 
 log = logging.getLogger(__name__)
 
@@ -35,9 +36,7 @@ def main(argv: list[str]) -> int:
     for flag, alternative in _UNSUPPORTED_FLAGS.items():
         if getattr(options, flag):
             raise SisyphusError(f"--{flag} is not supported. {alternative}")
-    for path in gs.settings_files():
-        if not os.path.isfile(path):
-            log.warning(f"Warning: there is no {path}, so the default settings apply.")
+    check_settings()
     job_path.role = job_path.Role.MANAGER
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with only_manager():
@@ -116,7 +115,7 @@ def _prepare_folders(engine: EngineBase, options: argparse.Namespace) -> None:
     if options.repair:
         repair.repair(engine)
     if options.clear_errors_once:
-        repair.clear_failed(engine, FAILED - {State.INTERRUPTED_NOT_RESUMABLE})
+        repair.clear_failed(engine, {State.ERROR, State.RETRY_ERROR})
     if options.clear_interrupts_once:
         repair.clear_failed(engine, {State.INTERRUPTED_NOT_RESUMABLE})
     if options.retry:

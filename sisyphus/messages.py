@@ -15,7 +15,6 @@ from sisyphus.targets import Target
 
 _CAUSES = {
     State.ERROR: "failed",
-    State.QUEUE_ERROR: "is stuck in the scheduler's queue",
     State.INTERRUPTED_NOT_RESUMABLE: "was interrupted and is not resumable",
     State.RETRY_ERROR: "was interrupted again and again without progress",
 }

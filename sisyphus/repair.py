@@ -31,7 +31,7 @@ def clear_failed(engine: EngineBase, states: Collection[State]) -> None:
 def retry_failed(engine: EngineBase) -> None:
     """Have failed workers run again. Their jobs keep finished tasks, checkpoints and all other files."""
     for status in _survey(engine).active.values():
-        for worker in status.workers_in(*FAILED):
+        for worker in status.workers_in(*FAILED - {State.QUEUE_ERROR}):
             worker.retire_log()
 
 

@@ -24,7 +24,7 @@ class JobStatus:
     #: The first unfinished task, and the state of each of its workers.
     task: Task | None = None
     workers: dict[WorkerId, State] = dataclasses.field(default_factory=dict)
-    #: What went wrong in the manager, where there is no log to tell.
+    #: What went wrong in the manager or the scheduler, where there is no log to tell.
     message: str = ""
 
     def workers_in(self, *states: State) -> list[WorkerId]:
@@ -42,7 +42,8 @@ def job_status(job: Job, tasks: list[Task], engine: EngineBase) -> JobStatus:
     for task in tasks:
         workers = {worker: worker_state(_observe(worker, task, entries, engine)) for worker in task.workers()}
         if (state := task_state(workers.values())) is not State.FINISHED:
-            status = JobStatus(state, task, workers)
+            stuck = [worker for worker in workers if workers[worker] is state is State.QUEUE_ERROR]
+            status = JobStatus(state, task, workers, engine.complaint(stuck[0]) if stuck else "")
             break
     on_hold = job._sis_hold_job or "hold" in entries
     return JobStatus(State.HOLD) if on_hold and status.task and not status.busy else status

@@ -2,6 +2,7 @@
 
 import collections
 import logging
+import math
 
 from sisyphus import global_settings as gs
 from sisyphus.engine import EngineBase, Submission
@@ -43,7 +44,10 @@ class Submitter:
         usage = worker.usage() | self._engine.cause_of_end(worker) if interrupted else None
         rqmt = next_rqmt(task, wanted, submissions, usage)
         for name, unit in (("time", "hours"), ("mem", "GiB")):
-            if submissions and rqmt.get(name, 0) > submissions[-1].get(name, float("inf")):
+            if rqmt.get(name, 0) > wanted.get(name, math.inf):
+                ceiling = self._engine.engine_for(rqmt).ceilings(rqmt).get(name, math.inf)
+                rqmt[name] = min(rqmt[name], max(ceiling, wanted[name]))
+            if submissions and rqmt.get(name, 0) > submissions[-1].get(name, math.inf):
                 log.info(f"{task.job.job_id()} now asks for {name}={rqmt[name]:.3g} {unit}")
         return rqmt
 
@@ -54,7 +58,7 @@ class Submitter:
             return False
         del self._unanswered[worker]
         output = tail(worker.engine_log(), gs.PRINT_ERROR_LINES)
-        advice = "The worker never started. Check SIS_COMMAND and worker_wrapper, and that no one cancels it."
+        advice = "The worker never started. Check SIS_COMMAND, worker_wrapper, and that its machine sees this folder."
         write_atomically(worker.file("log"), f"{output}\n{advice}\n".lstrip())
         worker.mark_error()
         return True

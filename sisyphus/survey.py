@@ -50,6 +50,7 @@ class Survey:
         self._unconfirmed: dict[Consumer, list[AbstractPath]] = {}  # inputs not yet seen to be ready
         self._waiting_for_job: dict[Job, list[Consumer]] = {}
         self._waiting_for_path: dict[AbstractPath, set[Consumer]] = {}  # paths that only polling can tell about
+        self._given_up: set[Job] = set()
         self._tasks: dict[Job, list[Task]] = {}
         self._by_folder: dict[str, Job] = {}
 
@@ -92,6 +93,7 @@ class Survey:
 
     def fail(self, job: Job, error: Exception) -> None:
         """Give up on a job whose code raised in the manager, or that the engine refused."""
+        self._given_up.add(job)
         self._set(job, JobStatus(State.ERROR, message=describe(error, gs.BASE_DIR)))
 
     def _discover(self, consumer: Consumer, paths: Iterable[AbstractPath]) -> None:
@@ -114,7 +116,7 @@ class Survey:
             if consumer in self.open_targets and self._inputs_ready(consumer):
                 del self.open_targets[consumer]
                 self._ready_targets.append(consumer)
-        elif self.statuses[consumer] is not _FINISHED and not self.statuses[consumer].message:
+        elif self.statuses[consumer] is not _FINISHED and consumer not in self._given_up:
             try:
                 self._examine_job(consumer)
             except Exception as error:

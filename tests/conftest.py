@@ -1,5 +1,6 @@
 import pytest
 
+from tests.slurm_cluster import running_cluster
 from tests.support import ROOT, missing
 
 
@@ -18,3 +19,10 @@ def tones(tmp_path_factory):
     from tests.tiny import write_tones
 
     return write_tones(tmp_path_factory.mktemp("tones"))
+
+
+@pytest.fixture(scope="session")
+def slurm():
+    """A real two-node Slurm. Add its `environment` to that of the processes that use it."""
+    with running_cluster() as cluster:
+        yield cluster

@@ -1,0 +1,5 @@
+"""Here only to tell a settings file from RWTH's Sisyphus that LSF is not supported."""
+
+from sisyphus.unsupported import refuse_engine
+
+refuse_engine("LSF")

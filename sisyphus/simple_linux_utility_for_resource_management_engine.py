@@ -1,0 +1,9 @@
+"""The Slurm engine under the names that settings files from RWTH's Sisyphus import."""
+
+from sisyphus import slurm
+
+__all__ = ["SimpleLinuxUtilityForResourceManagementEngine"]
+
+
+class SimpleLinuxUtilityForResourceManagementEngine(slurm.SlurmEngine):
+    MemoryAllocationType = slurm.MemoryAllocationType
