@@ -2,6 +2,7 @@
 
 import io
 import pickle
+import pickletools
 import re
 from collections.abc import Iterable, Sequence
 from typing import Any, NoReturn
@@ -89,6 +90,11 @@ class _PlainDataUnpickler(pickle.Unpickler):
 
 def _unpickle_plain_data(data: bytes, path: FilePath) -> Any:
     try:
+        for opcode, argument, _ in pickletools.genops(data):  # a few bytes could else exhaust the memory or the stack
+            if "TUPLE" in opcode.name or (opcode.name.endswith("PUT") and int(argument or 0) > len(data)):
+                raise pickle.UnpicklingError(
+                    "it holds more than labels and indices, and code in data files is never run"
+                )
         return _PlainDataUnpickler(io.BytesIO(data), encoding="utf-8").load()
     except Exception as error:  # damaged pickles raise nearly anything
         raise DataError(f"{path} is not a pickled plain dict: {error}") from None

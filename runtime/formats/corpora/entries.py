@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import os
+import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -11,6 +12,8 @@ from runtime.formats.corpus import Utterance
 from runtime.formats.text import clean_transcript, composed
 
 MAX_SECONDS = 10_000_000  # four months; beyond it, times must be samples or milliseconds
+
+_NOT_TEXT = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")  # control characters, and halves of UTF-16 pairs
 
 
 class Place(NamedTuple):
@@ -53,6 +56,7 @@ Finding = Entry | Problem
 class ReadOptions:
     audio_root: str | None = None  # what relative names of audio files start from; None: near the manifest
     columns: Mapping[str, str] = dataclasses.field(default_factory=dict)  # a manifest's column or key, by our field
+    needs_text: bool = True  # whether a manifest with unknown columns must have one for the text
     run_commands: bool = False  # whether shell commands in place of audio files may be run
 
 
@@ -102,8 +106,8 @@ def parse_name(value: object, what: str) -> str | None:
     if isinstance(value, bool) or not isinstance(value, str | int):
         raise DataError(f"{what} must be a string, not {value!r:.40}")
     text = clean_transcript(str(value))
-    if not text.isascii() and text != text.encode(errors="replace").decode():
-        raise DataError(f"{what} is not valid Unicode: {text!r:.40}")
+    if character := _NOT_TEXT.search(text):
+        raise DataError(f"{what} holds {character[0]!r}, which is no printable character, in {text!r:.60}")
     return text or None
 
 

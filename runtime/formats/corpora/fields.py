@@ -1,11 +1,21 @@
 """The fields of manifests, under the many names that tools and people give their columns and keys."""
 
+import os
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from runtime.errors import DataError, abridged
-from runtime.formats.corpora.entries import AudioFinder, Entry, Finding, Place, make_entry, malformed, parse_seconds
+from runtime.formats.corpora.entries import (
+    AudioFinder,
+    Entry,
+    Finding,
+    Place,
+    ReadOptions,
+    make_entry,
+    malformed,
+    parse_seconds,
+)
 from runtime.formats.text import composed
 
 AUDIO_SUFFIXES = (".wav", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".sph", ".nist", ".aif", ".aiff", ".au", ".m4a")
@@ -57,16 +67,17 @@ def match_columns(names: Sequence[str], chosen: Mapping[str, str]) -> dict[str, 
     return columns
 
 
-def describes_utterances(columns: Mapping[str, Column]) -> bool:
-    return "audio" in columns or ("tag" in columns and "text" in columns)
-
-
-def missing_columns(names: Sequence[str]) -> str:
-    """The message for `names` that describe no utterance."""
-    return (
-        f"found {abridged(repr(name[:40]) for name in names) or 'nothing'} where 'audio' and 'text' are needed. "
-        "Rename them, or choose with columns={'audio': ..., 'text': ...}"
-    )
+def require_columns(names: Sequence[str], columns: Mapping[str, Column], options: ReadOptions) -> None:
+    """A manifest may be of audio or of text only, but not if the other could hide in a column that we do not know."""
+    has_unknown = len(set(filter(None, names))) > len(columns)
+    needed = {*options.columns} if "audio" in columns else {"tag", "text", *options.columns}
+    if has_unknown or not columns:
+        needed = {"audio", *options.columns, *(["text"] if options.needs_text else [])}
+    if lacking := sorted(needed - columns.keys()):
+        raise DataError(
+            f"found {abridged(repr(name[:40]) for name in names) or 'no name'}, but nothing for "
+            f"{' and '.join(map(repr, lacking))}. Rename a column, or choose it with columns={{{lacking[0]!r}: ...}}"
+        )
 
 
 def is_audio_name(name: str) -> bool:
@@ -86,6 +97,8 @@ def manifest_entry(place: Place, values: dict[str, Any], columns: Mapping[str, C
         if not (isinstance(name, str) and name.strip()) or "\0" in name:
             return malformed(place, f"{columns['audio'].name!r} names no audio file")
         values["audio"] = finder.path(name)
+        if "." not in name and not os.path.exists(values["audio"]):  # such as a last row that says "Total"
+            return malformed(place, f"{name!r:.40} is not the name of an audio file, which has a suffix")
         file_name = finder.recording_name(values["audio"])
         values["recording"] = values.get("recording") or file_name
         if "tag" not in columns:

@@ -8,7 +8,7 @@ from typing import Any
 
 from runtime.errors import DataError
 from runtime.formats.corpora.entries import AudioFinder, Finding, Place, Problem, ReadOptions, malformed
-from runtime.formats.corpora.fields import Column, describes_utterances, manifest_entry, match_columns, missing_columns
+from runtime.formats.corpora.fields import Column, manifest_entry, match_columns, require_columns
 from runtime.formats.literal import parse_list_items
 from runtime.formats.text import first_characters, read_raw_lines, read_text
 
@@ -40,8 +40,7 @@ def read_manifest(path: str, options: ReadOptions) -> Iterator[Finding]:
     @functools.lru_cache(maxsize=100)
     def columns_of(keys: tuple[str, ...]) -> dict[str, Column]:
         columns = match_columns(keys, options.columns)
-        if not describes_utterances(columns):
-            raise DataError(missing_columns(keys))
+        require_columns(keys, columns, options)
         return columns
 
     for record in read_records(path):

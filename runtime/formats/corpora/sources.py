@@ -80,13 +80,15 @@ def _recognise_file(path: str, options: ReadOptions) -> str:
     if is_audio_name(path):
         raise DataError(f"{path} is one recording. Name its folder, or a manifest that lists it.")
     start = first_characters(path)
+    if not signature:
+        raise DataError(f"{path} is empty.")
     if start.startswith("<"):
         return "Bliss"
     if re.match(r"\[\s*[{\]]", start):
         return _recognise_records(path)
     if start.startswith("{"):
         return "search output" if _is_search_output(path, options) else _recognise_records(path)
-    return "table"
+    return _recognise_records(path) if re.search(r'^\{\s*"', start, re.MULTILINE) else "table"  # JSON below a title
 
 
 def _recognise_records(path: str) -> str:

@@ -12,11 +12,10 @@ from runtime.formats.corpora.entries import AudioFinder, Finding, Place, ReadOpt
 from runtime.formats.corpora.fields import (
     TIMES,
     Column,
-    describes_utterances,
     is_audio_name,
     manifest_entry,
     match_columns,
-    missing_columns,
+    require_columns,
 )
 from runtime.formats.text import MAX_LINE_CHARACTERS, read_raw_lines
 
@@ -127,8 +126,10 @@ def _find_layout(path: str, options: ReadOptions) -> _Layout:
     best = max(candidates, key=lambda layout: (len(layout.columns), len(layout.header)), default=None)
     if best is None:
         raise DataError(f"{path}, line 1: this is no corpus in a known format. A table needs a header: audio,text")
-    if not describes_utterances(best.columns) or not options.columns.keys() <= best.columns.keys():
-        raise DataError(f"{path}, line {best.lines_before_data}: {missing_columns(best.header)}")
+    try:
+        require_columns(best.header, best.columns, options)
+    except DataError as error:
+        raise DataError(f"{path}, line {best.lines_before_data}: {error}") from None
     return best
 
 
@@ -147,10 +148,22 @@ def _is_blank(lines: list[str]) -> bool:
 
 def _split(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
     """Cells without the spaces around them."""
-    if delimiter in "\t|":  # most programs write these without quoting, so a quotation mark is usually just text
-        for number, line in enumerate(lines, 1):
-            yield number, [_unquoted(cell.strip()) for cell in line.split(delimiter)]
-        return
+    return _split_loosely(lines, delimiter) if delimiter in "\t|" else _split_csv(lines, delimiter)
+
+
+def _split_loosely(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
+    """Programs write tabs and bars without quoting, so a quotation mark is text unless it is as spreadsheets put it."""
+    opens_cell = re.compile(f'(?:^|[{delimiter}])"(?:[^"{delimiter}]|"")*+$')
+    closes_cell = re.compile(f'(?:[^"{delimiter}]|"")++"(?:[{delimiter}]|$)')
+    pairs = enumerate(itertools.pairwise(itertools.chain(lines, [""])), 1)
+    for number, (line, following) in pairs:
+        if '"' in following and closes_cell.match(following) and opens_cell.search(line):
+            line += "\n" + following
+            next(pairs)
+        yield number, [_unquoted(cell.strip()) for cell in line.split(delimiter)]
+
+
+def _split_csv(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
     csv.field_size_limit(MAX_LINE_CHARACTERS)
     padding = re.compile(f'(?<=[^{delimiter}"])" +(?={delimiter}|$)')  # after a quoted cell; `csv` would refuse it
     unpadded = (padding.sub('"', line) + "\n" for line in lines)

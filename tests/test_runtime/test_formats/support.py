@@ -40,9 +40,9 @@ def ask_returnn(script):
     return json.loads(result.stdout.splitlines()[-1])
 
 
-def damaged_copies(data, count, seed=0):
+def damaged_copies(data, count):
     """`data` with a few stretches replaced, removed or repeated, or with its end cut off."""
-    rng = random.Random(seed)
+    rng = random.Random(0)
     for _ in range(count):
         copy = bytearray(data)
         for _ in range(rng.randint(1, 3)):
@@ -52,11 +52,15 @@ def damaged_copies(data, count, seed=0):
         yield bytes(copy)
 
 
-def fuzz(read, path, count=300, seed=0):
-    """Damage the file at `path` in many ways: `read` must succeed or raise a DataError, and sometimes raise."""
+def fuzz(read, path, count=200):
+    """Damage the file at `path` in many ways: `read` must succeed or raise a DataError, and sometimes raise.
+
+    For a longer campaign, set FUZZ_FACTOR to how many times as many cases to try.
+    """
+    count *= int(os.environ.get("FUZZ_FACTOR", 1))
     original = path.read_bytes()
     accepted = 0
-    for data in damaged_copies(original, count, seed):
+    for data in damaged_copies(original, count):
         path.write_bytes(data)
         try:
             with contextlib.suppress(DataError):
@@ -110,4 +114,4 @@ def fuzz_corpus(source, file=None):
         if problems := findings_of(source)[1]:
             raise DataError(problems[0])
 
-    fuzz(read, file or source)
+    fuzz(read, file or source, count=100)

@@ -64,3 +64,11 @@ def test_round_trips_and_damaged_files(tmp_path):
     write_merges(tmp_path / "codes", [("a", "b"), ("#", "ab</w>")])
     assert read_merges(tmp_path / "codes") == ([("a", "b"), ("#", "ab</w>")], False)
     fuzz(read_merges, tmp_path / "codes")
+
+
+def test_damaged_pickles(tmp_path):
+    (tmp_path / "vocab.pkl").write_bytes(pickle.dumps(INDICES, protocol=2))
+    fuzz(read_vocabulary, tmp_path / "vocab.pkl")
+    (tmp_path / "vocab.pkl").write_bytes(b"}r\xff\xff\xff\x7f.")  # asks for a memo of two billion places
+    with pytest.raises(DataError, match="more than labels and indices"):
+        read_vocabulary(tmp_path / "vocab.pkl")

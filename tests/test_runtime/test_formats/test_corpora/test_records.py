@@ -48,9 +48,14 @@ def test_all_faulty_lines_are_named(tmp_path):
         problems,
         "line 1: .*not one JSON object",
         "line 2: .*the text must be a string",
-        "line 3: .*found 'words' where 'audio' and 'text' are needed",
+        "line 3: .*found 'words', but nothing for 'tag'",
         "line 4: .*nested too deep",
         "line 5: .*expected an object",
         "line 6: .*the duration must be a time",
         "line 7: .*a key occurs twice",
     )
+
+
+def test_a_title_and_control_characters_are_named(tmp_path):
+    manifest = save(tmp_path / "m.json", '# exported\n{"audio": "a.wav", "text": "a\\u0000"}')
+    assert_problems(findings_of(manifest)[1], "line 1: .*not one JSON object", "line 2: .*no printable character")

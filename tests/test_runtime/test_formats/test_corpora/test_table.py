@@ -38,6 +38,7 @@ VARIANTS = {
     .replace("0.5,1.25", "500,1250")
     .replace("61.125,62", "61125,62000"),
     "a cell of two lines": CLEAN.replace("schön, gut", "schön,\ngut"),
+    "the same with tabs": SEMICOLONS.replace(";", "\t").replace("schön, gut", '"schön,\ngut"'),
     "empty columns": "".join(f",{line},,\n" for line in CLEAN.splitlines()),
 }
 
@@ -78,6 +79,20 @@ def test_without_ids_utterances_are_named_for_their_audio(tmp_path):
 def test_two_columns_need_no_header(tmp_path):
     utterances = utterances_of(save(tmp_path / "list.txt", "a.wav|one, two\nb.wav|audio\n"))
     assert [(utterance.tag, utterance.text) for utterance in utterances] == [("a", "one, two"), ("b", "audio")]
+
+
+def test_a_row_of_totals_is_no_utterance(tmp_path):
+    _, problems = findings_of(save(tmp_path / "m.csv", "audio,text,duration\na.wav,one,1\nTotal,,1"))
+    assert_problems(problems, "line 3: .*'Total' is not the name of an audio file")
+
+
+def test_audio_or_text_may_be_absent_but_not_overlooked(tmp_path):
+    assert utterances_of(save(tmp_path / "m.csv", "id,text\na,one")) == [Utterance(tag="a", text="one")]
+    with pytest.raises(DataError, match="nothing for 'audio'"):
+        utterances_of(save(tmp_path / "m.csv", "id,text,Datei\na,one,a.wav"))
+    with pytest.raises(DataError, match="nothing for 'text'"):
+        utterances_of(save(tmp_path / "m.csv", "audio,Satz\na.wav,one"))
+    assert len(utterances_of(tmp_path / "m.csv", needs_text=False)) == 1
 
 
 def test_all_faulty_rows_are_named(tmp_path):
