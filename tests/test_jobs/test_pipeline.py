@@ -1,0 +1,85 @@
+"""One experiment from audio to a report, through the real manager. It is killed once while it trains."""
+
+import contextlib
+import json
+import shutil
+import subprocess
+import sys
+
+import psutil
+import pytest
+import torch
+
+from runtime import cli
+from runtime.formats.checkpoint import read_checkpoint
+from runtime.formats.priors import read_prior
+from runtime.formats.search_output import read_best
+from tests.support import ROOT
+from tests.test_jobs.pipeline import WHOLE, report_rows, write_experiment
+from tests.test_sisyphus.harness import Setup, wait_until
+
+
+@pytest.fixture(scope="module")
+def setup(tones, tmp_path_factory):
+    setup = Setup(tmp_path_factory.mktemp("pipeline") / "a setup")
+    write_experiment(setup.path, tones, WHOLE.format(beam=4))
+    manager = setup.start("manager", "-r", "experiment.py")
+    models = setup.path / "alias/tones/ctc/output/models"
+    wait_until(lambda: (models / "epoch.002.pt").exists(), lambda: manager.text)
+    for process in [psutil.Process(manager.process.pid), *psutil.Process(manager.process.pid).children(recursive=True)]:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.kill()
+    manager.kill()
+    assert not (models / "epoch.020.pt").exists()
+    setup.run("experiment.py")
+    yield setup
+    setup.stop()
+
+
+def folders(setup):
+    return {str(path.relative_to(setup.path / "work/jobs")) for path in setup.path.glob("work/jobs/*/*")}
+
+
+def test_the_report_has_a_low_wer_and_its_transcripts(setup):
+    [row] = report_rows(setup.path)
+    assert (row["system"], row["test_set"], row["errors"]) == ("fused", "dev", 0)
+    report = setup.path / "output/tones"
+    assert read_best(report / row["hypotheses"]) == read_best(report / row["references"])
+    assert "tones/ctc" in (report / "report.html").read_text()
+
+
+def test_the_killed_training_equals_its_config_run_by_hand(setup, tmp_path):
+    output = (setup.path / "alias/tones/ctc/output").resolve()
+    config = (output / "config.py").read_text().replace(str(output), str(tmp_path))
+    (tmp_path / "config.py").write_text(config)
+    subprocess.run([sys.executable, "-m", "runtime", "run", tmp_path / "config.py"], cwd=ROOT, check=True)
+    by_hand, by_job = (read_checkpoint(folder / "models/epoch.020.pt")["model"] for folder in (tmp_path, output))
+    torch.testing.assert_close(by_hand, by_job, rtol=0, atol=0)
+
+
+def test_a_rerun_by_hand_writes_the_same_prior(setup):
+    [output] = setup.path.glob("work/jobs/forward/ComputePrior.*/output")
+    before = read_prior(output / "prior.txt")
+    (output / "prior.txt").unlink()
+    assert cli.main(["run", str(output / "config.py")]) == 0
+    assert read_prior(output / "prior.txt") == pytest.approx(before)
+    assert torch.tensor(before).exp().sum() == pytest.approx(1) and len(before) == 4
+
+
+def test_provenance_holds_what_the_id_does_not(setup):
+    record = json.loads((setup.path / "alias/tones/ctc/output/provenance.json").read_text())
+    assert (record["threads"], record["kernels"], record["rqmt"]["mem"]) == (1, {"ctc": "numba"}, 2)
+    assert record["versions"]["torch"] == torch.__version__
+
+
+def test_a_second_run_starts_no_job(setup):
+    assert "running" not in setup.run("experiment.py")
+
+
+def test_another_beam_size_reruns_only_the_search(setup, tones, tmp_path):
+    copy = Setup(tmp_path / "moved")
+    shutil.copytree(setup.path, copy.path, symlinks=True, dirs_exist_ok=True)
+    write_experiment(copy.path, tones, WHOLE.format(beam=3))
+    copy.run("experiment.py")
+    new = {name.split("/")[1].split(".")[0] for name in folders(copy) - folders(setup)}
+    assert new == {"Recog", "ScaleTuning", "Score", "Report"}
