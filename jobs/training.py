@@ -61,6 +61,7 @@ class Train(RuntimeJob, kind="train/1"):
     def declare(self) -> None:
         self.out_model_dir = self.output_path("models", directory=True)
         self.out_learning_rates = self.output_path("learning_rates")
+        self.needed_epochs: set[int] = set()
         self.out_model = self.model_at(self.training.epochs)
         self._batch_size()
 
@@ -68,6 +69,7 @@ class Train(RuntimeJob, kind="train/1"):
         """The model after `epoch`, counting from 1."""
         if not 1 <= epoch <= self.training.epochs:
             raise SpecError(f"There is no epoch {epoch} in a training of {self.training.epochs} epochs")
+        self.needed_epochs.add(epoch)
         return self.model.replace(checkpoint=self.output_path(f"models/epoch.{epoch:03d}.pt"))
 
     def config(self) -> TrainConfig:
@@ -94,6 +96,7 @@ class Train(RuntimeJob, kind="train/1"):
             random_seed=training.seed,
             model=self.out_model_dir.join_right("epoch"),
             learning_rate_file=self.out_learning_rates,
+            needed_epochs=sorted(self.needed_epochs),
             progress_file=self._progress_file(),
         )
 

@@ -1,37 +1,116 @@
 """From config files to the validated config of one task."""
 
-import ast
-import os
-import types
-from collections.abc import Sequence
-from pathlib import Path
+import difflib
+import functools
+import logging
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from runtime.config import returnn
+from runtime.config.files import ConfigFiles
+from runtime.config.returnn_training import SCHEDULE_KEYS
 from runtime.errors import suggestion
-from runtime.file_cache import cf
+from runtime.formats.text import FilePath
 from runtime.specs import SpecError
 from runtime.specs._base import field_types
+from runtime.specs._types import coerce
 from runtime.specs.configs import Config, config_classes
+from runtime.specs.configs.models import ModelConfig
+from runtime.specs.configs.nop import CallConfig, NopConfig
+from runtime.specs.configs.upkeep import AnalyzeDataConfig, CleanupConfig, HyperParamConfig
+
+log = logging.getLogger(__name__)
+
+_TASK_ALIASES = {"server": "search_server", "daemon": "search_server"}
+_FUNCTION_KEYS = ("get_model", "train_step", "forward_step", "forward_callback", "dynamic_learning_rate")
+_EXPERIMENT_TASKS = (ModelConfig, AnalyzeDataConfig, CleanupConfig)
+"""One config can hold the keys of all these, and choose between them with `++task`."""
 
 
-def load_config(files: Sequence[str | os.PathLike[str]]) -> Config:
-    """Execute the files in one namespace and check the result against the keys of its task."""
-    namespace: dict[str, Any] = {"cf": cf}
-    helpers: set[str] = set()
-    for file in files:
-        if not os.path.isfile(file):
-            raise SpecError(f"There is no config file {file}")
-        tree = ast.parse(Path(file).read_bytes(), os.fspath(file))
-        helpers |= {node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and type(node.ctx) is ast.Load}
-        namespace["__file__"] = os.path.abspath(file)
-        exec(compile(tree, file, "exec"), namespace)
+def load_config(files: Sequence[FilePath], overrides: Mapping[str, str] | None = None) -> Config:
+    """Execute the files in one namespace, and check the result against the keys of its task.
+
+    `overrides` hold text, as it follows `++key` on the command line.
+    """
+    source = ConfigFiles(files, overrides or {})
+    keys = source.values
+    cls = _choose_task(keys)
+    own, related = field_types(cls), _related_tasks(cls)
+    if related:
+        _drop_variables(keys, source, own)
+        returnn.translate(keys, own)
+    others = {key: value for key, value in keys.items() if key not in own and not source.is_read(key)}
+    unused = [key for key, value in others.items() if _check_other_key(key, value, cls, related)]
+    if unused and not issubclass(cls, NopConfig | CallConfig):
+        log.info("The task %s does not use %s", cls.task, ", ".join(unused))
+    config = cls(**{key: keys[key] for key in own if key in keys})
+    if isinstance(config, HyperParamConfig) and (variables := config.variables()):
+        for name in variables:
+            if name not in source.values or not (source.is_read(name) or name in returnn.TRANSLATED):
+                raise SpecError(f"hyper_params names {name!r}, which the config must set and use, or have as a key")
+        return config.replace(reload=functools.partial(_reload, files, overrides or {}))
+    return config
+
+
+def _reload(files: Sequence[FilePath], overrides: Mapping[str, str], variables: Mapping[str, object]) -> Config:
+    texts = {name: value if isinstance(value, str) else repr(value) for name, value in variables.items()}
+    return load_config(files, {**overrides, **texts})
+
+
+def _choose_task(keys: dict[str, Any]) -> type[Config]:
     classes = config_classes()
-    task = namespace.pop("task", "train")
-    if task not in classes:
-        raise SpecError(f"There is no task {task!r}. {suggestion(str(task), classes)}")
-    keys = field_types(classes[task])
-    for name, value in namespace.items():
-        is_helper = name in helpers or name.startswith("_") or callable(value) or isinstance(value, types.ModuleType)
-        if name not in keys and not is_helper:
-            raise SpecError(f"The task {task!r} has no key {name!r}. {suggestion(name, keys)}")
-    return classes[task](**{key: namespace[key] for key in keys if key in namespace})
+    task = coerce(keys.pop("task", "train"), str, "task")
+    prefix, colon, name = task.partition(":")
+    if colon and prefix in ("config", "optional-config"):
+        if not callable(function := keys.get(name)) and (prefix == "config" or function is not None):
+            functions = [key for key, value in keys.items() if callable(value) and key != "cf"]
+            raise SpecError(f"The config has no function {name!r}. {suggestion(name, functions)}")
+        keys.update(function_name=name, function_to_call=function)
+        return CallConfig
+    if task == "search" and "get_model" in keys:  # in RETURNN, a search with PyTorch is a forward run
+        task = "forward"
+    if (task := _TASK_ALIASES.get(task, task)) not in classes:
+        raise SpecError(f"There is no task {task!r}. {suggestion(task, [*classes, *_TASK_ALIASES])}")
+    return classes[task]
+
+
+def _related_tasks(cls: type[Config]) -> list[type[Config]]:
+    """The tasks whose keys may stand beside those of `cls`."""
+    classes = list(config_classes().values())
+    if issubclass(cls, NopConfig | CallConfig):
+        return classes
+    experiment: list[type[Config]] = [other for other in classes if issubclass(other, _EXPERIMENT_TASKS)]
+    return experiment if cls in experiment else []
+
+
+def _drop_variables(keys: dict[str, Any], source: ConfigFiles, own: Mapping[str, Any]) -> None:
+    """In `schedule = Constant(rate=learning_rate)`, RETURNN's key is a mere variable. So is `window` in most files."""
+    for name in [*(SCHEDULE_KEYS if "schedule" in keys else ()), "window"]:
+        if name not in own and source.is_read(name):
+            keys.pop(name, None)
+
+
+def _check_other_key(key: str, value: object, cls: type[Config], related: Sequence[type[Config]]) -> bool:
+    """Whether `key`, which nothing reads, is a valid key of a related task. If not, it must be a function."""
+    if hints := [field_types(other)[key] for other in related if key in field_types(other)]:
+        _require_any(value, hints, key)
+        return True
+    if callable(value):
+        if not (related and (near := difflib.get_close_matches(key, _FUNCTION_KEYS, n=1, cutoff=0.9))):
+            return False
+        raise SpecError(f"Nothing calls the function {key!r}. Did you mean {near[0]!r}?")
+    known = {*field_types(cls), *(name for other in related for name in field_types(other))}
+    near = difflib.get_close_matches(key, [*known, *(returnn.TRANSLATED if related else ())], n=1)
+    advice = f"Did you mean {near[0]!r}?" if near else "If it is a variable of your own, begin its name with _."
+    raise SpecError(f"The task {cls.task!r} has no key {key!r}. {advice}")
+
+
+def _require_any(value: object, hints: Sequence[Any], key: str) -> None:
+    errors = []
+    for hint in hints:
+        try:
+            coerce(value, hint, key)
+            return
+        except SpecError as error:
+            errors.append(error)
+    raise errors[0]

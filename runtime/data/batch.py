@@ -44,6 +44,12 @@ class Batch:
         data = {key: x.to(device, non_blocking=True) for key, x in self.data.items()}
         return Batch(self.tags, data, {key: x.to(device, non_blocking=True) for key, x in self.lengths.items()})
 
+    def part(self, begin: int, end: int) -> "Batch":
+        """Adjacent sequences, with no more padding than they need."""
+        lengths = {key: x[begin:end] for key, x in self.lengths.items()}
+        data = {key: x[begin:end, : int(lengths[key].max())] for key, x in self.data.items()}
+        return Batch(self.tags[begin:end], data, lengths)
+
     def pin_memory(self) -> "Batch":
         return Batch(self.tags, {key: x.pin_memory() for key, x in self.data.items()}, self.lengths)
 

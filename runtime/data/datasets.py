@@ -2,7 +2,7 @@
 
 import abc
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import soxr
@@ -18,6 +18,8 @@ from runtime.formats.text import read_lines
 class Dataset(abc.ABC):
     lengths: np.ndarray
     """What batches are budgeted by: samples of audio, labels of text, or frames."""
+    num_classes: Mapping[str, int] = {}
+    """For the streams of indices, as far as the data tells."""
 
     def __len__(self) -> int:
         return len(self.lengths)
@@ -25,6 +27,10 @@ class Dataset(abc.ABC):
     @abc.abstractmethod
     def load(self, index: int) -> tuple[str, dict[str, np.ndarray]]:
         """The sequence's tag and its streams."""
+
+    def stream_lengths(self, key: str) -> np.ndarray:
+        """The lengths of one of the streams."""
+        return self.lengths
 
     def augmented(self, rng: np.random.Generator) -> "Dataset":
         """The data as one epoch of training sees it."""
@@ -37,6 +43,11 @@ class AudioDataset(Dataset):
     def __init__(self, corpus: Corpus, sample_rate: int, tokenizer: Tokenizer | None = None) -> None:
         self.corpus, self.sample_rate, self.tokenizer = corpus, sample_rate, tokenizer
         self.lengths = np.round(np.asarray(corpus.durations, np.float64) * sample_rate).astype(np.int64)
+
+    def stream_lengths(self, key: str) -> np.ndarray:
+        if key == INPUT or self.tokenizer is None:
+            return self.lengths
+        return np.array([len(self.tokenizer.split(utterance.text)) for utterance in self.corpus])
 
     def load(self, index: int) -> tuple[str, dict[str, np.ndarray]]:
         utterance = self.corpus[index]

@@ -7,6 +7,7 @@ import torch
 import torch.utils.data
 
 from runtime.data.batch import Batch, collate
+from runtime.data.batch_log import log_batch
 from runtime.data.datasets import Dataset
 from runtime.errors import MeropeError
 
@@ -31,6 +32,7 @@ def load_batches(
     for batch in loader:
         if isinstance(batch, MeropeError):
             raise batch
+        log_batch(batch, device)
         yield batch.to(device)
 
 

@@ -178,8 +178,10 @@ _UNITS: dict[str, type[Tokenizer]] = {
 }
 
 
-def load_tokenizer(spec: Vocabulary) -> Tokenizer:
-    """Read the files that `spec` names."""
+def load_tokenizer(spec: Vocabulary | None) -> Tokenizer:
+    """Read the files that `spec` names. Without a vocabulary, the tokenizer has no labels."""
+    if spec is None:
+        return Tokenizer.from_labels([])
     state: dict[str, Any] = {
         "unit": spec.unit,
         "unknown_label": spec.unknown_label,

@@ -2,6 +2,7 @@
 
 import importlib
 import os
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -10,7 +11,9 @@ from torch import nn
 from runtime import specs
 from runtime.data.tokenizer import Tokenizer, load_tokenizer
 from runtime.formats.checkpoint import read_checkpoint
-from runtime.models.weights import load_weights
+from runtime.models.functions import FunctionModel
+from runtime.models.weights import load_weights, preload
+from runtime.specs.functions import ConfigModel
 from runtime.specs.models import ModelDef
 
 _MODULES: dict[type[ModelDef], str] = {
@@ -24,24 +27,33 @@ def build_model(model_def: ModelDef | specs.Ref, tokenizer: Tokenizer) -> Any:
 
     Every model is a `torch.nn.Module` with `losses(batch)`. One that reads audio has a `sample_rate`.
     """
+    if isinstance(model_def, ConfigModel):
+        return FunctionModel(model_def)
     num_classes = len(tokenizer) + 1
     if isinstance(model_def, specs.Ref):
-        model = model_def.build(num_classes=num_classes)
+        model = model_def.build(num_classes=num_classes) if len(tokenizer) else model_def.build()
         if not isinstance(model, nn.Module) or not hasattr(model, "losses"):
             raise specs.SpecError(f"{model_def.target} must give a torch.nn.Module with a method losses(batch)")
         return model
+    if not len(tokenizer):
+        raise specs.SpecError(f"{type(model_def).__name__} needs a vocabulary")
     module, _, name = _MODULES[type(model_def)].partition(":")
     return getattr(importlib.import_module(module), name)(model_def, num_classes)
 
 
 def load_model(
     model_def: ModelDef | specs.Ref,
-    vocabulary: specs.Vocabulary,
-    checkpoint: str | os.PathLike[str],
+    vocabulary: specs.Vocabulary | None,
+    checkpoint: str | os.PathLike[str] | None,
     device: torch.device,
+    extra_weights: Sequence[specs.Preload] = (),
 ) -> tuple[Any, Tokenizer]:
     """A trained model in evaluation mode, and its tokenizer."""
     tokenizer = load_tokenizer(vocabulary)
     model = build_model(model_def, tokenizer)
-    load_weights(model, read_checkpoint(checkpoint), checkpoint, tokenizer)
+    preloaded = {name for part in extra_weights for name in preload(model, part)}
+    if checkpoint is not None:
+        load_weights(model, read_checkpoint(checkpoint), checkpoint, tokenizer, preloaded)
+    elif model.state_dict().keys() - preloaded:
+        raise specs.SpecError("There is no checkpoint to load. Set `load`, or train first so that `model` has one.")
     return model.to(device).eval(), tokenizer

@@ -3,7 +3,7 @@
 import fnmatch
 import logging
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from torch import Tensor, nn
@@ -13,25 +13,31 @@ from runtime.data.tokenizer import Tokenizer
 from runtime.errors import DataError, abridged
 from runtime.formats.checkpoint import read_checkpoint
 from runtime.specs._render import render
+from runtime.specs.functions import ConfigModel
 
 log = logging.getLogger(__name__)
 
 
 def describe_model(model_def: object, tokenizer: Tokenizer) -> dict[str, Any]:
     """What a checkpoint holds beside the weights, so that it can be used without any other file."""
-    return {"model_def": render(model_def), "tokenizer": tokenizer.state(), "fingerprint": tokenizer.fingerprint}
+    labels = {"tokenizer": tokenizer.state(), "fingerprint": tokenizer.fingerprint} if len(tokenizer) else {}
+    return labels if isinstance(model_def, ConfigModel) else {"model_def": render(model_def), **labels}
 
 
 def load_weights(
-    model: nn.Module, checkpoint: Mapping[str, Any], source: str | os.PathLike[str], tokenizer: Tokenizer
+    model: nn.Module,
+    checkpoint: Mapping[str, Any],
+    source: str | os.PathLike[str],
+    tokenizer: Tokenizer,
+    skipped: Collection[str] = (),
 ) -> None:
-    """Load all of the model's weights. Surplus ones in the checkpoint are only logged."""
-    if checkpoint.get("fingerprint", tokenizer.fingerprint) != tokenizer.fingerprint:
+    """Load all of the model's weights but the `skipped`. Surplus ones in the checkpoint are only logged."""
+    if len(tokenizer) and checkpoint.get("fingerprint", tokenizer.fingerprint) != tokenizer.fingerprint:
         raise DataError(f"{source} was trained with another vocabulary. To take some of its weights, use Preload.")
-    stored, wanted = checkpoint["model"], model.state_dict()
+    stored, wanted = checkpoint["model"], [name for name in model.state_dict() if name not in skipped]
     if absent := [name for name in wanted if name not in stored]:
         raise DataError(f"{source} is of another model: it lacks {abridged(absent, 5)}")
-    if surplus := [name for name in stored if name not in wanted]:
+    if surplus := sorted(stored.keys() - {*wanted, *skipped}):
         log.warning("%s holds weights that the model has no use for: %s", source, abridged(surplus))
     _assign(model, {name: stored[name] for name in wanted}, source)
 

@@ -45,8 +45,4 @@ def _in_parts(work: Callable[[Batch], Sequence[Result]], batch: Batch) -> list[R
 def _part(batch: Batch, tags: Sequence[str]) -> Batch:
     """The adjacent utterances `tags`, with no more padding than they need."""
     first = batch.tags.index(tags[0])
-    rows = slice(first, first + len(tags))
-    lengths = {key: value[rows] for key, value in batch.lengths.items()}
-    return Batch(
-        list(tags), {key: value[rows, : int(lengths[key].max())] for key, value in batch.data.items()}, lengths
-    )
+    return batch.part(first, first + len(tags))

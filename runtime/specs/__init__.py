@@ -1,6 +1,7 @@
 """Options of models, trainings and searches. Importing them costs nothing: they need the standard library only."""
 
 from runtime.specs._types import SpecError
+from runtime.specs.hyper_params import Between, OneOf
 from runtime.specs.models import Blstm, Conformer, Ctc, LogMel, ModelDef, SpecAugment, Subsampling, TrainedModel
 from runtime.specs.ref import Ref
 from runtime.specs.scoring import Normalization, ReportRow, ReportTuning
@@ -11,6 +12,7 @@ from runtime.specs.vocabulary import Vocabulary
 __all__ = [
     "AdamW",
     "BeamSearch",
+    "Between",
     "Blstm",
     "Conformer",
     "Constant",
@@ -23,6 +25,7 @@ __all__ = [
     "Ngram",
     "Normalization",
     "OneCycle",
+    "OneOf",
     "PerEpoch",
     "Preload",
     "Ref",

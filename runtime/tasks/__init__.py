@@ -6,16 +6,24 @@ import sys
 from runtime.specs.configs import Config
 
 TASKS = {
+    "analyze_data": "analyze_data",
     "average": "average",
     "build_vocabulary": "build_vocabulary",
     "choose_checkpoint": "choose_checkpoint",
+    "classify": "classify",
+    "cleanup_old_models": "cleanup_old_models",
     "compute_priors": "compute_priors",
+    "config": "call",
     "corpus_text": "corpus_text",
+    "eval": "evaluate",
     "fetch_librispeech": "fetch_librispeech",
     "fetch_librispeech_text": "fetch_librispeech_text",
+    "forward": "forward",
+    "hyper_param_tuning": "hyper_param_tuning",
     "import_corpus": "import_corpus",
     "initialize_model": "initialize_model",
     "nop": "nop",
+    "nop_init_net_train": "nop_init_net_train",
     "prepare_digits": "prepare_digits",
     "report": "report",
     "rescore": "rescore",
@@ -36,4 +44,9 @@ TASKS = {
 
 def run_task(config: Config) -> None:
     sys.path += [folder for folder in map(str, config.import_paths) if folder not in sys.path]
-    importlib.import_module(f"{__name__}.{TASKS[config.task]}").run(config)
+    try:
+        importlib.import_module(f"{__name__}.{TASKS[config.task]}").run(config)
+    finally:
+        if torch := sys.modules.get("torch"):  # undo what a task sets, since other work may follow in this process
+            torch.set_grad_enabled(True)
+            torch.set_flush_denormal(False)

@@ -15,7 +15,9 @@ from runtime.data.loader import load_batches
 from runtime.data.tokenizer import Tokenizer
 from runtime.devices import choose_device, describe_device
 from runtime.formats.atomic import write_json
+from runtime.frontend import TensorDict
 from runtime.models.building import load_model
+from runtime.models.outputs import sequence_outputs
 from runtime.specs.configs import Config, DeviceConfig
 from runtime.specs.configs.models import InferenceConfig
 
@@ -36,12 +38,20 @@ def note_provenance(config: Config, **facts: object) -> None:
 
 
 def start_inference(config: InferenceConfig) -> tuple[Any, Tokenizer, torch.device]:
-    """The trained model on its device, with gradients switched off for the rest of the process."""
+    """The trained model on its device, with gradients switched off for the rest of the task."""
     device = start_device(config)
     torch.set_grad_enabled(False)
-    return *load_model(config.model_def, config.vocabulary, config.load, device), device
+    return *load_model(config.model_def, config.vocabulary, config.load, device, config.extra_weights), device
 
 
 def all_batches(config: InferenceConfig, dataset: Dataset, device: torch.device) -> Iterator[Batch]:
     plan = inference_batches(dataset.lengths, config.batch_size, config.max_seqs)
     return load_batches(dataset, plan, device, config.num_workers)
+
+
+def all_outputs(
+    config: InferenceConfig, model: Any, dataset: Dataset, device: torch.device, main: str | None
+) -> Iterator[tuple[str, TensorDict]]:
+    """The tag and the outputs of each sequence, the longest first."""
+    for batch in all_batches(config, dataset, device):
+        yield from zip(batch.tags, sequence_outputs(model, batch, main), strict=True)

@@ -1,4 +1,4 @@
-"""Estimate the label prior of a CTC model: its posteriors, averaged over all frames."""
+"""Estimate the label prior of a model: its posteriors, averaged over all frames."""
 
 from pathlib import Path
 
@@ -6,30 +6,32 @@ import numpy as np
 import torch
 from matplotlib.figure import Figure
 
-from runtime.data.datasets import AudioDataset
-from runtime.errors import MeropeError
+from runtime.data.sources import Needs, open_source
 from runtime.formats.atomic import atomic_path
-from runtime.formats.corpus import Corpus
 from runtime.formats.priors import write_prior
-from runtime.models.base import valid_mask
+from runtime.models.outputs import main_output, require_scores
 from runtime.specs.configs.training import PriorConfig
-from runtime.tasks._setup import all_batches, start_inference
+from runtime.tasks._setup import all_outputs, start_inference
 
 
 def run(config: PriorConfig) -> None:
     model, tokenizer, device = start_inference(config)
-    if not hasattr(model, "ctc_log_probs"):
-        raise MeropeError(f"A prior is computed from CTC outputs, which this {type(model).__name__} does not have")
-    log_sum = torch.full([len(tokenizer) + 1], -torch.inf, dtype=torch.float64, device=device)
-    for batch in all_batches(config, AudioDataset(Corpus(config.forward_data), model.sample_rate), device):
-        encoded, lengths = model.encode(batch.audio, batch.audio_lengths)
-        frames = model.ctc_log_probs(encoded)[valid_mask(lengths, encoded.shape[1])]
-        log_sum = torch.logaddexp(log_sum, frames.double().logsumexp(dim=0))
-    log_prior = log_sum.log_softmax(dim=0).cpu().numpy()
+    dataset = open_source(config.forward_data, Needs.of(model, config.vocabulary, tokenizer, labelled=False))
+    log_sum = torch.tensor(-torch.inf, dtype=torch.float64)
+    for _, outputs in all_outputs(config, model, dataset, device, config.forward_output_layer):
+        log_sum = torch.logaddexp(log_sum, _log_posteriors(main_output(outputs)).logsumexp(dim=0))
+    log_prior = log_sum.log_softmax(dim=0).numpy()
     output = Path(config.output_file)
     write_prior(output, log_prior)
     write_prior(output.with_suffix(".xml"), log_prior)
     _plot(log_prior, output.with_suffix(".png"))
+
+
+def _log_posteriors(frames: np.ndarray) -> torch.Tensor:
+    """From probabilities, log-probabilities or logits [T, classes]."""
+    scores = torch.from_numpy(require_scores(frames)).double()
+    are_probabilities = bool((scores >= 0).all() and ((scores.sum(dim=1) - 1).abs() < 1e-2).all())
+    return scores.log() if are_probabilities else scores.log_softmax(dim=1)
 
 
 def _plot(log_prior: np.ndarray, path: Path) -> None:

@@ -6,14 +6,15 @@ from typing import Any
 
 import torch
 
-from runtime.data.datasets import GeneratedDataset
 from runtime.data.loader import load_batch
+from runtime.data.sources import Needs, generated_data
 from runtime.data.tokenizer import load_tokenizer
 from runtime.errors import MeropeError, abridged
 from runtime.formats.checkpoint import write_checkpoint
 from runtime.models.building import build_model
 from runtime.models.weights import describe_model, preload
 from runtime.specs.configs.training import InitializeConfig
+from runtime.specs.functions import ConfigModel
 from runtime.tasks._setup import start_device
 from runtime.training.diagnosis import first_bad_module
 from runtime.training.scores import compute_losses
@@ -31,14 +32,15 @@ def run(config: InitializeConfig) -> None:
         preload(model, part)
     log.info("%s with %s parameters", type(model).__name__, f"{sum(p.numel() for p in model.parameters()):,}")
     buffers = {name: buffer.clone() for name, buffer in model.named_buffers()}
-    _try_model(model.to(device), len(tokenizer), device)
+    if not isinstance(config.model_def, ConfigModel) or config.model_def.train_step:
+        _try_model(model.to(device), Needs.of(model, config.vocabulary, tokenizer), device)
     model.load_state_dict(buffers, strict=False)  # running statistics must not remember the noise
     content = {"model": model.state_dict(), "epoch": 0, "step": 0, **describe_model(config.model_def, tokenizer)}
     write_checkpoint(f"{os.fspath(config.model)}.pt", content)
 
 
-def _try_model(model: Any, num_labels: int, device: torch.device) -> None:
-    batch = load_batch(GeneratedDataset(2, num_labels, getattr(model, "sample_rate", None)), [0, 1]).to(device)
+def _try_model(model: Any, needs: Needs, device: torch.device) -> None:
+    batch = load_batch(generated_data(2, needs), [0, 1]).to(device)
     objective = compute_losses(model, batch).objective
     if not objective.isfinite():
         raise MeropeError(f"The new model's loss is {objective.item()}: {first_bad_module(model, batch)}")

@@ -1,19 +1,23 @@
 """Train a model."""
 
+import functools
 import logging
 import os
 import signal
+from collections.abc import Callable
 from typing import Any
 
-from runtime.data.datasets import Dataset, SpeedPerturbed, open_dataset
+from runtime.data.datasets import Dataset, SpeedPerturbed
+from runtime.data.sources import Needs, open_source, within_lengths
 from runtime.data.tokenizer import Tokenizer, load_tokenizer
 from runtime.formats.checkpoint import read_checkpoint
 from runtime.kernels import backend_for
 from runtime.models.building import build_model
 from runtime.models.weights import describe_model, load_weights, preload
 from runtime.specs import SpecError
-from runtime.specs.configs.training import TrainConfig
+from runtime.specs.configs.training import Cleanup, TrainConfig
 from runtime.tasks._setup import note_provenance, start_device
+from runtime.training.cleanup import remove_epochs, surplus_epochs
 from runtime.training.parameters import freeze, recompute_blocks
 from runtime.training.ranks import Ranks
 from runtime.training.trainer import Trainer
@@ -22,11 +26,13 @@ from runtime.training.updates import seed_everything
 log = logging.getLogger(__name__)
 
 
-def run(config: TrainConfig) -> None:
+def run(config: TrainConfig, after_epoch: Callable[[], None] | None = None) -> None:
     ranks = Ranks(start_device(config))
     if not ranks.leads:
         logging.getLogger("runtime").setLevel(logging.ERROR)
     trainer = build_trainer(config, ranks)
+    if after_epoch is not None:
+        trainer.after_epoch.append(after_epoch)
     signal.signal(signal.SIGUSR1, lambda *_: setattr(trainer, "stop_requested", True))
     finished = trainer.run()
     ranks.close()
@@ -46,12 +52,18 @@ def build_trainer(config: TrainConfig, ranks: Ranks) -> Trainer:
     _describe(config, model, ranks)
     data = _datasets(config, model, tokenizer)
     trainer = Trainer(model, data, config, ranks, describe_model(config.model_def, tokenizer))
+    if config.cleanup_old_models is not None and ranks.leads:
+        trainer.after_epoch.append(functools.partial(_clean_up, config, config.cleanup_old_models, trainer))
     if not trainer.resume():
         if start := config.import_model_train_epoch1:
             load_weights(model, read_checkpoint(start), start, tokenizer)
         for part in config.preload_from_files.values():
             preload(model, part)
     return trainer
+
+
+def _clean_up(config: TrainConfig, rule: Cleanup, trainer: Trainer) -> None:
+    remove_epochs(config.model, surplus_epochs(config.model, trainer.history, rule, config.needed_epochs))
 
 
 def _describe(config: TrainConfig, model: Any, ranks: Ranks) -> None:
@@ -64,7 +76,9 @@ def _describe(config: TrainConfig, model: Any, ranks: Ranks) -> None:
 
 def _datasets(config: TrainConfig, model: Any, tokenizer: Tokenizer) -> dict[str, Dataset]:
     files = {"train": config.train, "dev": config.dev, **config.eval_datasets}
-    data = {name: open_dataset(file, model, tokenizer) for name, file in files.items() if file is not None}
+    needs = Needs.of(model, config.vocabulary, tokenizer)
+    data = {name: open_source(file, needs) for name, file in files.items() if file is not None}
+    data["train"] = within_lengths(data["train"], config.min_seq_length, config.max_seq_length)
     if config.speed_perturbation:
         if not getattr(model, "sample_rate", None):
             raise SpecError("speed_perturbation is for audio, but the model has no sample_rate")

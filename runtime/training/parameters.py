@@ -10,7 +10,8 @@ from torch import nn
 from torch.utils.checkpoint import checkpoint
 
 from runtime import specs
-from runtime.errors import abridged
+from runtime.errors import abridged, suggestion
+from runtime.specs.functions import TorchOptimizer
 from runtime.specs.training import Optimizer
 
 
@@ -41,7 +42,20 @@ def build_optimizer(spec: Optimizer, model: nn.Module) -> torch.optim.Optimizer:
             return torch.optim.AdamW(groups, betas=spec.betas, eps=spec.eps, weight_decay=spec.weight_decay, fused=True)
         case specs.Sgd():
             return torch.optim.SGD(groups, momentum=spec.momentum, weight_decay=spec.weight_decay)
+        case TorchOptimizer():
+            return _torch_optimizer(spec, groups)
     raise NotImplementedError(type(spec).__name__)
+
+
+def _torch_optimizer(spec: TorchOptimizer, groups: list[dict[str, Any]]) -> torch.optim.Optimizer:
+    classes = {name.lower(): cls for name, cls in vars(torch.optim).items() if isinstance(cls, type)}
+    del classes["optimizer"], classes["lbfgs"]  # the base class, and one that needs a closure
+    if (name := spec.name.lower()) not in classes:
+        raise specs.SpecError(f"There is no optimizer {spec.name!r}. {suggestion(name, classes)}")
+    try:
+        return classes[name](groups, **spec.options)
+    except (TypeError, ValueError) as error:
+        raise specs.SpecError(f"The optimizer {spec.name}: {error}") from None
 
 
 def recompute_blocks(module: nn.Module) -> None:

@@ -32,7 +32,10 @@ class BatchLosses:
 
 
 def compute_losses(model: Any, batch: Batch) -> BatchLosses:
-    losses: Mapping[str, Loss] = model.losses(batch)
+    return reduce_losses(model, batch, model.losses(batch))
+
+
+def reduce_losses(model: Any, batch: Batch, losses: Mapping[str, Loss]) -> BatchLosses:
     if not isinstance(losses, Mapping) or not any(loss.scale for loss in losses.values()):
         raise MeropeError(f"{type(model).__name__}.losses must return a dict with a Loss whose scale is not 0")
     reduced = BatchLosses({}, {}, {name: loss.scale for name, loss in losses.items()}, [])

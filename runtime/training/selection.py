@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -11,6 +12,12 @@ from runtime.formats.learning_rates import EpochData
 
 def checkpoint_path(prefix: str | os.PathLike[str], epoch: int) -> Path:
     return Path(f"{os.fspath(prefix)}.{epoch:03d}.pt")
+
+
+def saved_epochs(prefix: str | os.PathLike[str]) -> list[int]:
+    """The epochs that have a checkpoint, in rising order."""
+    pattern = re.compile(rf"{re.escape(Path(prefix).name)}\.([0-9]{{3,}})\.pt")
+    return sorted(int(match[1]) for file in Path(prefix).parent.glob("*.pt") if (match := pattern.fullmatch(file.name)))
 
 
 def score_key(history: Mapping[int, EpochData], key: str | None) -> str:

@@ -8,7 +8,7 @@ import dataclasses
 import logging
 import math
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,8 @@ from runtime.data.datasets import Dataset
 from runtime.data.loader import load_batch, load_batches
 from runtime.errors import DataError, abridged
 from runtime.formats.learning_rates import EpochData, read_learning_rates, write_learning_rates
+from runtime.models.functions import FunctionModel, call_with
+from runtime.specs._types import NonNegative, coerce
 from runtime.specs.configs.training import TrainConfig
 from runtime.training.plan import batch_budget, plan_epoch
 from runtime.training.progress import Progress
@@ -49,7 +51,10 @@ class Trainer:
         self.position = Position()
         self.history: dict[int, EpochData] = {}
         self.scores = Scores()
-        self.rate = 0.0
+        self.rate = self.scheduled_rate = 0.0
+        """They differ by `dynamic_learning_rate`."""
+        self.after_epoch: list[Callable[[], None]] = []
+        """Called once an epoch's checkpoint and scores are written."""
         self.stop_requested = False
         """Set this, from a signal handler, to have the state saved and `run` return after the present update."""
         self._saved_at = time.monotonic()
@@ -81,6 +86,8 @@ class Trainer:
             if not self._train_epoch():
                 return False
             self._end_epoch(time.monotonic() - started)
+            for callback in self.after_epoch:
+                callback()
         return True
 
     def _try_largest_batch(self) -> None:
@@ -89,6 +96,7 @@ class Trainer:
         largest = max(plan, key=lambda batch: _cost(dataset.lengths[batch]))
         buffers = [buffer.clone() for buffer in self.model.buffers()]
         self.model.train()
+        self._tell_model(self.position.step)
         self.updater.accumulate(load_batch(dataset, largest).to(self.ranks.device), self.position.step)
         self.updater.discard()
         for buffer, before in zip(self.model.buffers(), buffers, strict=True):
@@ -105,8 +113,10 @@ class Trainer:
         while (at := self.position).update < num_updates:
             size = min(per_update, len(plan) - at.update * per_update)
             for offset in range(self.ranks.rank, size, self.ranks.size):
+                self._tell_model(at.step + offset)
                 self.scores.add(self.updater.accumulate(self._next(batches), at.step + offset))
-            self.rate = self._learning_rate((at.update + 0.5) / num_updates)
+            self.scheduled_rate = self._learning_rate((at.update + 0.5) / num_updates)
+            self.rate = self._dynamic_rate(at.update / num_updates, at.step + size - 1)
             self.updater.update(self.rate, at.step)
             self.position = Position(at.epoch, at.update + 1, at.total_updates + 1, at.step + size)
             self.progress.advance(at.epoch, self.position.update / num_updates, self.rate, self.scores)
@@ -126,6 +136,19 @@ class Trainer:
         return learning_rate(
             self.config.schedule, epoch=at.epoch, updates=at.total_updates, progress=progress, history=self.history
         )
+
+    def _dynamic_rate(self, within_epoch: float, step: int) -> float:
+        if (function := self.config.dynamic_learning_rate) is None:
+            return self.scheduled_rate
+        epoch = self.position.epoch
+        position = {"epoch": epoch, "epoch_continuous": epoch - 1 + within_epoch, "global_train_step": step}
+        return coerce(
+            call_with(function, learning_rate=self.scheduled_rate, **position), NonNegative, "The dynamic rate"
+        )
+
+    def _tell_model(self, step: int) -> None:
+        if isinstance(self.model, FunctionModel):
+            self.model.move_to(self.position.epoch, step)
 
     def _go_on(self) -> bool:
         """Between two updates: save if it is time to, and say whether to go on. All ranks decide alike."""
@@ -151,12 +174,13 @@ class Trainer:
         self._require_alignments(scores)
         error = {f"{name}_loss_{key}": mean for name, part in scores.items() for key, mean in part.means().items()}
         meta = {
+            ":meta:effective_learning_rate": self.rate,
             ":meta:global_train_step_end": at.step,
             ":meta:epoch_train_time_secs": round(seconds, 2),
             ":meta:epoch_data_wait_secs": round(self._waited, 2),
             ":meta:impossible_alignments": len(scores["train"].impossible),
         }
-        self.history[at.epoch] = EpochData(self.rate, {**error, **meta})
+        self.history[at.epoch] = EpochData(self.scheduled_rate, {**error, **meta})
         self.position, self.scores = Position(at.epoch + 1, 0, at.total_updates, at.step), Scores()
         if self.ranks.leads:
             write_learning_rates(self.history_file, self.history)

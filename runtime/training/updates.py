@@ -59,7 +59,7 @@ class Updater:
                 cause = first_bad_module(self.model, batch)
                 raise _not_finite(f"The loss is {objective.item()} in step {step}: {cause}", batch.tags)
         self.scaler.scale(objective).backward()
-        self._count += losses.main_count
+        self._count += 0.0 if getattr(self.model, "sums_losses", False) else losses.main_count
         self._tags += batch.tags
         return losses
 
@@ -71,6 +71,8 @@ class Updater:
             [count] = self.ranks.sum_numbers([count])
         if gradients := [parameter.grad for parameter in self.parameters if parameter.grad is not None]:
             self.scaler.unscale_(self.optimizer)
+            if (limit := self.config.gradient_clip) is not None:
+                torch.nn.utils.clip_grad_value_(self.parameters, limit * (count or 1.0))
             self._normalize(gradients, count or 1.0, step)
             for group in self.optimizer.param_groups:
                 group["lr"] = rate

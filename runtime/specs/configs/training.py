@@ -1,13 +1,25 @@
 """The keys of the tasks that make and choose checkpoints."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Literal
 
+from runtime.specs._base import Spec
 from runtime.specs._types import Count, File, NonNegative, Positive, PositiveInt, SpecError
 from runtime.specs.configs import Config, Unhashed
 from runtime.specs.configs.models import InferenceConfig, ModelConfig
+from runtime.specs.sources import Source
 from runtime.specs.training import Optimizer, Preload, Schedule, check_ordering
+
+
+class Cleanup(Spec, kind="cleanup/1"):
+    """Which checkpoints to keep."""
+
+    keep_last_n: PositiveInt = 2
+    keep_best_n: Count = 4
+    """By each score that is not on the training data."""
+    keep: Sequence[PositiveInt] | None = None
+    """By default, milestones such as 5, 10, 20 and 40."""
 
 
 class InitializeConfig(ModelConfig, task="initialize_model"):
@@ -27,9 +39,12 @@ class TrainConfig(ModelConfig, task="train"):
     preload_from_files: Mapping[str, Preload] = dataclasses.field(default_factory=dict)
     freeze: Sequence[str] = ()
 
-    train: File
-    dev: File | None = None
-    eval_datasets: Mapping[str, File] = dataclasses.field(default_factory=dict)
+    train: File | Source
+    dev: File | Source | None = None
+    eval_datasets: Mapping[str, File | Source] = dataclasses.field(default_factory=dict)
+    min_seq_length: Count | Mapping[str, Count] = 0
+    max_seq_length: Count | Mapping[str, Count] = 0
+    """Training sequences beyond these are left out. One limit for the longest stream, or one for each key."""
     batching: str = "laplace:.1000"
     partition_epoch: PositiveInt = 1
     speed_perturbation: Sequence[Positive] = ()
@@ -42,7 +57,11 @@ class TrainConfig(ModelConfig, task="train"):
     num_epochs: PositiveInt
     optimizer: Optimizer
     schedule: Schedule
+    dynamic_learning_rate: Callable[..., float] | None = None
+    """Gives each step's rate from `learning_rate`, `global_train_step`, `epoch` and `epoch_continuous`."""
     accum_grad_multiple_step: PositiveInt = 1
+    gradient_clip: Positive | None = None
+    """The limit of each element, applied before that of the norm."""
     gradient_clip_global_norm: Positive | None = None
     torch_amp: Literal["bfloat16", "float16"] | None = None
     param_sync_step: PositiveInt | None = None
@@ -54,6 +73,10 @@ class TrainConfig(ModelConfig, task="train"):
     """Gets each epoch's rate and scores. By default, "learning_rates" beside the checkpoints."""
     progress_file: File | None = None
     """Gets the share of the work that is done and the time left, as JSON."""
+    cleanup_old_models: Cleanup | None = None
+    """Remove checkpoints after each epoch."""
+    needed_epochs: Sequence[PositiveInt] = ()
+    """No cleanup removes these. A Train job lists those that its graph uses."""
     checkpoint_seconds: Unhashed[NonNegative] = 900
     """How often the state is saved within an epoch."""
     activation_checkpointing: Unhashed[bool] = False
@@ -65,6 +88,10 @@ class TrainConfig(ModelConfig, task="train"):
         if (self.batch_size is None) == (self.batch_seconds is None):
             raise SpecError("Training needs either batch_size or batch_seconds")
         check_ordering(self.batching, "batching")
+
+
+class PrepareTrainingConfig(TrainConfig, task="nop_init_net_train"):
+    """Sets up the model, the optimiser and the data, and trains nothing."""
 
 
 class SelectCheckpointConfig(Config, task="select_checkpoint"):
@@ -102,6 +129,7 @@ class AverageConfig(Config, task="average"):
 class PriorConfig(InferenceConfig, task="compute_priors"):
     """Averages a CTC model's posteriors over the frames of a corpus."""
 
-    forward_data: File
+    forward_data: File | Source
+    forward_output_layer: str | None = None
     output_file: File
     """Gets the log-probabilities as text; beside it go the same as .xml and a plot as .png."""

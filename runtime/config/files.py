@@ -1,0 +1,133 @@
+"""Executing config files, in one namespace."""
+
+import __future__
+
+import ast
+import builtins
+import os
+import re
+import sys
+import types
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from runtime.config import foreign
+from runtime.config.overrides import parse_override
+from runtime.errors import MeropeError
+from runtime.file_cache import cf
+from runtime.formats.literal import parse_literal
+from runtime.formats.text import FilePath, read_text
+from runtime.frontend import Dim
+from runtime.specs import SpecError
+
+_JSON_START = re.compile(r"(\s*#[^\n]*\n)*\s*\{")
+_GETTERS = {"value", "typed_value", "int", "float", "bool", "has", "is_true", "get"}
+
+
+class ConfigView:
+    """`config` inside a file: the keys as they stand, with defaults for those that are not set."""
+
+    def __init__(self, values: dict[str, Any]) -> None:
+        self.typed_dict = values
+
+    def has(self, key: str) -> builtins.bool:
+        return key in self.typed_dict
+
+    def typed_value(self, key: str, default: Any = None) -> Any:
+        return self.typed_dict.get(key, default)
+
+    def value(self, key: str, default: Any = None) -> Any:
+        return self._converted(key, default, str)
+
+    def int(self, key: str, default: Any = None) -> Any:
+        return self._converted(key, default, int)
+
+    def float(self, key: str, default: Any = None) -> Any:
+        return self._converted(key, default, float)
+
+    def bool(self, key: str, default: Any = None) -> Any:
+        return self._converted(key, default, bool)
+
+    def is_true(self, key: str, default: Any = False) -> Any:
+        return self.bool(key, default)
+
+    def _converted(self, key: str, default: Any, kind: type) -> Any:
+        return default if self.typed_dict.get(key) is None else kind(self.typed_dict[key])
+
+
+class ConfigFiles:
+    """What the files assign, the later ones winning, and the overrides winning over all.
+
+    Overrides are put back after each statement, so that whatever a file derives from a key follows its override.
+    """
+
+    def __init__(self, files: Sequence[FilePath], overrides: Mapping[str, str]) -> None:
+        self._overrides = {key: parse_override(text) for key, text in overrides.items()}
+        self._read_names: set[str] = set()
+        self._module = types.ModuleType("__merope_config__")
+        self._values = vars(self._module)
+        self._values.update(cf=cf, config=ConfigView(self._values))
+        sys.modules[self._module.__name__] = self._module  # where pickle and dataclasses look for a file's classes
+        self._apply_overrides()
+        for file in files:
+            self._execute(os.fspath(file))
+        foreign.refuse_other_backends(self._values, os.fspath(files[-1]))
+
+    @property
+    def values(self) -> dict[str, Any]:
+        return {name: value for name, value in self._values.items() if not name.startswith("_")}
+
+    def is_read(self, name: str) -> bool:
+        """Whether the files use the name themselves, so that it need not be a key."""
+        return name in self._read_names or isinstance(self._values.get(name), types.ModuleType | Dim | ConfigView)
+
+    def _execute(self, file: str) -> None:
+        if not os.path.isfile(file):
+            raise SpecError(f"There is no config file {file}")
+        text = read_text(file)
+        self._values["__file__"] = os.path.abspath(file)
+        if _JSON_START.match(text):
+            self._values.update({str(key): value for key, value in parse_literal(text, file).items()})
+            self._apply_overrides()
+            return
+        tree = _parse(text, file)
+        foreign.refuse_other_imports(tree, file)
+        self._read_names.update(_read_names(tree))
+        flags = compile(tree, file, "exec").co_flags & __future__.annotations.compiler_flag
+        for statement in tree.body:
+            try:
+                exec(compile(ast.Module([statement], []), file, "exec", flags), self._values)
+            except MeropeError as error:
+                raise SpecError(f"{file}, line {statement.lineno}: {error}") from None
+            self._apply_overrides()
+
+    def _apply_overrides(self) -> None:
+        for key, override in self._overrides.items():
+            self._values[key] = override.in_place_of(self._values.get(key))
+
+
+def _parse(text: str, file: str) -> ast.Module:
+    try:
+        return ast.parse(text, file)
+    except (SyntaxError, ValueError) as error:
+        foreign.refuse_line_format(text, file)
+        line, cause = getattr(error, "lineno", None) or 1, getattr(error, "msg", error)
+        raise SpecError(f"{file}, line {line}: {cause}. A config is Python, or JSON that begins with {{.") from None
+
+
+def _read_names(tree: ast.Module) -> Iterator[str]:
+    """The names that are read somewhere, and those that are bound in passing: by an import, a loop or `with`."""
+    for node in ast.walk(tree):
+        match node:
+            case ast.Name(ctx=ast.Load()):
+                yield node.id
+            case ast.alias():
+                yield node.asname or node.name
+            case ast.For(target=target) | ast.withitem(optional_vars=ast.expr() as target):
+                yield from (part.id for part in ast.walk(target) if isinstance(part, ast.Name))
+            case ast.Call(func=ast.Attribute(attr=method), args=[ast.Constant(value=str(key)), *_]) if (
+                method in _GETTERS
+            ):
+                yield key
+            case ast.Subscript(value=ast.Call(), slice=ast.Constant(value=str(key)), ctx=ast.Load()):  # globals()[key]
+                yield key

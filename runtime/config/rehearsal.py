@@ -1,0 +1,107 @@
+"""Running a config without leaving anything behind."""
+
+import logging
+import os
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from runtime.frontend import ForwardCallbackIface
+from runtime.specs._base import field_types
+from runtime.specs.configs import Config
+from runtime.specs.configs.models import InferenceConfig, ModelConfig
+from runtime.specs.configs.training import InitializeConfig, TrainConfig
+from runtime.specs.configs.upkeep import CleanupConfig, HyperParamConfig
+from runtime.specs.sources import Generated
+from runtime.tasks import run_task
+
+log = logging.getLogger(__name__)
+
+_WRITTEN = (
+    "eval_output_file",
+    "eval_output_file_per_seq",
+    "learning_rate_file",
+    "model",
+    "progress_file",
+    "provenance",
+    "shard_folder",
+    "statistics_save_prefix",
+)
+"""The keys that name what a task writes, besides the files whose keys begin with "output_"."""
+_SEQUENCES, _PER_BATCH = 6, 2
+
+
+def dry_run(config: Config) -> None:
+    """Do all the work, on the real data, in a folder that is then removed. A training starts from its beginning."""
+    if isinstance(config, CleanupConfig):  # it lists what it would remove
+        run_task(config)
+        return
+    log.info("Dry run: nothing will be kept")
+    with tempfile.TemporaryDirectory(prefix="merope-") as folder:
+        run_task(config.replace(**_redirected(config, Path(folder))))
+
+
+def dummy_run(config: Config) -> None:
+    """Take a few steps on generated data. A checkpoint that does not exist yet is replaced by fresh weights."""
+    if not isinstance(config, ModelConfig):
+        log.info("The config is valid. Its task has no model to try.")
+        return
+    if isinstance(config, HyperParamConfig):
+        config = config.untuned()
+    with tempfile.TemporaryDirectory(prefix="merope-") as name:
+        folder = Path(name)
+        changes = {**_redirected(config, folder), **_shrunk(config, folder)}
+        if isinstance(config, InferenceConfig) and not (config.load and os.path.isfile(config.load)):
+            changes["load"] = _fresh_checkpoint(config, folder)
+        if isinstance(config, TrainConfig) and not os.path.isfile(config.import_model_train_epoch1 or ""):
+            changes["import_model_train_epoch1"] = None
+        for key in ("load", "import_model_train_epoch1"):
+            if key in changes and getattr(config, key) is not None:
+                log.warning("%s does not exist, so the check uses fresh weights", getattr(config, key))
+        run_task(config.replace(**changes))
+    log.info("The check has passed.")
+
+
+def _redirected(config: Config, folder: Path) -> dict[str, Any]:
+    """A callback writes where it likes, so it is left out."""
+    written = [key for key in field_types(type(config)) if key in _WRITTEN or key.startswith("output_")]
+    paths = {key: path for key in written if isinstance(path := getattr(config, key), Path)}
+    changes: dict[str, Any] = {key: folder / key / path.name for key, path in paths.items()}
+    if getattr(config, "forward_callback", None) is not None:
+        changes["forward_callback"] = ForwardCallbackIface()
+    return changes
+
+
+def _shrunk(config: ModelConfig, folder: Path) -> dict[str, Any]:
+    data = Generated(num_seqs=_SEQUENCES)
+    small = {
+        **dict.fromkeys(["train", "dev", "forward_data"], data),
+        **dict.fromkeys(["num_epochs", "partition_epoch"], 1),
+        **dict.fromkeys(["min_seq_length", "max_seq_length", "num_workers"], 0),
+        "eval_datasets": dict.fromkeys(getattr(config, "eval_datasets", ()), data),
+        "max_seqs": _PER_BATCH,
+    }
+    changes = {key: value for key, value in small.items() if getattr(config, key, None) is not None}
+    if hasattr(config, "corpus"):
+        changes["corpus"] = _noise_corpus(folder)
+    return changes
+
+
+def _fresh_checkpoint(config: InferenceConfig, folder: Path) -> Path:
+    keys = {key: getattr(config, key) for key in ("model_def", "vocabulary", "device", "import_paths")}
+    run_task(InitializeConfig(**keys, model=folder / "fresh"))
+    return folder / "fresh.pt"
+
+
+def _noise_corpus(folder: Path) -> Path:
+    from runtime.data.batch import INPUT
+    from runtime.data.datasets import GeneratedDataset
+    from runtime.formats.audio import write_audio
+    from runtime.formats.corpus import Utterance, write_corpus
+
+    rate, utterances = 16000, []
+    for tag, streams in map(GeneratedDataset(_SEQUENCES, 1, rate).load, range(_SEQUENCES)):
+        write_audio(file := folder / f"{tag}.wav", streams[INPUT], rate)
+        utterances.append(Utterance(tag=tag, audio=str(file), duration=len(streams[INPUT]) / rate))
+    write_corpus(folder / "corpus.jsonl", utterances)
+    return folder / "corpus.jsonl"

@@ -1,0 +1,116 @@
+"""The functions of a config, as a model that the trainer and the other tasks can use."""
+
+import inspect
+from collections.abc import Callable, Iterator
+from typing import Any, cast
+
+import numpy as np
+import torch
+from torch import nn
+
+from runtime.data.batch import Batch
+from runtime.errors import MeropeError, abridged
+from runtime.frontend import Tensor, TensorDict, batch_dim
+from runtime.frontend.context import MarkedLoss, RunContext
+from runtime.models.base import Loss
+from runtime.specs.functions import ConfigModel
+
+
+class FunctionModel(nn.Module):
+    """Weights and modules keep the names that they have in the user's network, so RETURNN's checkpoints fit."""
+
+    sums_losses = True
+    """The trainer does not divide by a count: each loss says itself whether it is normalised."""
+
+    def __init__(self, spec: ConfigModel) -> None:
+        super().__init__()
+        self.spec = spec
+        self.extern_data = cast(dict[str, Tensor], spec.extern_data)
+        self.network = call_with(spec.get_model, epoch=1, step=0)
+        if not isinstance(self.network, nn.Module):
+            raise MeropeError(f"get_model must return a torch.nn.Module, not {type(self.network).__name__}")
+        self.sample_rate = getattr(self.network, "sample_rate", None)
+        self.epoch = self.step = 0
+
+    def move_to(self, epoch: int, step: int) -> None:
+        """The trainer tells where it is, for `get_run_ctx()`."""
+        self.epoch, self.step = epoch, step
+
+    def losses(self, batch: Batch) -> dict[str, Loss]:
+        marked = self._run("train_step", batch).losses
+        if not any(loss.scale for loss in marked.values()):
+            raise MeropeError("train_step marked no loss to minimise. Call get_run_ctx().mark_as_loss(loss, name).")
+        return {name: _reduced(loss) for name, loss in marked.items()}
+
+    def outputs(self, batch: Batch) -> dict[str, Tensor]:
+        outputs = self._run("forward_step", batch).outputs
+        if absent := [name for name in self.spec.model_outputs if name not in outputs]:
+            raise MeropeError(f"model_outputs declares {abridged(absent)}, which forward_step did not mark")
+        if not outputs:
+            raise MeropeError("forward_step marked no output. Call get_run_ctx().mark_as_output(x, name, dims=...).")
+        return outputs
+
+    def _run(self, name: str, batch: Batch) -> RunContext:
+        if (function := getattr(self.spec, name)) is None:
+            raise MeropeError(f"This task needs a function {name}(*, model, extern_data, **_) in the config")
+        expected = TensorDict(cast(dict[str, Tensor], self.spec.model_outputs))
+        for dim in (dim for template in expected.values() for dim in template.dynamic_dims()):
+            if dim.dyn_size_ext:
+                dim.dyn_size_ext.raw_tensor = None  # those of the batch before
+        context = RunContext(self.training, self.epoch, self.step, expected)
+        with context.activated():
+            call_with(function, model=self.network, extern_data=self._tensors(batch))
+        return context
+
+    def _tensors(self, batch: Batch) -> TensorDict:
+        """As in RETURNN, lengths are 32-bit integers on the CPU."""
+        tensors = TensorDict(seq_tag=Tensor("seq_tag", [batch_dim], "string", raw_tensor=np.array(batch.tags)))
+        batch_dim.dyn_size_ext = Tensor("batch size", [], "int32", raw_tensor=torch.tensor(len(batch)))
+        for key, values in batch.data.items():
+            template = self.extern_data[key]
+            for time in template.dynamic_dims():
+                time.dyn_size_ext = Tensor("lengths", [batch_dim], "int32", raw_tensor=batch.lengths[key].int().cpu())
+            tensors[key] = template.filled(values if template.dynamic_dims() else values[:, 0])
+        return tensors
+
+    def named_modules(self, *arguments: Any, **options: Any) -> Iterator[tuple[str, nn.Module]]:
+        """Parameters and buffers are named through this too."""
+        return self.network.named_modules(*arguments, **options)
+
+    def state_dict(self, *arguments: Any, **options: Any) -> Any:
+        return self.network.state_dict(*arguments, **options)
+
+    def load_state_dict(self, *arguments: Any, **options: Any) -> Any:
+        return self.network.load_state_dict(*arguments, **options)
+
+
+def call_with(function: Callable[..., Any], **offered: Any) -> Any:
+    """Call a user's function with those of the keywords that it takes."""
+    parameters = inspect.signature(function).parameters
+    if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
+        offered = {name: value for name, value in offered.items() if name in parameters}
+    return function(**offered)
+
+
+def _reduced(loss: MarkedLoss) -> Loss:
+    values = _without_padding(loss.values)
+    count = float(values.numel() if loss.count is None else _without_padding(loss.count).sum().item())
+    return Loss(values.sum(), count, loss.scale / (count or 1.0) if loss.normalized else loss.scale)
+
+
+def _without_padding(tensor: Any) -> torch.Tensor:
+    """The values that belong to some sequence, in no particular shape."""
+    if not isinstance(tensor, Tensor):
+        return torch.as_tensor(tensor)
+    values = tensor.raw_tensor
+    valid = torch.ones_like(values, dtype=torch.bool)
+    for dim in tensor.dynamic_dims():
+        axis = tensor.dims.index(dim)
+        positions = _along(torch.arange(values.shape[axis]), axis, values)
+        valid &= positions < _along(dim.get_size_tensor().raw_tensor, tensor.dims.index(batch_dim), values)
+    return values[valid]
+
+
+def _along(vector: torch.Tensor, axis: int, like: torch.Tensor) -> torch.Tensor:
+    """`vector`, shaped to broadcast against `like`."""
+    return vector.to(like.device).reshape([-1 if index == axis else 1 for index in range(like.dim())])

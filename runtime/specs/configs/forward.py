@@ -1,0 +1,61 @@
+"""The keys of the tasks that run a trained model over data, other than to recognise it."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Literal
+
+from runtime.specs._types import File, SpecError
+from runtime.specs.configs.models import InferenceConfig
+from runtime.specs.sources import Source
+
+
+class EvalConfig(InferenceConfig, task="eval"):
+    """Computes the losses of a model."""
+
+    dev: File | Source | None = None
+    eval_datasets: Mapping[str, File | Source] = dataclasses.field(default_factory=dict)
+    eval_output_file: File | None = None
+    """Gets a Python dict of each loss per label or frame, under keys such as "dev_loss_ctc"."""
+    eval_output_file_per_seq: File | None = None
+    output_per_seq_file_format: Literal["txt", "py"] = "txt"
+    """A line for each sequence with ";" between its fields, or a Python dict from each tag to a dict of them."""
+    output_per_seq_format: Sequence[Literal["seq_tag", "seq_len", "score"]] = ("seq_tag", "score")
+    """The score is the sum of a loss over the sequence, and the length is the count that goes with it."""
+    loss_name: str | None = None
+    """That loss. By default, the first."""
+
+    def datasets(self) -> dict[str, File | Source]:
+        return {**({} if self.dev is None else {"dev": self.dev}), **self.eval_datasets}
+
+    def validate(self) -> None:
+        if not self.datasets():
+            raise SpecError("The task eval needs dev or eval_datasets")
+        if self.eval_output_file_per_seq is not None and len(self.datasets()) > 1:
+            raise SpecError(
+                f"eval_output_file_per_seq is for one dataset, but there are {', '.join(self.datasets())}. "
+                "Set the others to None."
+            )
+
+
+class OutputsConfig(InferenceConfig):
+    forward_data: File | Source
+    forward_output_layer: str | None = None
+    """The main output. A model of audio has "output" (CTC log-probabilities) and "encoder"."""
+
+
+class ForwardConfig(OutputsConfig, task="forward"):
+    """Writes a model's outputs to an HDF file, the main one as "data", or hands them to a callback, or both."""
+
+    output_file: File | None = None
+    forward_callback: object = None
+    """A `runtime.frontend.ForwardCallbackIface`, or a function or class that makes one."""
+
+    def validate(self) -> None:
+        if self.output_file is None and self.forward_callback is None:
+            raise SpecError("The task forward needs an output_file or a forward_callback")
+
+
+class ClassifyConfig(OutputsConfig, task="classify"):
+    """Writes the best label of each frame: as a Python dict if the name ends in .py or .py.gz, else as text."""
+
+    output_file: File

@@ -1,0 +1,28 @@
+import logging
+
+import pytest
+
+from tests import by_hand
+
+
+@pytest.fixture
+def in_process():
+    """Undoes what a command does to its process."""
+    handlers, level = logging.root.handlers[:], logging.getLogger("runtime").level
+    yield
+    logging.root.handlers[:] = handlers
+    logging.getLogger("runtime").setLevel(level)
+
+
+@pytest.fixture
+def experiment(tmp_path, monkeypatch, in_process):
+    """The present folder, with the data and the config of tests/by_hand.py."""
+    by_hand.write_experiment(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.fixture
+def trained_experiment(experiment):
+    assert by_hand.run() == 0
+    return experiment

@@ -1,0 +1,79 @@
+import dataclasses
+import inspect
+from pathlib import Path
+
+import pytest
+
+from runtime import specs
+from runtime.cli import main
+from runtime.specs._base import field_types
+from runtime.specs._render import render_config
+from runtime.specs.configs.recognition import SearchConfig
+from runtime.specs.models import AcousticModel
+from tests.by_hand import run
+from tests.tiny import BLSTM, CONFORMER, FEATURES, train_config
+
+SMALL = {"layers": 1, "dim": 8, "heads": 2, "joint_dim": 8}
+
+
+def shipped(base):
+    """A small instance of each public spec below `base` that needs no file, with each choice for its required parts."""
+    for cls in (getattr(specs, name) for name in specs.__all__):
+        if not (inspect.isclass(cls) and issubclass(cls, base) and cls.kind):
+            continue
+        unset = [f.name for f in dataclasses.fields(cls) if f.default is f.default_factory is dataclasses.MISSING]
+        sizes = {name: SMALL[name] for name in unset if name in SMALL}
+        sizes |= {"features": FEATURES} if issubclass(cls, AcousticModel) else {}
+        parts = {name: _choices(name, field_types(cls)[name]) for name in unset if name not in SMALL}
+        if all(parts.values()):
+            for turn in range(max(map(len, parts.values()), default=1)):
+                yield cls(**sizes, **{name: choices[turn % len(choices)] for name, choices in parts.items()})
+
+
+def _choices(name, hint):
+    if name == "encoder":
+        return [BLSTM, CONFORMER]
+    base = getattr(hint, "__args__", [hint])[0]
+    return list(shipped(base)) if hasattr(base, "kind") else []
+
+
+def files_in(folder):
+    return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file() and file.name != "more.py"}
+
+
+@pytest.mark.parametrize("model_def", list(shipped(specs.ModelDef)), ids=lambda spec: type(spec).__name__)
+def test_every_shipped_model_is_rendered_loaded_and_run(model_def, tones, experiment, capsys):
+    configs = [train_config(tones, experiment, model_def=model_def, train="absent", dev="absent")]
+    if isinstance(model_def, AcousticModel):
+        keys = {"corpus": "absent", "search": specs.Greedy(), "output_best": "best.py", "load": "absent.pt"}
+        configs.append(SearchConfig(model_def=model_def, vocabulary=tones.vocabulary, **keys))
+    for config in configs:
+        Path("config.py").write_text(render_config(config))
+        before = files_in(experiment)
+        assert main(["run", "--check", "config.py"]) == 0
+        log = capsys.readouterr().err
+        assert "epoch 1/1 done" in log or "Recognised" in log
+        assert files_in(experiment) == before
+
+
+@pytest.mark.parametrize("task", ["train", "eval", "forward", "classify", "compute_priors", "initialize_model"])
+def test_a_check_needs_no_data_and_keeps_no_file(experiment, task):
+    for name in ("train.hdf", "dev.hdf"):
+        Path(name).unlink()
+    before = files_in(experiment)
+    more = "class forward_callback(rf.ForwardCallbackIface):\n    def finish(self): open('mine', 'w')"
+    assert run("--check", more=more, task=task, output_file="out") == 0
+    assert files_in(experiment) == before
+
+
+def test_a_check_finds_a_fault_in_the_model(experiment):
+    with pytest.raises(RuntimeError, match="shapes cannot be multiplied"):
+        run("--check", more="def get_model(): return torch.nn.Linear(3, 4)")
+
+
+@pytest.mark.parametrize("task", ["train", "forward", "analyze_data", "cleanup_old_models"])
+def test_a_dry_run_changes_no_file(trained_experiment, task):
+    before = files_in(trained_experiment)
+    rule = {"keep_last_n": 1, "keep_best_n": 0}
+    assert run(task=task, dry_run=True, num_epochs=4, output_file="out", cleanup_old_models=rule, confirmed=True) == 0
+    assert files_in(trained_experiment) == before
