@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run install test lint
+.PHONY: run install test lint bench gpu
 
 run: install  ## run the quickstart
 	$(BIN)/sis manager -r
@@ -16,6 +16,15 @@ lint: install  ## run ruff and mypy
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+bench: install  ## time the kernels beside their peers; RETURNN_PYTHON names a Python that has RETURNN
+	$(BIN)/python benchmarks/kernels.py
+
+gpu: install  ## test and time the kernels on a GPU
+	$(BIN)/python -c "import sys, torch; torch.cuda.is_available() or sys.exit('torch sees no GPU')"
+	$(BIN)/pytest tests/test_runtime/test_kernels -k "[gpu"
+	$(BIN)/python benchmarks/kernels.py --device cuda
+	$(BIN)/python benchmarks/lstm.py --no-cpu steps=20
 
 .venv/installed: pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv

@@ -4,16 +4,32 @@ Logits are unnormalised, and losses are per sequence, shape [B]. An impossible a
 gradient. This package needs nothing but torch, NumPy and numba, and Triton on a GPU.
 """
 
+from runtime.kernels.automata import Automata
+from runtime.kernels.automata.topologies import HmmCosts, ctc_automata, hmm_automata, loop_automata, staircase_automata
 from runtime.kernels.backends import backend_for
 from runtime.kernels.ctc import ctc_loss
+from runtime.kernels.distance import edit_distance
+from runtime.kernels.full_sum import fast_baum_welch, full_sum_loss
 from runtime.kernels.lstm import MaskedLstm
 from runtime.kernels.rnnt import rnnt_loss
 from runtime.kernels.rnnt.lean import lean_rnnt_loss
+from runtime.kernels.viterbi import Alignment, viterbi_alignment
 
 __all__ = [
+    "Alignment",
+    "Automata",
+    "HmmCosts",
     "MaskedLstm",
     "backend_for",
+    "ctc_automata",
     "ctc_loss",
+    "edit_distance",
+    "fast_baum_welch",
+    "full_sum_loss",
+    "hmm_automata",
     "lean_rnnt_loss",
+    "loop_automata",
     "rnnt_loss",
+    "staircase_automata",
+    "viterbi_alignment",
 ]

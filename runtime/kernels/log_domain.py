@@ -1,7 +1,10 @@
-"""What the references share. torch's own logsumexp has NaN for a gradient where all its terms are -inf."""
+"""Scores as natural logs, in torch. torch's own logsumexp has NaN for a gradient where all its terms are -inf."""
 
 import torch
 from torch import Tensor
+
+# Smaller probabilities may count as zero. Their products would be denormal numbers, which slow a CPU a hundredfold.
+LOG_NEGLIGIBLE = -36.0
 
 
 def precise(scores: Tensor) -> Tensor:
@@ -12,6 +15,11 @@ def precise(scores: Tensor) -> Tensor:
 def like_input(result: Tensor, scores: Tensor) -> Tensor:
     """In float32, unless `scores` came in float64."""
     return result.to(torch.promote_types(scores.dtype, torch.float32))
+
+
+def certain(states: Tensor, state_count: int) -> Tensor:
+    """Scores [B, state_count] that are 0 in each sequence's one of `states` [B], and -inf elsewhere."""
+    return precise(torch.arange(state_count, device=states.device) == states[:, None]).log()
 
 
 def log_sum(scores: Tensor, dim: int) -> Tensor:

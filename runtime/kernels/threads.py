@@ -1,5 +1,11 @@
-"""Spreads the sequences of a batch over as many threads as torch uses."""
+"""Spreads the sequences of a batch over torch's own threads.
 
+After each of its operations, torch's OpenMP threads spin for milliseconds while they wait for the next. A second pool,
+numba's or Python's, would compete with them for the cores. So the work is handed to those very threads. Where torch has
+no GNU-compatible OpenMP, Python threads serve instead. Either way the kernels release the GIL.
+"""
+
+import ctypes
 import functools
 import os
 from collections.abc import Callable
@@ -7,22 +13,36 @@ from concurrent.futures import ThreadPoolExecutor
 
 import torch
 
+_Task = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
+_IMPORTING_PROCESS = os.getpid()
+
 
 def for_each_sequence(work: Callable[[int], None], lengths: torch.Tensor) -> None:
     """Call `work(b)` once for each sequence, longest first so that the threads end together."""
     waiting = iter(lengths.argsort(descending=True).tolist())
+    errors: list[BaseException] = []
 
-    def drain() -> None:
-        for sequence in waiting:
-            work(sequence)
+    def drain(_: object = None) -> None:
+        try:
+            for sequence in waiting:
+                if not errors:
+                    work(sequence)
+        except BaseException as error:  # even Ctrl-C: nothing can be raised through OpenMP
+            errors.append(error)
 
-    helpers = [_pool(os.getpid()).submit(drain) for _ in range(min(torch.get_num_threads(), len(lengths)) - 1)]
-    drain()
-    for helper in helpers:
-        helper.result()
+    threads = torch.get_num_threads()
+    if threads == 1 or len(lengths) <= 1:
+        drain()
+    elif (parallel := _openmp_parallel()) and os.getpid() == _IMPORTING_PROCESS:  # OpenMP would hang after a fork
+        parallel(_Task(drain), None, threads, 0)
+    else:
+        with ThreadPoolExecutor(threads) as pool:
+            pool.map(drain, range(threads))
+    if errors:
+        raise errors[0]
 
 
 @functools.cache
-def _pool(process: int) -> ThreadPoolExecutor:
-    """One for each process, since a forked child inherits the pool but not its threads."""
-    return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="kernel")
+def _openmp_parallel() -> Callable[..., object] | None:
+    """What `#pragma omp parallel` compiles to, from the library that torch is linked with."""
+    return getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)

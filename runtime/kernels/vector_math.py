@@ -5,14 +5,12 @@ thousands of frames; only their differences go through the float32 polynomials.
 """
 
 import numpy as np
-from numpy import float32, float64, int32
+from numpy import float32, float64, int32, int64
 
 from runtime.jit import jit
+from runtime.kernels.log_domain import LOG_NEGLIGIBLE
 
-# Smaller probabilities count as zero. Their products would be denormal numbers, which slow a CPU a hundredfold.
-LOG_NEGLIGIBLE = float32(-36)
-NEGLIGIBLE = float32(np.exp(LOG_NEGLIGIBLE))
-
+_NEGLIGIBLE = float32(np.exp(LOG_NEGLIGIBLE))
 _ROUNDER = float32(1.5 * 2**23)  # adding it rounds a float32 to an integer, and leaves that in the low bits
 _LOG_2 = float32(np.log(2))
 
@@ -21,7 +19,12 @@ inline = jit(forceinline=True, fastmath={"contract"})
 
 @inline
 def exp(x: float32) -> float32:
-    """For x below 88, with a relative error of about 2e-7. NaN stays NaN."""
+    return exp_above(x, float32(LOG_NEGLIGIBLE))
+
+
+@inline
+def exp_above(x: float32, cutoff: float32) -> float32:
+    """e^x for x below 88, to about 2e-7 of its value; 0 below `cutoff`, which is at least -87. NaN stays NaN."""
     rounded = float32(x * (float32(1) / _LOG_2) + _ROUNDER)
     rest = x - (rounded - _ROUNDER) * _LOG_2  # x = n log 2 + rest
     power_of_two = int32((rounded.view(int32) + 127) << 23).view(float32)
@@ -30,7 +33,7 @@ def exp(x: float32) -> float32:
     series = float32(1 / 6) + rest * series
     series = float32(1 / 2) + rest * series
     series = float32(1) + rest * (float32(1) + rest * series)
-    return float32(0) if x < LOG_NEGLIGIBLE else series * power_of_two
+    return float32(0) if x < cutoff else series * power_of_two
 
 
 @inline
@@ -46,6 +49,15 @@ def log1p(x: float32) -> float32:
 
 
 @inline
+def log(x: float64) -> float32:
+    """For any x that is not negative or denormal, as a float32. NaN stays NaN."""
+    bits = float64(x).view(int64)
+    exponent, mantissa = int32((bits >> 52) - 1023), int32(bits >> 29 & 0x7FFFFF | 0x3F800000).view(float32)
+    result = float32(exponent) * _LOG_2 + log1p(mantissa - float32(1))
+    return result if x > 0 else float32(x - np.inf)
+
+
+@inline
 def log_add(first: float64, second: float64) -> tuple[float64, float32]:
     """log(e^first + e^second), and the share of that sum, from 0 to 1, that `second` brings."""
     larger = first if first > second else second
@@ -57,7 +69,7 @@ def log_add(first: float64, second: float64) -> tuple[float64, float32]:
 
 @inline
 def flushed(probability: float32) -> float32:
-    return float32(0) if probability < NEGLIGIBLE else probability
+    return float32(0) if probability < _NEGLIGIBLE else probability
 
 
 @inline

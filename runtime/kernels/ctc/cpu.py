@@ -19,17 +19,18 @@ from runtime.kernels.vector_math import flushed, log_add
 def loss(scores: Tensor, labels: Tensor, frames: Tensor, label_counts: Tensor) -> Tensor:
     values, repeated = as_array(scores), as_array(labels == labels.roll(1, 1))
     frame_counts, state_counts = frames.tolist(), (label_counts + 1).tolist()
-    log_likelihoods, posteriors = np.empty(len(scores)), np.zeros(scores.shape, float32)
+    log_likelihoods, posteriors = np.empty(len(scores)), np.empty(scores.shape, float32)
 
     def work(b: int) -> None:
         repeats = repeated[b, : state_counts[b]]
         label_shares, loop_shares = np.empty((2, frame_counts[b] + 1, state_counts[b]), float32)
         log_likelihoods[b] = _forward(values[b, : frame_counts[b]], repeats, label_shares, loop_shares)
+        posteriors[b] = 0
         if np.isfinite(log_likelihoods[b]):
             _backward(repeats, label_shares, loop_shares, posteriors[b, : frame_counts[b]])
 
     for_each_sequence(work, frames)
-    return differentiable_loss(scores, torch.from_numpy(log_likelihoods), torch.from_numpy(posteriors))
+    return differentiable_loss(torch.from_numpy(log_likelihoods), (scores, torch.from_numpy(posteriors)))
 
 
 @jit

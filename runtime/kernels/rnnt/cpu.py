@@ -14,16 +14,17 @@ from runtime.kernels.vector_math import flushed, log_add
 def loss(scores: Tensor, frames: Tensor, label_counts: Tensor, monotonic: bool) -> Tensor:
     values, frame_counts, labels = as_array(scores), frames.tolist(), label_counts.tolist()
     delay = 0 if monotonic else 1  # steps by which each label holds back the frames
-    log_likelihoods, posteriors = np.empty(len(scores)), np.zeros(scores.shape, float32)
+    log_likelihoods, posteriors = np.empty(len(scores)), np.empty(scores.shape, float32)
 
     def work(b: int) -> None:
         label_shares = np.empty((frame_counts[b] + delay * labels[b], labels[b] + 1), float32)
         log_likelihoods[b] = _forward(values[b, : frame_counts[b]], delay, label_shares)
+        posteriors[b] = 0
         if np.isfinite(log_likelihoods[b]):
             _backward(label_shares, delay, posteriors[b, : frame_counts[b]])
 
     for_each_sequence(work, frames)
-    return differentiable_loss(scores, torch.from_numpy(log_likelihoods), torch.from_numpy(posteriors))
+    return differentiable_loss(torch.from_numpy(log_likelihoods), (scores, torch.from_numpy(posteriors)))
 
 
 @jit

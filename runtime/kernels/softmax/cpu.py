@@ -22,7 +22,7 @@ class _LabelScores(torch.autograd.Function):
     def forward(ctx: Any, logits: Tensor, labels: Tensor, frames: Tensor, positions: Tensor) -> Tensor:
         values, kept = as_array(logits), as_array(labels).view(np.uint64)
         extents: list[tuple[int, int]] = list(zip(frames.tolist(), positions.tolist(), strict=True))
-        scores = np.zeros((*logits.shape[:3], labels.shape[2]), float32)
+        scores = np.empty((*logits.shape[:3], labels.shape[2]), float32)
         normalisers = np.empty((*logits.shape[:3], 2), float32)  # the largest logit, and the sum of e^(logit - it)
         for_each_sequence(lambda b: _normalise(values[b], kept[b], *extents[b], normalisers[b], scores[b]), frames)
         ctx.save_for_backward(logits, frames)
@@ -48,7 +48,9 @@ class _LabelScores(torch.autograd.Function):
 def _normalise(
     logits: np.ndarray, labels: np.ndarray, frames: int, positions: int, normalisers: np.ndarray, scores: np.ndarray
 ) -> None:
+    scores[frames:] = 0
     for t in range(frames):
+        scores[t, positions:] = 0
         for p in range(positions):
             row = logits[t, p]
             largest = maximum(row)
