@@ -1,6 +1,7 @@
 """Jobs for speech experiments. Each writes a readable config and runs the runtime on it."""
 
 from jobs._graph import upstream_jobs
+from jobs.alignment import CompareWordTimes, ForcedAlignment
 from jobs.checkpoints import AvgCheckpoints, BestCheckpoint, BestModel
 from jobs.corpus import (
     FetchLibriSpeech,
@@ -26,10 +27,12 @@ __all__ = [
     "BestCheckpoint",
     "BestModel",
     "BuildVocabulary",
+    "CompareWordTimes",
     "ComputePrior",
     "CorpusText",
     "FetchLibriSpeech",
     "FetchLibriSpeechText",
+    "ForcedAlignment",
     "ImportCorpus",
     "InitModel",
     "PrepareDigits",

@@ -18,6 +18,7 @@ from runtime.specs.models import ModelDef
 
 _MODULES: dict[type[ModelDef], str] = {
     specs.Ctc: "runtime.models.ctc:Ctc",
+    specs.Hmm: "runtime.models.hmm:Hmm",
 }
 """The class that is built with `(spec, num_classes)`. It is imported on demand, as some need an extra."""
 
@@ -38,7 +39,8 @@ def build_model(model_def: ModelDef | specs.Ref, tokenizer: Tokenizer) -> Any:
     if not len(tokenizer):
         raise specs.SpecError(f"{type(model_def).__name__} needs a vocabulary")
     module, _, name = _MODULES[type(model_def)].partition(":")
-    return getattr(importlib.import_module(module), name)(model_def, num_classes)
+    model_class = getattr(importlib.import_module(module), name)
+    return model_class(model_def, tokenizer if getattr(model_class, "takes_tokenizer", False) else num_classes)
 
 
 def load_model(

@@ -2,6 +2,7 @@
 
 from runtime.specs._types import SpecError
 from runtime.specs.hyper_params import Between, OneOf
+from runtime.specs.hmm import Hmm
 from runtime.specs.models import Blstm, Conformer, Ctc, LogMel, ModelDef, SpecAugment, Subsampling, TrainedModel
 from runtime.specs.ref import Ref
 from runtime.specs.scoring import Normalization, ReportRow, ReportTuning
@@ -18,6 +19,7 @@ __all__ = [
     "Constant",
     "Ctc",
     "Greedy",
+    "Hmm",
     "InverseSqrt",
     "LogMel",
     "ModelDef",

@@ -1,0 +1,51 @@
+"""Finding when each word of a transcript is spoken."""
+
+from typing import ClassVar
+
+from jobs._base import RuntimeJob
+from runtime.specs import TrainedModel
+from runtime.specs._types import File
+from runtime.specs.configs.alignment import AlignConfig, CompareWordTimesConfig
+
+
+class ForcedAlignment(RuntimeJob, kind="forced-alignment/1"):
+    """The best path through each transcript of `corpus`, by an `Hmm` or any model with CTC outputs.
+
+    Utterances that are too short for their transcripts are left out, and listed in `out_unaligned`.
+    """
+
+    model: TrainedModel
+    corpus: File
+
+    default_rqmt: ClassVar[dict[str, float]] = {"cpu": 1, "mem": 4, "time": 4}
+
+    def declare(self) -> None:
+        self.out_alignment = self.output_path("alignment.hdf")
+        self.out_word_times = self.output_path("word_times.ctm")
+        self.out_unaligned = self.output_path("unaligned.txt")
+
+    def config(self) -> AlignConfig:
+        return AlignConfig(
+            model_def=self.model.model_def,
+            vocabulary=self.model.vocabulary,
+            load=self.model.checkpoint,
+            forward_data=self.corpus,
+            output_file=self.out_alignment,
+            word_times_file=self.out_word_times,
+            unaligned_file=self.out_unaligned,
+        )
+
+
+class CompareWordTimes(RuntimeJob, kind="compare-word-times/1"):
+    """How far the starts and ends of words in the CTM file `word_times` lie from those in `reference`."""
+
+    word_times: File
+    reference: File
+
+    mini_task: ClassVar[bool] = True
+
+    def declare(self) -> None:
+        self.out_errors = self.output_path("errors.json")
+
+    def config(self) -> CompareWordTimesConfig:
+        return CompareWordTimesConfig(word_times=self.word_times, reference=self.reference, output_file=self.out_errors)

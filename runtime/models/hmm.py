@@ -1,0 +1,88 @@
+"""The full-sum HMM."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
+
+from runtime import specs
+from runtime.data.batch import Batch
+from runtime.data.tokenizer import Tokenizer
+from runtime.kernels import Alignment, Automata, HmmCosts, full_sum_loss, hmm_automata, viterbi_alignment
+from runtime.models.acoustic import AcousticModel
+from runtime.models.base import Loss, valid_mask
+
+SILENCE = "[SILENCE]"
+
+_PRIOR_UPDATE = 0.05  # the weight of one batch in the running mean
+_PRIOR_FLOOR = 1e-6  # keeps a class that has not been seen for long from outscoring all others
+
+
+class Hmm(AcousticModel):
+    """State s of label l has the class `l * states_per_label + s`. Silence is the last class."""
+
+    kernels = ("full_sum",)
+    takes_tokenizer = True
+    """It tells where words end, and so where silence may come."""
+    prior: Tensor
+
+    def __init__(self, spec: specs.Hmm, tokenizer: Tokenizer) -> None:
+        super().__init__(spec)
+        self.spec, self.tokenizer = spec, tokenizer
+        suffixes = [f".{state}" for state in range(spec.states_per_label)] if spec.states_per_label > 1 else [""]
+        self.class_names = [label + suffix for label in tokenizer.labels for suffix in suffixes] + [SILENCE]
+        self.hmm_output = nn.Linear(self.encoder.output_dim, len(self.class_names))
+        self.register_buffer("prior", torch.full([len(self.class_names)], 1 / len(self.class_names)))
+        self.costs = HmmCosts(
+            loop=spec.loop_cost,
+            forward=spec.forward_cost,
+            skip=math.inf if spec.skip_cost is None else spec.skip_cost,
+            silence_loop=spec.silence_loop_cost,
+            silence_entry=spec.silence_entry_cost,
+        )
+
+    def losses(self, batch: Batch) -> dict[str, Loss]:
+        """For each frame. Once divided by the prior, scores are no probabilities, so the loss can be negative."""
+        scores, lengths = self._scores(batch)
+        return {"full_sum": Loss(full_sum_loss(scores, self._automata(batch)[0], lengths, normalize=False), lengths)}
+
+    def align(self, batch: Batch) -> Alignment:
+        """The best paths. Their positions count the batch's labels, not states."""
+        scores, lengths = self._scores(batch)
+        automata, label_positions = self._automata(batch)
+        alignment = viterbi_alignment(scores, automata, lengths, normalize=False)
+        assert alignment.positions is not None
+        with_silence = nn.functional.pad(label_positions, (1, 0), value=-1).to(scores.device)
+        return alignment._replace(positions=with_silence.gather(1, alignment.positions + 1))
+
+    def _scores(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        encoded, lengths = self.encode(batch.audio, batch.audio_lengths)
+        log_probs = self.hmm_output(encoded).float().log_softmax(dim=-1)
+        log_prior = self.prior.clamp(min=_PRIOR_FLOOR).log()
+        if self.training:
+            mean = log_probs.detach()[valid_mask(lengths, encoded.shape[1])].exp().mean(dim=0)
+            self.prior.lerp_(mean.where(mean.isfinite(), self.prior), _PRIOR_UPDATE)
+        return self.spec.am_scale * log_probs - self.spec.prior_scale * log_prior, lengths
+
+    def _automata(self, batch: Batch) -> tuple[Automata, Tensor]:
+        """The HMMs of the transcripts, and for each state [B, states] the position of its label.
+
+        Labels that belong to no word, such as a space, get no state: silence takes their place.
+        """
+        targets, states = batch.targets.cpu(), self.spec.states_per_label
+        rows = []  # for each label of a word: its position, and whether it begins the word
+        for labels, length in zip(targets.tolist(), batch.target_lengths.tolist(), strict=True):
+            spans = dict.fromkeys((begin, end) for _, begin, end in self.tokenizer.word_spans(labels[:length]))
+            pairs = [(position, position == begin) for begin, end in spans for position in range(begin, end)]
+            rows.append(torch.tensor(pairs, dtype=torch.int64).view(-1, 2))
+        positions, begins_word = pad_sequence(rows, batch_first=True).repeat_interleave(states, dim=1).unbind(2)
+        state = torch.arange(positions.shape[1]) % states
+        automata = hmm_automata(
+            targets.gather(1, positions) * states + state,
+            [len(row) * states for row in rows],
+            self.costs,
+            silence=len(self.class_names) - 1,
+            word_starts=begins_word.bool() & (state == 0),
+        )
+        return automata, positions

@@ -1,0 +1,22 @@
+"""Forced alignment, and the check of its word times."""
+
+from runtime.specs._types import File
+from runtime.specs.configs import Config
+from runtime.specs.configs.models import InferenceConfig
+
+
+class AlignConfig(InferenceConfig, task="align"):
+    forward_data: File
+    """A corpus with transcripts."""
+    output_file: File
+    """HDF: the class of each frame."""
+    word_times_file: File
+    """CTM"""
+    unaligned_file: File
+    """The tags of the utterances that are too short for their transcripts, one a line."""
+
+
+class CompareWordTimesConfig(Config, task="compare_word_times"):
+    word_times: File
+    reference: File
+    output_file: File
