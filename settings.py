@@ -5,6 +5,8 @@ import os
 from typing import Any
 
 DEFAULT_CONFIG = "setups/quickstart.py"
+# Where configs and recipes are imported from. RWTH's Sisyphus would not look in setups/ by itself.
+IMPORT_PATHS = ["config", "setups", "recipe", "recipe/"]
 
 # A local copy of the Free Spoken Digit Dataset: its archive or folder. Without one, it is downloaded.
 FSDD_PATH: str | None = None
@@ -37,9 +39,3 @@ def file_caching(path: str) -> str:
     from runtime.file_cache import cf
 
     return cf(path)
-
-
-def engine() -> Any:
-    from sisyphus.localengine import LocalEngine
-
-    return LocalEngine()

@@ -70,7 +70,7 @@ def run_task(task: Task, worker: WorkerId, variables: Mapping[str, str]) -> Outc
     pid = os.getpid()
     try:
         os.chdir(worker.folder.file("work"))
-        _set_environment(task.job, variables)
+        set_environment(task.job, variables)
         for arguments in task.calls(worker.number):
             try:
                 getattr(task.job, task.name())(*arguments)
@@ -113,7 +113,7 @@ def _wait_for_inputs(job: Job) -> None:
             raise SisyphusError(f"The input {path.get_path()} does not exist on {host_name()}.")
 
 
-def _set_environment(job: Job, variables: Mapping[str, str]) -> None:
+def set_environment(job: Job, variables: Mapping[str, str]) -> None:
     if gs.CLEANUP_ENVIRONMENT:
         fixed = _expanded(gs.DEFAULT_ENVIRONMENT_SET)
         for name in os.environ.keys() - gs.DEFAULT_ENVIRONMENT_KEEP:

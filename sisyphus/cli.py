@@ -20,12 +20,18 @@ Command = Callable[[list[str]], int | None]
 
 _COMMANDS = {
     "manager": "sisyphus.manager_command:main",
+    "status": "sisyphus.inspection.commands.status:main",
+    "why": "sisyphus.inspection.commands.why:main",
+    "log": "sisyphus.inspection.commands.log:main",
+    "clean": "sisyphus.inspection.commands.clean:main",
     "console": "sisyphus.console:main",
+    "shortcut": "sisyphus.inspection.commands.shortcut:main",
     "worker": "sisyphus.worker:main",
 }
 _UNLISTED_COMMANDS = {
     "m": _COMMANDS["manager"],
     "c": _COMMANDS["console"],
+    "s": _COMMANDS["shortcut"],
     "launcher": "sisyphus.launcher:main",
     "node": "sisyphus.nodes:main",
 }

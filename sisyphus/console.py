@@ -1,18 +1,19 @@
 """`sis console`: a Python prompt with the graph loaded."""
 
 import argparse
-import os
+from typing import Any
 
 import sisyphus
 from sisyphus.imports import expose_setup
+from sisyphus.inspection import helpers
+from sisyphus.inspection.commands.common import add_configs
 from sisyphus.loader import config_manager
-from sisyphus.workdir import JobFolder
 
 
 def main(argv: list[str]) -> int:
     """Open a Python prompt with the graph loaded."""
     parser = argparse.ArgumentParser(prog="sis console", description=main.__doc__)
-    parser.add_argument("configs", nargs="*")
+    add_configs(parser)
     parser.add_argument("--load", action="append", default=[], metavar="JOBDIR", help="put this job into `jobs`")
     parser.add_argument("--skip_config", action="store_true", help="load no config")
     parser.add_argument("-c", dest="code", action="append", default=[], help="run this code first")
@@ -24,11 +25,17 @@ def main(argv: list[str]) -> int:
         config_manager.load_configs(options.configs)
     names = {name: getattr(sisyphus, name) for name in sisyphus.__all__}
     names["config_files"] = config_manager.loaded
-    names["jobs"] = [JobFolder(os.path.abspath(folder)).load_job() for folder in options.load]
+    names["jobs"] = [helpers.load_job(folder) for folder in options.load]
     for code in options.code:
         exec(code, names)
     if not options.script:
-        import IPython
-
-        IPython.start_ipython(argv=[], user_ns=names)
+        _prompt(names)
     return 0
+
+
+def _prompt(names: dict[str, Any]) -> None:
+    import IPython
+
+    vars(sisyphus.tk).update({name: getattr(helpers, name) for name in helpers.__all__})  # for tab completion
+    print(f"`tk.sis_graph` is the graph. Add ? to a helper for its help: tk.{', tk.'.join(helpers.__all__)}")
+    IPython.start_ipython(argv=["--no-banner"], user_ns=names)

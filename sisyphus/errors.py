@@ -28,7 +28,7 @@ def describe(error: BaseException, setup_folder: str) -> str:
         if frames or isinstance(error, SyntaxError):
             report.stack = traceback.StackSummary.from_list(frames)
         return "".join(report.format()).rstrip()
-    own = [frame for frame in frames if _is_users_file(frame.filename, setup_folder)]
+    own = [frame for frame in frames if is_users_file(frame.filename, setup_folder)]
     if not own:
         return str(error)
     return f"{os.path.relpath(own[-1].filename, setup_folder)}:{own[-1].lineno}: {error}"
@@ -38,7 +38,7 @@ def _is_machinery(filename: str) -> bool:
     return filename.startswith((_PACKAGE_FOLDER + os.sep, "<frozen ")) or f"{os.sep}asyncio{os.sep}" in filename
 
 
-def _is_users_file(filename: str, setup_folder: str) -> bool:
+def is_users_file(filename: str, setup_folder: str) -> bool:
     """The setup folder may be our checkout, or hold the virtual environment: neither is the user's code."""
     ours = tuple(os.path.join(os.path.dirname(_PACKAGE_FOLDER), name, "") for name in ("jobs", "runtime"))
     return filename.startswith(setup_folder + os.sep) and not filename.startswith(ours) and "-packages" not in filename

@@ -1,6 +1,7 @@
 """The targets of this process, and the jobs behind them. Walks are iterative: a chain may be any length."""
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 from sisyphus.job import Job
 from sisyphus.job_path import AbstractPath
@@ -39,6 +40,20 @@ class Graph:
     def jobs(self) -> list[Job]:
         """Every job that a target depends on, finished or not, each after its inputs."""
         return list(with_ancestors(job for target in self.targets for job in creators(target.required)))
+
+    def find(self, pattern: str, mode: str = "all") -> list[Any]:
+        """The jobs and paths with this text in their names. `mode` is "all", "job" or "path"."""
+        from sisyphus.inspection import helpers
+
+        return helpers.find(pattern, mode)
+
+    def get_jobs_by_status(
+        self, nodes: Iterable[Job] | None = None, engine: Any = None, skip_finished: bool = False
+    ) -> dict[str, set[Any]]:
+        """Jobs by their state, and files without a creator under "input_path" or "input_missing"."""
+        from sisyphus.inspection import helpers
+
+        return helpers.jobs_by_status(nodes, engine, skip_finished)
 
     def with_descendants(self, jobs: Iterable[Job]) -> list[Job]:
         """The jobs and all in this graph that depend on them."""

@@ -10,6 +10,7 @@ from typing import Any
 
 from sisyphus import global_settings as gs
 from sisyphus import messages
+from sisyphus.drift import find_drift
 from sisyphus.engine import EngineBase
 from sisyphus.errors import describe
 from sisyphus.external_inputs import changed_inputs
@@ -91,6 +92,10 @@ class Manager:
         missing = [messages.missing_output(path, user) for path, (user, _) in self.survey.missing_outputs.items()]
         changed = [messages.changed_input(name, jobs) for name, jobs in changed_inputs(self._jobs).items()]
         return missing + changed + self._broken_targets
+
+    def drift(self) -> list[str]:
+        """Edits to the code of finished jobs."""
+        return [messages.drift(edit) for edit in find_drift(self._jobs)]
 
     def _has_failed(self, status: JobStatus) -> bool:
         """A continuable task always ends without a marker. That is no failure if it gave the targets what they need."""

@@ -96,6 +96,8 @@ def run_manager(manager: Manager, ask: bool) -> int:
     try:
         for job, status in manager.failures().items():
             log.error(messages.failure(job, status))
+        for line in messages.abridged(manager.drift()):
+            log.warning(line)
         if manager.has_work():
             _show_plan(manager)
             if ask and not _ask("Start?"):

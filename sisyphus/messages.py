@@ -4,6 +4,7 @@ import os
 import shlex
 
 from sisyphus import global_settings as gs
+from sisyphus.drift import Drift
 from sisyphus.files import tail
 from sisyphus.job import Job
 from sisyphus.job_path import AbstractPath
@@ -79,6 +80,12 @@ def changed_input(name: str, jobs: list[Job]) -> str:
         f"{name} has changed since {label(jobs[0])}{more} read it. `{manager_command('--repair')}` computes again "
         f"all that depends on it; `{manager_command('--accept_inputs')}` keeps the results."
     )
+
+
+def drift(edit: Drift) -> str:
+    more = f" and {len(edit.jobs) - 1} more jobs" if len(edit.jobs) > 1 else ""
+    command = shlex.join(["sis", "why", edit.jobs[0].rpartition("/")[2], *config_manager.loaded])
+    return f"Drift: {edit.file} was edited after {edit.jobs[0]}{more} ran, which reruns nothing. See `{command}`."
 
 
 def abridged(lines: list[str], limit: int = 20) -> list[str]:

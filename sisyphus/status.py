@@ -64,7 +64,7 @@ def _observe(worker: WorkerId, task: Task, entries: set[str], engine: EngineBase
     alive = out_of_retries = False
     if (started or locked) and not (finished or error) and in_engine is State.UNKNOWN:
         submissions = worker.submissions()
-        alive = _is_alive(worker, submissions)
+        alive = is_alive(worker, submissions)
         # The worker may have ended properly since the folder was listed.
         finished, error, started = worker.has("finished"), worker.has("error"), worker.has("log")
         if not alive:
@@ -73,7 +73,7 @@ def _observe(worker: WorkerId, task: Task, entries: set[str], engine: EngineBase
     return Observation(finished, error, in_engine, alive, started, out_of_retries, task.resumeable())
 
 
-def _is_alive(worker: WorkerId, submissions: list[dict[str, Any]]) -> bool:
+def is_alive(worker: WorkerId, submissions: list[dict[str, Any]]) -> bool:
     """For a worker that the engine does not know: started by an earlier manager, by hand, or by RWTH's Sisyphus."""
     lock = Lock(worker.file("lock"))
     if lock.is_held():

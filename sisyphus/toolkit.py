@@ -7,7 +7,7 @@ import pickle
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sisyphus import global_settings as gs
 from sisyphus import job_path
@@ -148,3 +148,15 @@ def dump(obj: Any, filename: str) -> None:
 def load_file(path: str) -> Any:
     with (gzip.open if zipped(os.path.abspath(path)) else open)(path, "rb") as file:
         return pickle.load(file)
+
+
+if not TYPE_CHECKING:  # which would otherwise accept any misspelt name
+
+    def __getattr__(name: str) -> Any:
+        """The console's helpers are imported on first use, so that managers and workers do not pay for them."""
+        if not name.startswith("_"):
+            from sisyphus.inspection import helpers
+
+            if name in helpers.__all__:
+                return getattr(helpers, name)
+        raise AttributeError(f"module 'sisyphus.toolkit' has no attribute {name!r}")

@@ -18,8 +18,10 @@ if TYPE_CHECKING:
 
 #: Size, time and digest of the external files that the job read.
 EXTERNAL_INPUTS = "inputs.json"
+#: Digests of the user's code that the job ran.
+SOURCES = "sources.json"
 #: Entries that stay beside `finished.tar.gz`.
-KEPT_BY_CLEANUP = {"output", "input", "info", "finished.tar.gz", EXTERNAL_INPUTS}
+KEPT_BY_CLEANUP = {"output", "input", "info", "finished.tar.gz", EXTERNAL_INPUTS, SOURCES}
 
 
 class JobFolder:

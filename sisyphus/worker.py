@@ -14,6 +14,7 @@ from typing import Any
 from sisyphus import attempt, processes
 from sisyphus import global_settings as gs
 from sisyphus.attempt import Outcome
+from sisyphus.drift import record_sources
 from sisyphus.errors import SisyphusError
 from sisyphus.external_inputs import record_inputs
 from sisyphus.files import remove, touch, wait_for
@@ -97,6 +98,7 @@ class Worker:
         os.register_at_fork(after_in_child=lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL))
         if not os.path.exists(self.id.folder.file(EXTERNAL_INPUTS)):
             record_inputs(self.id.folder, self.submission.get("external_files", []))
+        record_sources(task.job)
         variables = {processes.ATTEMPT_VARIABLE: self.token}
         return self.nodes.run(variables) if self.nodes else attempt.run_task(task, self.id, variables)
 

@@ -1,0 +1,35 @@
+"""What the commands share."""
+
+import argparse
+import contextlib
+import dataclasses
+import json
+import shlex
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from sisyphus.loader import config_manager
+
+
+def new_parser(name: str, command: Callable[..., Any]) -> argparse.ArgumentParser:
+    return argparse.ArgumentParser(prog=f"sis {name}", description=command.__doc__, allow_abbrev=False)
+
+
+def add_configs(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("configs", nargs="*", help="as for `sis manager`")
+
+
+def load_graph(configs: list[str]) -> None:
+    """What a config prints goes to the error stream, where it cannot spoil the answer."""
+    with contextlib.redirect_stdout(sys.stderr):
+        config_manager.load_configs(configs)
+
+
+def command_line(*words: str) -> str:
+    """A `sis` command for the configs that are loaded."""
+    return shlex.join(["sis", *words, *config_manager.loaded])
+
+
+def print_json(answer: dict[str, Any]) -> None:
+    print(json.dumps({"version": 1, **answer}, indent=1, default=dataclasses.asdict))

@@ -1,0 +1,63 @@
+"""`sis shortcut`: console helpers as commands, under the names that RWTH's Sisyphus gives them."""
+
+import argparse
+
+from sisyphus import cleaner
+from sisyphus.errors import SisyphusError
+from sisyphus.inspection import helpers
+from sisyphus.inspection.commands.common import add_configs, load_graph, new_parser
+from sisyphus.inspection.removal import MODES
+
+
+def main(argv: list[str]) -> int:
+    """Run a console helper without the console."""
+    options, unknown = _parser().parse_known_args(argv)
+    if options.name == "show_jobs_in_webserver":
+        raise SisyphusError("show_jobs_in_webserver is not supported. Run `sis web`.")
+    if flags := [word for word in unknown if word.startswith("-")]:
+        raise SisyphusError(f"{flags[0]} is not supported. `sis shortcut {options.name} --help` lists what is.")
+    load_graph(options.configs + unknown)
+    if options.name == "clean_unused":
+        cleaner.cleanup_unused(mode=options.mode)
+    elif options.name == "clean_jobs":
+        cleaner.cleanup_jobs()
+    elif options.name == "clean_by_keep_value":
+        cleaner.cleanup_keep_value(options.keep_value, mode=options.mode)
+    elif options.name == "import_from_dir":
+        helpers.import_work_directory(options.dir, options.mode, options.use_alias)
+    else:
+        helpers.remove_job_and_descendants(_matches(options.job, options.path), options.mode)
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = new_parser("shortcut", main)
+    shortcuts = parser.add_subparsers(dest="name", required=True)
+
+    def add(name: str, help: str, modes: tuple[str, ...] = ()) -> argparse.ArgumentParser:
+        shortcut = shortcuts.add_parser(name, help=help, description=help, allow_abbrev=False)
+        add_configs(shortcut)
+        if modes:
+            shortcut.add_argument("--mode", choices=modes, default=modes[0])
+        return shortcut
+
+    add("clean_unused", "remove the jobs that no target needs", MODES)
+    add("clean_jobs", "delete the work/ of finished jobs, and pack their logs")
+    by_value = add("clean_by_keep_value", "remove finished jobs with a low keep value", MODES)
+    by_value.add_argument("--keep_value", type=int, required=True, help="the lowest that stays")
+    importing = add("import_from_dir", "take over finished jobs", ("symlink", "copy", "hardlink", "dryrun"))
+    importing.add_argument("--dir", action="append", required=True, help="another work folder; may be repeated")
+    importing.add_argument("--use_alias", action="store_true", help="it is an alias folder")
+    removing = add("remove_job_and_descendants", "remove jobs and all that depend on them", MODES)
+    removing.add_argument("--job", action="append", default=[], help="text in a job's id or alias")
+    removing.add_argument("--path", action="append", default=[], help="text in the location of a file")
+    shortcuts.add_parser("show_jobs_in_webserver", help="not supported")
+    return parser
+
+
+def _matches(job_texts: list[str], path_texts: list[str]) -> list[helpers.JobLike]:
+    found: list[helpers.JobLike] = [job for text in job_texts for job in helpers.find_job(text)]
+    found += [path for text in path_texts for path in helpers.find_path(text)]
+    if not found:
+        raise SisyphusError("Nothing matches. Give --job or --path a text that `sis status --all` shows.")
+    return found

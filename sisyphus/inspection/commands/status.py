@@ -1,0 +1,72 @@
+"""`sis status`"""
+
+import contextlib
+import sys
+from collections.abc import Iterator
+
+from sisyphus import messages
+from sisyphus.inspection.commands.common import add_configs, command_line, load_graph, new_parser, print_json
+from sisyphus.inspection.lookup import label_of
+from sisyphus.inspection.overview import JobRow, Overview, take_overview
+from sisyphus.state import BUSY, FAILED, STARTABLE, State
+
+_GROUPS = {
+    "Done": {State.FINISHED},
+    "Would run": {*STARTABLE, State.WAITING},
+    "On hold": {State.HOLD},
+    "Running": BUSY,
+    "Failed": FAILED,
+}
+
+
+def main(argv: list[str]) -> int:
+    """Show what is done, running, failed or would run. It starts nothing."""
+    parser = new_parser("status", main)
+    add_configs(parser)
+    parser.add_argument("-a", "--all", action="store_true", help="list every job, the finished ones too")
+    parser.add_argument("--json", action="store_true", help="print everything as JSON")
+    options = parser.parse_intermixed_args(argv)
+    load_graph(options.configs)
+    with contextlib.redirect_stdout(sys.stderr):  # the jobs' own methods may print too
+        overview = take_overview()
+    if options.json:
+        print_json(vars(overview))
+    else:
+        print(*_job_lines(overview, options.all), *_conclusion(overview), sep="\n")
+    return 0
+
+
+def _job_lines(overview: Overview, list_all: bool) -> Iterator[str]:
+    for heading, states in _GROUPS.items():
+        rows = [row for row in overview.jobs if row.state in states]
+        if rows and (list_all or heading != "Done"):
+            rows.sort(key=lambda row: row.state is State.WAITING)
+            width = max(len(row.state) for row in rows)
+            lines = [f"{row.state:{width}}  {label_of(row.id)}{_details(row)}" for row in rows]
+            yield "\n  ".join([f"{heading}:", *(lines if list_all else messages.abridged(lines))])
+
+
+def _details(row: JobRow) -> str:
+    if row.task is None or row.state is State.RUNNABLE:
+        return _last_words(row)
+    done = list(row.workers.values()).count(State.FINISHED)
+    share = f" ({done} of {len(row.workers)} done)" if len(row.workers) > 1 else ""
+    return f", task {row.task}{share} {row.progress}".rstrip() + _last_words(row)
+
+
+def _last_words(row: JobRow) -> str:
+    return f"\n      {row.last_error()}" if row.failure else ""
+
+
+def _conclusion(overview: Overview) -> Iterator[str]:
+    yield from messages.abridged([f"Missing input: {name}" for name in overview.missing_inputs])
+    yield from messages.abridged(overview.damage)
+    yield from messages.abridged([messages.drift(drift) for drift in overview.drift])
+    jobs = ", ".join(f"{count} {state}" for state, count in overview.counts.items()) or "no jobs"
+    yield f"{jobs}; {sum(overview.targets.values())} of {len(overview.targets)} targets are complete."
+    if not FAILED.isdisjoint(overview.counts):
+        yield "`sis log JOB` shows a job's whole log."
+    if manager := overview.manager:
+        yield f"A manager is running as process {manager.get('pid')} on {manager.get('host')}."
+    elif not STARTABLE.isdisjoint(overview.counts):
+        yield f"`{command_line('manager')}` runs what is missing, and `{command_line('why')}` says why."

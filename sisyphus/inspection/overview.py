@@ -1,0 +1,109 @@
+"""Where everything stands. Finding that out writes nothing, and works beside a running manager."""
+
+import dataclasses
+import os
+import re
+from typing import Any
+
+from sisyphus import global_settings as gs
+from sisyphus import messages
+from sisyphus.drift import Drift, find_drift
+from sisyphus.engine import EngineBase, configured_engine
+from sisyphus.external_inputs import changed_inputs
+from sisyphus.graph import creators, graph
+from sisyphus.job import Job
+from sisyphus.locks import manager_lock
+from sisyphus.state import FAILED, State
+from sisyphus.status import JobStatus
+from sisyphus.survey import Survey
+
+
+@dataclasses.dataclass
+class JobRow:
+    id: str
+    state: State
+    aliases: list[str]
+    #: Relative to the setup folder. It need not exist.
+    folder: str
+    #: The jobs that it reads from.
+    inputs: list[str]
+    #: The first unfinished task, and the state of each of its indices.
+    task: str | None
+    workers: dict[int, State]
+    #: What a running job says about itself.
+    progress: str
+    #: What has gone wrong, with the end of the log.
+    failure: str
+
+    def last_error(self) -> str:
+        """The one line of `failure` that says most."""
+        lines = re.sub(r"\x1b\[[\d;]*m", "", self.failure).splitlines()
+        exceptions = [line for line in lines if re.search(r"^\s*[\w.]*(Error|Exception)\b| ERROR: ", line)]
+        return (exceptions or lines or [""])[-1].strip()
+
+
+@dataclasses.dataclass
+class Overview:
+    #: Each after its inputs. Unfinished jobs that only finished ones read are left out, since they will not run.
+    jobs: list[JobRow]
+    counts: dict[State, int]
+    #: By name, whether all that the target needs is there.
+    targets: dict[str, bool]
+    #: Files that no job makes, and that do not exist.
+    missing_inputs: list[str]
+    #: What is wrong with finished work, each with its remedy.
+    damage: list[str]
+    drift: list[Drift]
+    #: The `host`, `pid`, `user` and `command` of the manager that is running.
+    manager: dict[str, Any] | None
+
+
+def take_survey(engine: EngineBase | None = None) -> Survey:
+    survey = Survey(engine or configured_engine())
+    survey.refresh()
+    return survey
+
+
+def job_statuses(survey: Survey) -> dict[Job, JobStatus]:
+    """Those of the survey, and the finished jobs behind them, each after its inputs."""
+    finished = JobStatus(State.FINISHED)
+    jobs = [job for job in graph.jobs() if job in survey.statuses or job._sis_finished()]
+    return {job: survey.statuses.get(job, finished) for job in jobs}
+
+
+def take_overview(engine: EngineBase | None = None) -> Overview:
+    """Of the graph that has been loaded."""
+    survey = take_survey(engine)
+    statuses = job_statuses(survey)
+    states = [status.state for status in statuses.values()]
+    damage = [messages.missing_output(path, user) for path, (user, _) in survey.missing_outputs.items()]
+    damage += [messages.changed_input(name, jobs) for name, jobs in changed_inputs(statuses).items()]
+    unfinished_targets = {target.name for target in survey.open_targets}
+    return Overview(
+        jobs=[job_row(job, status) for job, status in statuses.items()],
+        counts={state: states.count(state) for state in State if state in states},
+        targets={target.name: target.name not in unfinished_targets for target in graph.targets},
+        missing_inputs=[path.get_path() for path in sorted(survey.missing_inputs)],
+        damage=damage,
+        drift=find_drift(statuses),
+        manager=_running_manager(),
+    )
+
+
+def job_row(job: Job, status: JobStatus) -> JobRow:
+    return JobRow(
+        id=job.job_id(),
+        state=status.state,
+        aliases=sorted(job._sis_aliases),
+        folder=job._sis_path(),
+        inputs=[creator.job_id() for creator in creators(job._sis_inputs)],
+        task=status.task.name() if status.task else None,
+        workers={worker.number: state for worker, state in status.workers.items()},
+        progress=messages.progress(job) if status.busy else "",
+        failure=messages.failure(job, status) if status.state in FAILED else "",
+    )
+
+
+def _running_manager() -> dict[str, Any] | None:
+    has_lock_folder = os.path.isdir(os.path.join(gs.BASE_DIR, "log"))  # asking for the lock would create it
+    return manager_lock().holder() if has_lock_folder and manager_lock().is_held() else None
