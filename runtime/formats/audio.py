@@ -14,6 +14,7 @@ import soundfile
 import soxr
 
 from runtime.errors import DataError
+from runtime.formats import mp3
 from runtime.formats.atomic import atomic_path
 from runtime.formats.audio_members import file_of, read_member
 from runtime.formats.corpus import Utterance
@@ -55,6 +56,8 @@ def write_audio(path: FilePath, samples: npt.ArrayLike, sample_rate: int) -> Non
 def probe_audio(audio: str) -> AudioInfo:
     """Describe a file from its header and its last samples, and refuse it if it is cut short."""
     with _open(audio) as file:
+        if file.format == "MP3" and (frames := _undeclared_length(file, audio)) is not None:
+            return AudioInfo(frames / file.samplerate, file.samplerate, file.channels)
         if _is_cut_short(file, audio):
             raise DataError(f"{audio} is truncated: it ends before its header says it does. Copy it again.")
         return AudioInfo(file.frames / file.samplerate, file.samplerate, file.channels)
@@ -88,6 +91,18 @@ def _first_bytes(audio: str) -> bytes:
         return b""
 
 
+def _undeclared_length(file: soundfile.SoundFile, audio: str) -> int | None:
+    """The true length of an MP3 file without a Xing header. libsndfile reads no further than its own guess."""
+    member = read_member(audio)
+    with open(audio, "rb") if member is None else io.BytesIO(member) as data:
+        frames = mp3.count_samples(data, file.samplerate)
+    if frames is not None and frames > 1.001 * file.frames + _tolerated_frames(file):
+        raise DataError(
+            f"{audio} has a variable bit rate and no Xing header, so it cannot be read to its end. Convert it."
+        )
+    return frames and min(frames, file.frames)
+
+
 def _is_cut_short(file: soundfile.SoundFile, audio: str) -> bool:
     """libsndfile mostly reads what there is without complaint, so each format needs its own sign."""
     if file.format == "NIST":
@@ -98,7 +113,7 @@ def _is_cut_short(file: soundfile.SoundFile, audio: str) -> bool:
         return "lacks an end-of-stream bit" in file.extra_info
     if file.format == "FLAC":
         return file.frames > 0 and len(_read_frames(file, file.frames - 1, 1)) == 0
-    if file.format == "MP3":  # without a Xing header its length is an estimate
+    if file.format == "MP3":
         return file.frames > 0 and len(_read_frames(file, max(file.frames - _tolerated_frames(file), 0), 1)) == 0
     sizes = _SHORT_DATA_CHUNK.findall(file.extra_info)
     return any(int(present) + 8 < int(declared) < _STREAMED_SIZE for declared, present in sizes)
@@ -111,7 +126,7 @@ def _read_stretch(file: soundfile.SoundFile, utterance: Utterance) -> Samples:
     if count * file.channels > MAX_UTTERANCE_SAMPLES:
         raise DataError(f"{utterance.tag!r} has more than {MAX_UTTERANCE_SAMPLES:,} samples. Cut it into segments.")
     frames = _read_frames(file, first, count)
-    if count - len(frames) > _tolerated_frames(file):
+    if math.isfinite(utterance.duration) and count - len(frames) > _tolerated_frames(file):
         raise DataError(
             f"{utterance.audio} ends at {(first + len(frames)) / file.samplerate:.2f} s, before the utterance "
             f"{utterance.tag!r} does. The file is cut short, or has changed since it was imported."

@@ -40,8 +40,7 @@ class HdfFile:
         self.path = path
         with self._reading(), contextlib.ExitStack() as on_failure:
             self._file = on_failure.enter_context(h5py.File(path, "r"))
-            if name := self._file.visititems_links(self._name_if_outside):
-                raise DataError(f"{path}: {name} refers to another file, which is not followed. Store it inside.")
+            self._refuse_outside_data()
             self._arrays = self._find_arrays()
             self.streams = {key: self._describe(key) for key in self._arrays}
             self.tags = self._read_names("seqTags")
@@ -86,11 +85,15 @@ class HdfFile:
         except (OSError, RuntimeError, LookupError, ValueError, TypeError, AttributeError, OverflowError) as error:
             raise DataError(f"{self.path} is damaged, or not in RETURNN's HDF layout: {error}") from None
 
-    def _name_if_outside(self, name: str, link: object) -> str | None:
-        if isinstance(link, h5py.ExternalLink):
-            return name
-        member = self._file.get(name) if isinstance(link, h5py.HardLink) else None
-        return name if isinstance(member, h5py.Dataset) and (member.external or member.is_virtual) else None
+    def _refuse_outside_data(self) -> None:
+        names: list[str] = []
+        self._file.visit_links(names.append)  # h5py cannot pass on an exception from its callback
+        for name in names:
+            link = self._file.get(name, getlink=True)
+            member = self._file.get(name) if isinstance(link, h5py.HardLink) else None
+            is_stored_outside = isinstance(member, h5py.Dataset) and (member.external or member.is_virtual)
+            if is_stored_outside or isinstance(link, h5py.ExternalLink):
+                raise DataError(f"{self.path}: {name} refers to another file, which is not followed. Store it inside.")
 
     def _find_arrays(self) -> dict[str, h5py.Dataset]:
         """In the order of the columns of `seqLengths`."""

@@ -94,3 +94,20 @@ def test_members_of_zip_files(tmp_path, monkeypatch, method):
     monkeypatch.setattr(audio_members, "MAX_MEMBER_BYTES", 100)
     with pytest.raises(DataError, match="more than 100 bytes"):
         read(member)
+
+
+@pytest.mark.parametrize("rate", [16000, 44100])
+def test_an_mp3_that_does_not_declare_its_length_is_never_cut_silently(tmp_path, rate):
+    def without_xing_frame(*halves):
+        soundfile.write(
+            tmp_path / "a.mp3", np.concatenate(halves), rate, bitrate_mode="VARIABLE", compression_level=0.5
+        )
+        data = (tmp_path / "a.mp3").read_bytes()
+        (tmp_path / "a.mp3").write_bytes(b"ID3\3\0\0\0\0\1\0" + bytes(128) + data[data.index(data[:2], 100) :])
+        return str(tmp_path / "a.mp3")
+
+    silence, noise = np.zeros(rate), np.random.default_rng(0).normal(0, 0.2, rate)
+    path = without_xing_frame(silence, noise)
+    assert probe_audio(path).duration == len(read(path, rate)) / rate == pytest.approx(2, abs=0.1)
+    with pytest.raises(DataError, match="no Xing header"):
+        probe_audio(without_xing_frame(noise, silence))

@@ -118,6 +118,22 @@ def test_faulty_files(old_file, name, options, message):
         HdfFile(old_file)
 
 
+def test_flipped_bytes_end_in_data_or_a_message(old_file):
+    rng = np.random.default_rng(0)
+    original = np.fromfile(old_file, np.uint8)
+    refused = 0
+    for _ in range(60):
+        damaged = original.copy()
+        damaged[rng.integers(len(original), size=8)] = rng.integers(256, size=8)
+        damaged.tofile(old_file)
+        try:
+            with HdfFile(old_file) as file:
+                list(file.items())
+        except DataError:
+            refused += 1
+    assert refused > 0
+
+
 def test_a_file_that_is_cut_short(old_file):
     old_file.write_bytes(old_file.read_bytes()[:-100])
     with pytest.raises(DataError, match="is damaged"):
