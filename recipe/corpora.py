@@ -67,6 +67,7 @@ def own_data(
     """
 
     def load(part: str, source: Source) -> tk.Path:
+        source = os.path.expanduser(source) if isinstance(source, str) else source
         job = ImportCorpus(source, f"{name}/{part}", vocabulary=vocabulary, **options).set_options(shards=shards)
         job.add_alias(f"{name}/corpora/{part}")
         return job.out_corpus
