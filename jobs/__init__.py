@@ -14,7 +14,7 @@ from jobs.corpus import (
     SynthesizeText,
 )
 from jobs.forward import ComputePrior
-from jobs.lm import TrainNgram
+from jobs.lm import Perplexity, TrainNgram
 from jobs.recognition import Recog, Rescore, TakeBest
 from jobs.reports import Report
 from jobs.scoring import Score
@@ -39,6 +39,13 @@ __all__ = [
     "Recog",
     "Report",
     "Rescore",
+    "ScaleTuning",
+    "TakeBest",
+    "Train",
+    "TrainNgram",
+    "Perplexity",
+    "PrepareDigits",
+    "Report",
     "ScaleTuning",
     "Score",
     "SplitCorpus",

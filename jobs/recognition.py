@@ -20,7 +20,7 @@ class Recog(RuntimeJob, kind="recog/1"):
 
     `out_best` holds the best words of each utterance and `out_nbest` all hypotheses, with their combined scores.
     `out_scores` maps each of the search's score names to the same hypotheses with that score, unscaled.
-    `out_stats` holds the real-time factor.
+    `out_ctm` holds the best words with their times and confidences, and `out_stats` the real-time factor.
     """
 
     model: TrainedModel
@@ -33,6 +33,7 @@ class Recog(RuntimeJob, kind="recog/1"):
         self.out_best = self.output_path(_BEST_FILE)
         self.out_nbest = self.output_path(_NBEST_FILE)
         self.out_scores = {name: self.output_path(f"scores/{name}.py.gz") for name in self.search.score_names()}
+        self.out_ctm = self.output_path("search.ctm")
         self.out_stats = self.output_path("stats.json")
         self._scores_folder = self.output_path("scores", directory=True)
         self._shard_folder = self.output_path("shards")
@@ -48,6 +49,7 @@ class Recog(RuntimeJob, kind="recog/1"):
             output_best=self.out_best,
             output_nbest=self.out_nbest,
             output_scores=self._scores_folder,
+            output_ctm=self.out_ctm,
             output_stats=self.out_stats,
             shard_folder=self._shard_folder,
         )

@@ -1,5 +1,8 @@
 """The bidirectional LSTM encoder."""
 
+import itertools
+from collections.abc import Sequence
+
 from torch import Tensor, nn
 
 from runtime import specs
@@ -9,15 +12,26 @@ from runtime.models.subsampling import Subsampling
 
 
 class Blstm(nn.Module):
-    def __init__(self, spec: specs.Blstm, input_dim: int) -> None:
+    def __init__(self, spec: specs.Blstm, input_dim: int, tapped_layers: Sequence[int] = ()) -> None:
         super().__init__()
         self.subsampling = Subsampling(spec.subsampling, input_dim, spec.dim)
-        between_layers = spec.dropout if spec.layers > 1 else 0.0
-        self.lstm = MaskedLstm(self.subsampling.output_dim, spec.dim, spec.layers, dropout=between_layers)
+        # An LSTM shows only its last layer, so the stack is cut after each tapped one.
+        first, *later = (end - begin for begin, end in itertools.pairwise([0, *tapped_layers, spec.layers]))
+        self.lstm = MaskedLstm(self.subsampling.output_dim, spec.dim, first, dropout=spec.dropout)
+        self.later_lstms = nn.ModuleList(MaskedLstm(2 * spec.dim, spec.dim, n, dropout=spec.dropout) for n in later)
         self.dropout = Dropout(spec.dropout)
         self.stride = self.subsampling.stride
         self.output_dim = 2 * spec.dim
 
     def forward(self, features: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+        outputs, lengths = self.tapped_outputs(features, lengths)
+        return outputs[-1], lengths
+
+    def tapped_outputs(self, features: Tensor, lengths: Tensor) -> tuple[list[Tensor], Tensor]:
+        """The output of each tapped layer, counting from 1, and then that of the last."""
         x, lengths = self.subsampling(features, lengths)
-        return self.dropout(self.lstm(x, lengths)), lengths
+        outputs = []
+        for lstm in (self.lstm, *self.later_lstms):
+            x = self.dropout(lstm(x, lengths))
+            outputs.append(x)
+        return outputs, lengths

@@ -19,6 +19,9 @@ from runtime.specs.models import ModelDef
 _MODULES: dict[type[ModelDef], str] = {
     specs.Ctc: "runtime.models.ctc:Ctc",
     specs.Hmm: "runtime.models.hmm:Hmm",
+    specs.Transducer: "runtime.models.transducer:Transducer",
+    specs.Attention: "runtime.models.attention:Attention",
+    specs.NeuralLm: "runtime.models.lm:NeuralLm",
 }
 """The class that is built with `(spec, num_classes)`. It is imported on demand, as some need an extra."""
 

@@ -4,6 +4,8 @@ Layer norm stands in for batch norm, and padding is hidden from attention and co
 from one utterance of a batch to another. Positions are rotary, which keeps torch's fused attention usable.
 """
 
+from collections.abc import Sequence
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -15,8 +17,9 @@ from runtime.models.subsampling import Subsampling
 
 
 class Conformer(nn.Module):
-    def __init__(self, spec: specs.Conformer, input_dim: int) -> None:
+    def __init__(self, spec: specs.Conformer, input_dim: int, tapped_layers: Sequence[int] = ()) -> None:
         super().__init__()
+        self.tapped_layers = tapped_layers
         self.subsampling = Subsampling(spec.subsampling, input_dim, spec.dim)
         self.projection = nn.Linear(self.subsampling.output_dim, spec.dim)
         self.dropout = Dropout(spec.dropout)
@@ -25,11 +28,19 @@ class Conformer(nn.Module):
         self.output_dim = spec.dim
 
     def forward(self, features: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+        outputs, lengths = self.tapped_outputs(features, lengths)
+        return outputs[-1], lengths
+
+    def tapped_outputs(self, features: Tensor, lengths: Tensor) -> tuple[list[Tensor], Tensor]:
+        """The output of each tapped layer, counting from 1, and then that of the last."""
         x, lengths = self.subsampling(features, lengths)
         x = self.dropout(self.projection(x))
-        for block in self.blocks:
+        outputs = []
+        for layer, block in enumerate(self.blocks, 1):
             x = block(x, lengths)
-        return zero_padding(x, lengths), lengths
+            if layer in self.tapped_layers:
+                outputs.append(x)
+        return [*outputs, zero_padding(x, lengths)], lengths
 
 
 class ConformerBlock(nn.Module):

@@ -1,15 +1,19 @@
 """Loading what is fused with an acoustic model, and checking that it speaks of the same labels."""
 
 import numpy as np
+import torch
 
 from runtime.data.tokenizer import Tokenizer, load_tokenizer
 from runtime.errors import DataError, abridged
 from runtime.formats.arpa import as_word
 from runtime.formats.priors import read_prior
 from runtime.formats.text import FilePath
+from runtime.models.building import load_model
 from runtime.ngram.model import NgramModel
+from runtime.search.families import require
 from runtime.search.label_ngram import LabelNgram, known_words, over_labels, over_words
-from runtime.specs.search import Ngram
+from runtime.search.label_scorers import NetworkScorer
+from runtime.specs import Ngram, TrainedModel
 
 _LOWEST_LOG_PRIOR = -20.0  # subtracting the prior of a label that was never seen must not make it certain
 _LEAST_SHARE_IN_COMMON = 0.05
@@ -21,9 +25,16 @@ def load_ngram(spec: Ngram, tokenizer: Tokenizer) -> LabelNgram:
     if spec.vocabulary is None:
         _check_words(lm, tokenizer, spec.file)
         return over_words(lm, tokenizer.spellings, spec.unknown_penalty)
-    require_same_labels(load_tokenizer(spec.vocabulary), tokenizer, spec.file)
+    _require_same_labels(load_tokenizer(spec.vocabulary), tokenizer, spec.file)
     check_labels(lm, tokenizer, spec.file)
     return over_labels(lm, tokenizer.labels)
+
+
+def load_neural_lm(spec: TrainedModel, tokenizer: Tokenizer, device: torch.device) -> NetworkScorer:
+    lm, lm_tokenizer = load_model(spec.model_def, spec.vocabulary, spec.checkpoint, device)
+    _require_same_labels(lm_tokenizer, tokenizer, spec.checkpoint)
+    require(lm, ["initial_state", "step"], "be fused into a search")
+    return NetworkScorer(lm.initial_state, lm.step, len(tokenizer), device)
 
 
 def check_labels(lm: NgramModel, tokenizer: Tokenizer, file: FilePath) -> None:
@@ -36,7 +47,7 @@ def check_labels(lm: NgramModel, tokenizer: Tokenizer, file: FilePath) -> None:
         )
 
 
-def require_same_labels(of_lm: Tokenizer, of_model: Tokenizer, file: FilePath) -> None:
+def _require_same_labels(of_lm: Tokenizer, of_model: Tokenizer, file: FilePath) -> None:
     if of_lm.fingerprint != of_model.fingerprint:
         raise DataError(
             f"The LM {file} and the acoustic model have different vocabularies ({len(of_lm)} labels of the unit "

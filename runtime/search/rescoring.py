@@ -1,17 +1,20 @@
 """Scoring given sentences: with a language model, or against audio with an acoustic model."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from runtime.data.batching import inference_batches
 from runtime.data.tokenizer import Tokenizer, load_tokenizer
-from runtime.kernels import ctc_loss
 from runtime.ngram.model import NgramModel
+from runtime.search.families import Family, padded_labels, require
 from runtime.search.fusion import check_labels
 from runtime.search.label_ngram import known_words
+from runtime.search.memory import halving
 from runtime.specs import Ngram, Ref, SpecError
 from runtime.specs.search import TextScorer
 
@@ -55,14 +58,21 @@ def by_labels(tokenizer: Tokenizer, score_labels: Callable[[list[list[int]]], Se
     return score
 
 
-def acoustic_scorer(model: Any, tokenizer: Tokenizer, encoded: Tensor) -> SentenceScorer:
-    """Scores sentences against the frames [T, D] of one utterance, summed over all alignments."""
+def neural_lm_scorer(lm: Any, tokenizer: Tokenizer, device: torch.device) -> SentenceScorer:
+    require(lm, ["sentence_log_probs"], "score sentences")
+    return by_labels(tokenizer, lambda batch: lm.sentence_log_probs(*padded_labels(batch, device)).tolist())
 
-    def score(batch: list[list[int]]) -> list[float]:
-        rows = [torch.tensor(labels, dtype=torch.long, device=encoded.device) for labels in batch]
-        targets = torch.nn.utils.rnn.pad_sequence(rows, batch_first=True)
-        log_probs = model.ctc_log_probs(encoded[None]).expand(len(rows), -1, -1)
-        frames, lengths = torch.full((len(rows),), len(encoded)), torch.tensor([len(row) for row in rows])
-        return (-ctc_loss(log_probs, targets, frames, lengths, blank=len(tokenizer))).tolist()
 
-    return by_labels(tokenizer, score)
+def acoustic_scorer(family: Family, tokenizer: Tokenizer, frames: Tensor) -> SentenceScorer:
+    """Scores sentences against the encoded `frames` [T, D] of one utterance, summed over all alignments."""
+    return by_labels(tokenizer, lambda batch: family.force(frames, *padded_labels(batch, frames.device)).tolist())
+
+
+def score_all(scorer: SentenceScorer, sentences: Iterable[str], batch_characters: int) -> dict[str, float]:
+    """The score of each distinct sentence. They are scored in batches of similar lengths."""
+    distinct = list(dict.fromkeys(sentences))
+    scores: dict[str, float] = {}
+    for indices in inference_batches(np.array([len(sentence) + 1 for sentence in distinct]), batch_characters):
+        batch = [distinct[index] for index in indices]
+        scores.update(zip(batch, map(float, halving(scorer, batch)), strict=True))
+    return scores

@@ -1,8 +1,9 @@
 """Options of models, trainings and searches. Importing them costs nothing: they need the standard library only."""
 
 from runtime.specs._types import SpecError
-from runtime.specs.hyper_params import Between, OneOf
+from runtime.specs.decoders import Attention, LstmDecoder, NeuralLm, StatelessDecoder, Transducer, TransformerDecoder
 from runtime.specs.hmm import Hmm
+from runtime.specs.hyper_params import Between, OneOf
 from runtime.specs.models import Blstm, Conformer, Ctc, LogMel, ModelDef, SpecAugment, Subsampling, TrainedModel
 from runtime.specs.ref import Ref
 from runtime.specs.scoring import Normalization, ReportRow, ReportTuning
@@ -12,6 +13,7 @@ from runtime.specs.vocabulary import Vocabulary
 
 __all__ = [
     "AdamW",
+    "Attention",
     "BeamSearch",
     "Between",
     "Blstm",
@@ -22,7 +24,9 @@ __all__ = [
     "Hmm",
     "InverseSqrt",
     "LogMel",
+    "LstmDecoder",
     "ModelDef",
+    "NeuralLm",
     "Newbob",
     "Ngram",
     "Normalization",
@@ -37,8 +41,11 @@ __all__ = [
     "Sgd",
     "SpecAugment",
     "SpecError",
+    "StatelessDecoder",
     "Subsampling",
     "TrainedModel",
     "Training",
+    "Transducer",
+    "TransformerDecoder",
     "Vocabulary",
 ]

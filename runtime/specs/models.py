@@ -1,6 +1,7 @@
 """Acoustic models: features, encoders and output layers."""
 
-from collections.abc import Sequence
+import dataclasses
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from runtime.specs._base import Spec
@@ -95,7 +96,22 @@ class AcousticModel(ModelDef):
     spec_augment: SpecAugment | None = None
 
 
-class Ctc(AcousticModel, kind="ctc/1"):
+class EndToEndModel(AcousticModel):
+    """A model that goes from audio straight to labels: CTC, a transducer, or an attention encoder-decoder."""
+
+    intermediate_ctc: Mapping[PositiveInt, Positive] = dataclasses.field(default_factory=dict)
+    """The weight of a further CTC loss on inner layers of the encoder, counting from 1, such as {6: 0.3}."""
+
+    def validate(self) -> None:
+        layers = self.encoder.layers if isinstance(self.encoder, Blstm | Conformer) else 0
+        if any(layer >= layers for layer in self.intermediate_ctc):
+            raise SpecError(
+                f"intermediate_ctc names the layers {sorted(self.intermediate_ctc)}. "
+                "Each must come before the last layer of a Blstm or a Conformer."
+            )
+
+
+class Ctc(EndToEndModel, kind="ctc/1"):
     """One softmax over the labels and the blank for each frame, trained with the CTC loss."""
 
 

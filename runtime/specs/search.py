@@ -7,6 +7,9 @@ from collections.abc import Mapping
 from runtime.errors import suggestion
 from runtime.specs._base import Spec
 from runtime.specs._types import File, NonNegative, Positive, PositiveInt, SpecError, is_deferred
+from runtime.specs.decoders import Attention, NeuralLm
+from runtime.specs.models import AcousticModel, Ctc, ModelDef, TrainedModel
+from runtime.specs.ref import Ref
 from runtime.specs.vocabulary import Vocabulary
 
 DEFAULT_SCALES = {"am": 1.0, "lm": 0.5, "prior": -0.2, "ilm": -0.2, "ctc": 0.4, "length": 0.0}
@@ -41,6 +44,11 @@ class Search(Spec):
         """The signed scale of each of `score_names`."""
         return {name: DEFAULT_SCALES[name] for name in self.score_names()}
 
+    def check_model(self, model_def: ModelDef | Ref) -> None:
+        """Refuse a model that this search cannot decode, as far as its spec tells."""
+        if isinstance(model_def, NeuralLm):
+            raise SpecError("A NeuralLm cannot recognise audio. Give it to BeamSearch(lm=...), or to Rescore.")
+
 
 class Greedy(Search, kind="greedy/1"):
     """The likeliest symbol at each step."""
@@ -50,10 +58,14 @@ class BeamSearch(Search, kind="beam-search/1"):
     """Looks for the hypotheses with the highest sum of scaled scores, and returns up to `size` of them."""
 
     size: PositiveInt
-    lm: Ngram | None = None
-    """Adds the score "lm"."""
+    lm: Ngram | TrainedModel | None = None
+    """Shallow fusion. Adds the score "lm". A neural LM needs the vocabulary of the acoustic model."""
     prior: File | None = None
     """The output of ComputePrior. Adds the score "prior": the sum of the log priors of a hypothesis's labels."""
+    internal_lm: bool = False
+    """For transducers and attention. Adds the score "ilm": what the decoder predicts without hearing anything."""
+    ctc: bool = False
+    """For attention. Adds the score "ctc" of the model's CTC outputs, which guards against skips and loops."""
     scales: Mapping[str, float] = dataclasses.field(default_factory=dict)
     """Signed scales by the name of the score, where they differ from DEFAULT_SCALES. "length" counts labels."""
     threshold: Positive = 30.0
@@ -62,13 +74,27 @@ class BeamSearch(Search, kind="beam-search/1"):
     """In each step, only so many labels are tried: those that the acoustic model likes best."""
 
     def score_names(self) -> list[str]:
-        optional = {"lm": self.lm is not None, "prior": self.prior is not None}
+        optional = {
+            "lm": self.lm is not None,
+            "prior": self.prior is not None,
+            "ilm": self.internal_lm,
+            "ctc": self.ctc,
+        }
         return ["am", *(name for name, present in optional.items() if present), "length"]
 
     def all_scales(self) -> dict[str, float]:
         return super().all_scales() | dict(self.scales)
 
+    def check_model(self, model_def: ModelDef | Ref) -> None:
+        super().check_model(model_def)
+        if self.internal_lm and isinstance(model_def, Ctc):
+            raise SpecError("A Ctc model has no decoder, and so no internal_lm. Subtract its prior instead.")
+        if self.ctc and not (isinstance(model_def, Ref) or isinstance(model_def, Attention) and model_def.ctc_scale):
+            raise SpecError("BeamSearch(ctc=True) is for an Attention model that was trained with a ctc_scale above 0.")
+
     def validate(self) -> None:
+        if isinstance(self.lm, TrainedModel) and isinstance(self.lm.model_def, AcousticModel):
+            raise SpecError("BeamSearch.lm is an acoustic model. To combine two of those, use Rescore.")
         for name, scale in self.scales.items():
             if name not in self.score_names():
                 raise SpecError(

@@ -17,8 +17,9 @@ from runtime.formats.corpus import Corpus
 from runtime.formats.search_output import NBest, read_nbest, write_nbest
 from runtime.models.building import load_model
 from runtime.search.corpus_batches import map_batches
+from runtime.search.families import family_of
 from runtime.search.memory import halving
-from runtime.search.rescoring import SentenceScorer, acoustic_scorer, load_text_scorer
+from runtime.search.rescoring import SentenceScorer, acoustic_scorer, load_text_scorer, neural_lm_scorer, score_all
 from runtime.specs import SpecError, TrainedModel
 from runtime.specs.configs.recognition import RescoreConfig
 from runtime.tasks._setup import start_device
@@ -34,7 +35,10 @@ def run(config: RescoreConfig) -> None:
     device, scorer = start_device(config), config.scorer
     if isinstance(scorer, TrainedModel):
         model, tokenizer = load_model(scorer.model_def, scorer.vocabulary, scorer.checkpoint, device)
-        rescored = _score_against_audio(config, sentences, model, tokenizer, device)
+        if getattr(model, "sample_rate", None):
+            rescored = _score_against_audio(config, sentences, model, tokenizer, device)
+        else:
+            rescored = _score_text(config, sentences, neural_lm_scorer(model, tokenizer, device))
     else:
         rescored = _score_text(config, sentences, load_text_scorer(scorer, device))
     scores = [score for hypotheses in rescored.values() for score, _ in hypotheses]
@@ -44,11 +48,7 @@ def run(config: RescoreConfig) -> None:
 
 
 def _score_text(config: RescoreConfig, sentences: _Sentences, scorer: SentenceScorer) -> NBest:
-    distinct = list(dict.fromkeys(words for found in sentences.values() for words in found))
-    scores: dict[str, float] = {}
-    for indices in inference_batches(np.array([len(words) + 1 for words in distinct]), config.batch_characters):
-        batch = [distinct[index] for index in indices]
-        scores.update(zip(batch, map(float, halving(scorer, batch)), strict=True))
+    scores = score_all(scorer, (words for found in sentences.values() for words in found), config.batch_characters)
     return {tag: [(scores[words], words) for words in found] for tag, found in sentences.items()}
 
 
@@ -57,7 +57,7 @@ def _score_against_audio(
 ) -> NBest:
     if config.corpus is None:
         raise SpecError("Rescoring with an acoustic model needs the corpus that was recognised.")
-    corpus = Corpus(config.corpus)
+    family, corpus = family_of(model, device), Corpus(config.corpus)
     positions = {utterance.tag: position for position, utterance in enumerate(corpus)}
     if absent := [tag for tag in sentences if tag not in positions]:
         raise DataError(
@@ -70,7 +70,7 @@ def _score_against_audio(
     def score_batch(batch: Batch) -> list[list[float]]:
         encoded, lengths = model.encode(batch.audio, batch.audio_lengths)
         return [
-            halving(acoustic_scorer(model, tokenizer, frames[:length]), sentences[tag])
+            halving(acoustic_scorer(family, tokenizer, frames[:length]), sentences[tag])
             for tag, frames, length in zip(batch.tags, encoded, lengths, strict=True)
         ]
 

@@ -13,12 +13,13 @@ import numpy as np
 from runtime.data.batch import Batch
 from runtime.data.batching import inference_batches
 from runtime.data.datasets import AudioDataset
+from runtime.formats import nist
 from runtime.formats.atomic import write_json, write_text
-from runtime.formats.corpus import Corpus
+from runtime.formats.corpus import Corpus, Utterance
 from runtime.formats.search_output import NBest, write_best, write_nbest
 from runtime.search.corpus_batches import map_batches
 from runtime.search.hypothesis import combine
-from runtime.search.recognizer import Recognizer
+from runtime.search.recognizer import Recognizer, Word
 from runtime.specs.configs.recognition import SearchConfig
 from runtime.tasks._setup import start_inference
 
@@ -31,6 +32,7 @@ class _Result(NamedTuple):
     """What is kept of an utterance. It passes from a shard to the last run as JSON."""
 
     scores: dict[str, _Scores]  # by the words of each hypothesis, best first
+    timed_words: list[Word]  # of the best hypothesis
     compute_seconds: float  # its share of its batch
 
 
@@ -49,6 +51,9 @@ def run(config: SearchConfig) -> None:
     if missing:
         results |= _recognize(config, corpus, missing)
     _write_lists(config, {utterance.tag: results[utterance.tag].scores for utterance in corpus})
+    if config.output_ctm is not None:
+        timed = (_in_recording(utterance, *word) for utterance in corpus for word in results[utterance.tag].timed_words)
+        nist.write_ctm(config.output_ctm, timed)
     _write_stats(config, corpus, sum(result.compute_seconds for result in results.values()))
 
 
@@ -67,9 +72,15 @@ def _recognize(config: SearchConfig, corpus: Corpus, shards: list[int]) -> dict[
 
     def recognize_batch(batch: Batch) -> list[_Result]:
         start = time.perf_counter()
-        lists = recognizer(batch.audio, batch.audio_lengths)
+        encoded, lengths = recognizer.encode(batch.audio, batch.audio_lengths)
+        lists = recognizer.search(encoded, lengths)
         seconds = (time.perf_counter() - start) / len(batch)
-        return [_Result({words: hypothesis.scores for words, hypothesis in found.items()}, seconds) for found in lists]
+        results = []
+        for found, frames, length in zip(lists, encoded, lengths, strict=True):
+            best = next(iter(found.values()))
+            timed_words = recognizer.time_words(frames[:length], best.labels) if config.output_ctm else []
+            results.append(_Result({words: found[words].scores for words in found}, timed_words, seconds))
+        return results
 
     return dict(map_batches(recognize_batch, dataset, plan, device, config.num_workers))
 
@@ -79,7 +90,7 @@ def _write_lists(config: SearchConfig, lists: dict[str, dict[str, _Scores]]) -> 
         return {tag: [(score(scores), words) for words, scores in found.items()] for tag, found in lists.items()}
 
     scales = config.search.all_scales()
-    write_best(config.output_best, {tag: next(iter(found), "") for tag, found in lists.items()})
+    write_best(config.output_best, {tag: next(iter(found)) for tag, found in lists.items()})
     if config.output_nbest is not None:
         write_nbest(config.output_nbest, scored(lambda scores: combine(scores, scales)))
     if config.output_scores is not None:
@@ -87,8 +98,14 @@ def _write_lists(config: SearchConfig, lists: dict[str, dict[str, _Scores]]) -> 
             write_nbest(Path(config.output_scores, f"{name}.py.gz"), scored(operator.itemgetter(name)))
 
 
+def _in_recording(utterance: Utterance, word: str, start: float, end: float, confidence: float) -> nist.TimedWord:
+    """The last frame may reach beyond the audio, and sclite would count a word out there for the next segment."""
+    start, end = min(start, utterance.duration), min(end, utterance.duration)
+    return nist.timed_word(utterance, word, start, end - start, confidence)
+
+
 def _write_stats(config: SearchConfig, corpus: Corpus, compute_seconds: float) -> None:
-    """The time is that of the model and the search, without loading either or reading audio."""
+    """The time is that of the model and the search, without loading either, reading audio or timing words."""
     audio_seconds = float(corpus.durations.sum())
     factor = compute_seconds / audio_seconds if audio_seconds else 0.0
     log.info("Recognised %.0f s of audio at a real-time factor of %.4f", audio_seconds, factor)

@@ -20,6 +20,8 @@ class SearchConfig(InferenceConfig, task="search"):
     """With the scaled sum of each hypothesis's scores."""
     output_scores: File | None = None
     """A folder that gets NAME.py.gz for each score: the same hypotheses, with that score unscaled."""
+    output_ctm: File | None = None
+    """The best hypotheses with word times and confidences, for sclite."""
     output_stats: File | None = None
     shards: Unhashed[PositiveInt] = 1
     """The number of parts that the corpus is dealt into, to be searched side by side."""
@@ -29,6 +31,7 @@ class SearchConfig(InferenceConfig, task="search"):
     shard_folder: File | None = None
 
     def validate(self) -> None:
+        self.search.check_model(self.model_def)
         if self.shard is not None and (self.shard > self.shards or self.shard_folder is None):
             raise SpecError(f"shard {self.shard} needs a shard_folder, and at least that many shards")
 
@@ -50,6 +53,20 @@ class RescoreConfig(DeviceConfig, task="rescore"):
         is_acoustic = isinstance(self.scorer, TrainedModel) and isinstance(self.scorer.model_def, AcousticModel)
         if is_acoustic and self.corpus is None:
             raise SpecError("Rescoring with an acoustic model needs the corpus that was recognised.")
+
+
+class PerplexityConfig(DeviceConfig, task="perplexity"):
+    """Measures how well a language model predicts a text."""
+
+    lm: TextScorer | TrainedModel | Ref
+    text: File
+    """A corpus, or a file with one sentence per line."""
+    output_file: File
+    batch_characters: Unhashed[PositiveInt] = 10_000
+
+    def validate(self) -> None:
+        if isinstance(self.lm, TrainedModel) and isinstance(self.lm.model_def, AcousticModel):
+            raise SpecError("Perplexity is measured for language models, but this is an acoustic model.")
 
 
 class TakeBestConfig(Config, task="take_best"):

@@ -6,10 +6,14 @@ import torch
 
 from runtime.data.tokenizer import Tokenizer
 from runtime.search.ctc_prefix import CtcPrefixSearch
+from runtime.search.frame_scorers import CtcFrames
 from runtime.search.greedy import greedy_ctc
 from runtime.search.hypothesis import Hypothesis, Pruning, best_first
 from runtime.search.label_ngram import over_labels, over_words
+from runtime.search.label_scorers import NgramScorer, TableScorer
+from runtime.search.time_sync import time_sync_search
 from tests.test_runtime.test_search.support import (
+    CPU,
     NO_PRUNING,
     assert_same_hypotheses,
     ctc_by_enumeration,
@@ -70,6 +74,23 @@ def test_a_narrow_beam_holds_no_prefix_twice_and_invents_no_probability():
         for labels, scores in found:
             loss = torch.nn.functional.ctc_loss(log_probs, torch.tensor(labels), [40], [len(labels)], 2, "sum")
             assert scores["am"] <= 1e-4 - loss
+
+
+@pytest.mark.parametrize("pruning", [Pruning(1, 30.0, 32), Pruning(5, 30.0, 2), Pruning(16, 4.0, 32)])
+def test_compiled_search_prunes_exactly_as_the_general_one_does(pruning):
+    log_probs, lengths = random_log_probs(1, 6, 30, 4), torch.tensor([30, 30, 30, 30, 17, 1])
+    lm = over_words(WORD_LM, LETTERS.spellings, PENALTY)
+    scorers = {"lm": NgramScorer(lm, 3, CPU), "prior": TableScorer(PRIOR, CPU), "length": TableScorer(np.ones(3), CPU)}
+    general = time_sync_search(CtcFrames(log_probs, lengths), scorers, SCALES, pruning, lengths)
+    for frames, length, expected in zip(log_probs.numpy(), lengths, general, strict=True):
+        assert_same_hypotheses(CtcPrefixSearch(3, pruning, SCALES, lm, PRIOR)(frames[:length]), expected)
+
+
+def test_compiled_search_finds_labels_anywhere_in_a_large_vocabulary():
+    log_probs, lengths, pruning = random_log_probs(2, 1, 20, 300), torch.tensor([20]), Pruning(16, 30.0, 8)
+    scorers = {"length": TableScorer(np.ones(299), CPU)}
+    (expected,) = time_sync_search(CtcFrames(log_probs, lengths), scorers, PLAIN, pruning, lengths)
+    assert_same_hypotheses(CtcPrefixSearch(299, pruning, PLAIN)(log_probs[0].numpy()), expected)
 
 
 def test_beam_search_sums_the_alignments_that_greedy_decoding_overlooks():

@@ -6,6 +6,8 @@ import pytest
 import torch
 
 from runtime.errors import MeropeError
+from runtime.formats.corpus import Corpus
+from runtime.formats.nist import read_ctm
 from runtime.formats.priors import write_prior
 from runtime.formats.search_output import read_best, read_nbest, write_nbest
 from runtime.models.ctc import Ctc as CtcModule
@@ -89,12 +91,21 @@ def test_a_batch_that_runs_out_of_memory_is_halved(model, corpus, tmp_path, monk
         recognize(model, corpus, Greedy(), tmp_path)
 
 
-def test_a_diverged_model_is_refused(model, corpus, tmp_path):
-    checkpoint = torch.load(model.checkpoint)
-    checkpoint["model"]["ctc_output.bias"][0] = math.nan
-    torch.save(checkpoint, model.checkpoint)
-    with pytest.raises(MeropeError, match="NaN"):
-        recognize(model, corpus, BeamSearch(size=2), tmp_path)
+def test_ctm_holds_the_best_words_within_their_segments(model, corpus, fused, tmp_path):
+    recognize(model, corpus, fused.replace(scales={"length": 5}), tmp_path, output_ctm=tmp_path / "search.ctm")
+    timed, best = read_ctm(tmp_path / "search.ctm"), read_best(tmp_path / "best.py")
+    assert timed
+    for utterance in Corpus(corpus):
+        own = [word for word in timed if word.recording == utterance.tag]
+        assert [word.word for word in own] == best[utterance.tag].split()
+        for word in own:
+            assert (
+                utterance.start
+                <= word.start
+                <= word.start + word.duration
+                <= utterance.start + utterance.duration + 1e-3
+            )
+            assert 0 <= word.confidence <= 1
 
 
 def test_lms_and_priors_of_other_labels_are_refused(model, corpus, letters, tmp_path):

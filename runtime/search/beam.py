@@ -1,0 +1,66 @@
+"""The hypotheses of a batch, with their named scores and the states of their scorers."""
+
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor
+
+from runtime.search.hypothesis import Hypothesis
+from runtime.search.label_scorers import LabelScorer
+from runtime.search.state import put, take
+
+
+class Beam:
+    """Has `size` rows for each utterance: N = batch * size rows in all. The search knows which of them are in use."""
+
+    def __init__(
+        self, scorers: Mapping[str, LabelScorer], scales: Mapping[str, float], size: int, max_labels: Tensor
+    ) -> None:
+        """`max_labels` [B] limits the length of each utterance's hypotheses."""
+        self.batch, self.size, self.scales = len(max_labels), size, scales
+        self.rows = torch.arange(self.batch * size, device=max_labels.device)
+        self.first_rows = self.rows[::size, None]  # [B, 1]
+        self.lengths = torch.zeros_like(self.rows)
+        self.scores = {name: torch.zeros_like(self.rows, dtype=torch.float64) for name in scorers}
+        self.states = {name: scorer.start(len(self.rows)) for name, scorer in scorers.items()}
+        self._scorers = scorers
+        self._max_labels = max_labels.repeat_interleave(size)
+        self._labels = self.rows.new_zeros(len(self.rows), int(max_labels.max()) + 1)
+
+    def is_full(self) -> Tensor:
+        """[N]: whether a hypothesis has reached its length limit."""
+        return self.lengths >= self._max_labels
+
+    def scores_after(self, labels: Tensor) -> dict[str, Tensor]:
+        """The named scores that each hypothesis would have after each of its `labels` [N, C]."""
+        return {
+            name: self.scores[name][:, None] + scorer.score(self.states[name], labels)
+            for name, scorer in self._scorers.items()
+        }
+
+    def combine(self, scores: Mapping[str, Tensor]) -> Tensor:
+        """The scaled sum. A score whose scale is zero has no say, even if it is infinite."""
+        return torch.stack([self.scales[name] * score for name, score in scores.items() if self.scales[name]]).sum(0)
+
+    def extend(self, rows: Tensor, parents: Tensor, labels: Tensor, scores: Mapping[str, Tensor]) -> None:
+        """Overwrite `rows` with the hypotheses in `parents`, each one label longer. All arguments are [M].
+
+        The other rows stay where they are, so a step in which few labels are emitted moves few caches.
+        """
+        lengths = self.lengths[parents]
+        self._labels[rows] = self._labels[parents]
+        self._labels[rows, lengths] = labels
+        self.lengths[rows] = lengths + 1
+        for name, scorer in self._scorers.items():
+            self.scores[name][rows] = scores[name]
+            advanced = scorer.advance(take(self.states[name], parents), labels)
+            self.states[name] = advanced if rows is self.rows else put(self.states[name], rows, advanced)
+
+    def hypotheses(self, rows: Tensor, scores: Mapping[str, Tensor]) -> list[tuple[int, Hypothesis]]:
+        """The utterance and the hypothesis of each of `rows`. `scores` holds their final scores, [N]."""
+        values = {name: score[rows].tolist() for name, score in scores.items()}
+        entries = zip(rows.tolist(), self._labels[rows].tolist(), self.lengths[rows].tolist(), strict=True)
+        return [
+            (row // self.size, Hypothesis(tuple(labels[:length]), {name: values[name][i] for name in values}))
+            for i, (row, labels, length) in enumerate(entries)
+        ]

@@ -1,0 +1,61 @@
+"""Batched beam search label by label, for attention decoders."""
+
+import math
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor
+
+from runtime.search.beam import Beam
+from runtime.search.hypothesis import Hypothesis, Pruning, best_first
+from runtime.search.label_scorers import LabelScorer, NetworkScorer
+
+
+def label_sync_search(
+    decoder: NetworkScorer,
+    scorers: Mapping[str, LabelScorer],
+    scales: Mapping[str, float],
+    pruning: Pruning,
+    max_labels: Tensor,
+) -> list[list[Hypothesis]]:
+    """The N-best list of each utterance. The decoder's score is named "am"; `max_labels` [B] limits the lengths.
+
+    Ended hypotheses leave the beam, so longer ones cannot push them out. An utterance is done when no running
+    hypothesis is good enough for its list.
+    """
+    beam = Beam({"am": decoder, **scorers}, scales, pruning.size, max_labels)
+    running = beam.rows % beam.size == 0
+    ended: list[list[Hypothesis]] = [[] for _ in range(beam.batch)]
+    best_ended = torch.full((beam.batch, beam.size), -math.inf, dtype=torch.float64, device=max_labels.device)
+    while True:
+        labels = _candidates(decoder.output(beam.states["am"]), pruning.candidates)
+        scores = beam.scores_after(labels)
+        combined = beam.combine(scores).masked_fill(~running[:, None], -math.inf)
+        longer = combined[:, :-1].masked_fill(beam.is_full()[:, None], -math.inf)
+        best_longer, choices = longer.reshape(beam.batch, -1).topk(beam.size)
+
+        ends = _ends_within_beam(combined[:, -1].view(beam.batch, -1), best_longer, pruning.threshold)
+        end_scores = {name: score[:, -1] for name, score in scores.items()}
+        for utterance, hypothesis in beam.hypotheses(beam.rows[ends.flatten() > -math.inf], end_scores):
+            ended[utterance].append(hypothesis)
+        best_ended = torch.cat([best_ended, ends], dim=1).topk(beam.size).values
+
+        floor = torch.maximum(best_ended[:, :1], best_longer[:, :1]) - pruning.threshold
+        running = ((best_longer > floor) & (best_longer[:, :1] > best_ended[:, -1:])).flatten()
+        if not running.any():
+            return [best_first(hypotheses, scales)[: beam.size] for hypotheses in ended]
+        parents, columns = (beam.first_rows + choices // longer.shape[1]).flatten(), choices.flatten() % longer.shape[1]
+        chosen_scores = {name: score[parents, columns] for name, score in scores.items()}
+        beam.extend(beam.rows, parents, labels[parents, columns], chosen_scores)
+
+
+def _candidates(log_probs: Tensor, count: int) -> Tensor:
+    """[N, C+1]: the likeliest labels, then the end of the sentence."""
+    end = log_probs.shape[1] - 1
+    return torch.nn.functional.pad(log_probs[:, :end].topk(min(count, end)).indices, (0, 1), value=end)
+
+
+def _ends_within_beam(ends: Tensor, best_longer: Tensor, threshold: float) -> Tensor:
+    """`ends` [B, K] where they are among the K best of this step, and -inf elsewhere."""
+    best = torch.cat([ends, best_longer], dim=1).topk(ends.shape[1]).values
+    return ends.where((ends >= best[:, -1:]) & (ends > best[:, :1] - threshold), -math.inf)

@@ -1,0 +1,141 @@
+"""Batched beam search along the alignment, for CTC and transducers.
+
+In each step a hypothesis takes one symbol: it stays as it is (a blank, or CTC's repeat) or gains a label. Where a
+label does not take a frame, hypotheses of different lengths are at different frames (Saon et al., 2020). Those with
+the same labels are always at the same frame, so all their alignments can be summed.
+"""
+
+import itertools
+import math
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor
+
+from runtime.search.beam import Beam
+from runtime.search.frame_scorers import FrameScorer
+from runtime.search.hypothesis import Hypothesis, Pruning, best_first
+from runtime.search.label_scorers import LabelScorer
+from runtime.search.state import put, take
+
+_KEY_MULTIPLIER = 0x2545F4914F6CDD1D
+
+
+def time_sync_search(
+    model: FrameScorer,
+    scorers: Mapping[str, LabelScorer],
+    scales: Mapping[str, float],
+    pruning: Pruning,
+    max_labels: Tensor,
+) -> list[list[Hypothesis]]:
+    """The N-best list of each utterance. The model's score is named "am"; `max_labels` [B] limits the lengths."""
+    return _Search(model, Beam(scorers, scales, pruning.size, max_labels), pruning).run()
+
+
+class _Search:
+    """Tensors are [N], one entry for each row of the beam. A row whose acoustic score is -inf is not in use."""
+
+    def __init__(self, model: FrameScorer, beam: Beam, pruning: Pruning) -> None:
+        self.model, self.beam, self.pruning = model, beam, pruning
+        self.state = model.start(len(beam.rows))
+        # The log probability of the alignments that end in a blank, and of those that end in the last label.
+        self.am_blank = torch.where(beam.rows % beam.size == 0, 0.0, -math.inf).double()
+        self.am_label = torch.full_like(self.am_blank, -math.inf)
+        self.last = torch.zeros_like(beam.rows)
+        # 64-bit hashes of the labels, and of the labels without the last one.
+        self.keys, self.parent_keys = torch.ones_like(beam.rows), torch.zeros_like(beam.rows)
+
+    def run(self) -> list[list[Hypothesis]]:
+        lengths = self.model.lengths.repeat_interleave(self.beam.size)
+        for step in itertools.count():
+            frames = torch.full_like(lengths, step) if self.model.label_takes_frame else step - self.beam.lengths
+            am = self.am_blank.logaddexp(self.am_label)
+            running = (frames < lengths) & (am > -math.inf)
+            log_probs = self._log_probs(frames, running)
+            if not running.any():
+                break
+            self._step(am, log_probs)
+        return self._results(am, end=log_probs.shape[1] - 1)
+
+    def _log_probs(self, frames: Tensor, running: Tensor) -> Tensor:
+        """[N, V+1]. A hypothesis that has seen its last frame waits for the others, with blanks that cost nothing."""
+        log_probs = self.model.log_probs(self.state, frames.view(self.beam.batch, -1)).flatten(0, 1)
+        log_probs.masked_fill_(~running[:, None], -math.inf)
+        log_probs[:, -1].masked_fill_(~running, 0.0)
+        return log_probs
+
+    def _step(self, am: Tensor, log_probs: Tensor) -> None:
+        beam = self.beam
+        children, parents = self._children_and_parents(am)
+        stay_blank, stay_label = am + log_probs[:, -1], self._am_of_last_label(am, log_probs, children, parents)
+        stay = beam.combine({**beam.scores, "am": stay_blank.logaddexp(stay_label)})
+
+        label_log_probs, labels = log_probs[:, :-1].topk(min(self.pruning.candidates, log_probs.shape[1] - 1))
+        in_beam = torch.zeros_like(log_probs, dtype=torch.bool)
+        in_beam[parents, self.last[children]] = True
+        refused = in_beam.gather(1, labels) | beam.is_full()[:, None]
+        scores = beam.scores_after(labels)
+        scores["am"] = (self._am_before(am, beam.rows[:, None], labels) + label_log_probs).masked_fill(
+            refused, -math.inf
+        )
+
+        stays, rows, chosen = self._prune(stay, beam.combine(scores))
+        self.am_blank, self.am_label = stay_blank.where(stays, -math.inf), stay_label.where(stays, -math.inf)
+        if len(rows):
+            chosen_scores = {name: score.flatten()[chosen] for name, score in scores.items()}
+            self._extend(rows, chosen // labels.shape[1], labels.flatten()[chosen], chosen_scores)
+
+    def _children_and_parents(self, am: Tensor) -> tuple[Tensor, Tensor]:
+        """The pairs of rows in which the child is the parent and one more label."""
+        shape = (self.beam.batch, self.beam.size)
+        in_use = (am > -math.inf).view(shape)
+        related = self.parent_keys.view(shape)[:, :, None] == self.keys.view(shape)[:, None, :]
+        utterances, children, parents = (related & in_use[:, :, None] & in_use[:, None, :]).nonzero(as_tuple=True)
+        return utterances * self.beam.size + children, utterances * self.beam.size + parents
+
+    def _am_of_last_label(self, am: Tensor, log_probs: Tensor, children: Tensor, parents: Tensor) -> Tensor:
+        """The alignments that end in each hypothesis's last label after this step: repeated, or just emitted."""
+        if self.model.merges_repeats:
+            scores = self.am_label + log_probs[self.beam.rows, self.last]
+        else:
+            scores = torch.full_like(am, -math.inf)
+        labels = self.last[children]
+        scores[children] = scores[children].logaddexp(self._am_before(am, parents, labels) + log_probs[parents, labels])
+        return scores
+
+    def _am_before(self, am: Tensor, rows: Tensor, labels: Tensor) -> Tensor:
+        """The alignments of `rows` that `labels` can follow as new labels: in CTC, a double needs a blank between."""
+        if not self.model.merges_repeats:
+            return am[rows]
+        return torch.where(labels == self.last[rows], self.am_blank[rows], am[rows])
+
+    def _prune(self, stay: Tensor, extended: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Choose among the scores `stay` [N] and `extended` [N, C].
+
+        Returns whether each row stays [N], the rows that new hypotheses take over [M], and their flat indices into
+        `extended` [M].
+        """
+        batch, size = self.beam.batch, self.beam.size
+        scores = torch.cat([stay.view(batch, size), extended.view(batch, -1)], dim=1)
+        best, choices = scores.topk(size)
+        kept = torch.zeros_like(scores, dtype=torch.bool).scatter(
+            1, choices, best > best[:, :1] - self.pruning.threshold
+        )
+        stays, is_new = kept[:, :size], kept[:, size:]
+        taken_over = ~stays & ((~stays).cumsum(1) <= is_new.sum(1, keepdim=True))
+        return stays.flatten(), taken_over.flatten().nonzero()[:, 0], is_new.flatten().nonzero()[:, 0]
+
+    def _extend(self, rows: Tensor, parents: Tensor, labels: Tensor, scores: Mapping[str, Tensor]) -> None:
+        self.beam.extend(rows, parents, labels, scores)
+        self.state = put(self.state, rows, self.model.advance(take(self.state, parents), labels))
+        self.am_label[rows], self.last[rows] = scores["am"], labels
+        self.parent_keys[rows] = keys = self.keys[parents]
+        self.keys[rows] = (keys ^ (keys >> 31)) * _KEY_MULTIPLIER + labels
+
+    def _results(self, am: Tensor, end: int) -> list[list[Hypothesis]]:
+        ended = self.beam.scores_after(torch.full_like(self.last, end)[:, None])
+        scores = {"am": am} | {name: score[:, 0] for name, score in ended.items()}
+        lists: list[list[Hypothesis]] = [[] for _ in range(self.beam.batch)]
+        for utterance, hypothesis in self.beam.hypotheses(self.beam.rows[am > -math.inf], scores):
+            lists[utterance].append(hypothesis)
+        return [best_first(hypotheses, self.beam.scales) for hypotheses in lists]
