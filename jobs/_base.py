@@ -3,7 +3,7 @@
 import dataclasses
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any, ClassVar, Self, dataclass_transform
 
 from jobs import _launcher, _provenance
@@ -72,12 +72,14 @@ class RuntimeJob(Job):
         self.finish()
         self.check_outputs()
 
-    def launch(self, config: Config, file: tk.Path | None = None, through: Sequence[str] = ()) -> None:
+    def launch(self, config: Config, file: tk.Path | None = None) -> None:
         """Write `config` to `file`, by default `output/config.py`, and run it."""
         file = file or self.out_config
         self._write_provenance()
-        write_config(file, config.replace(**self._site_keys(config), **self.options))
-        _launcher.launch(file.get_path(), int(self.rqmt.get("cpu", 1)), through)
+        config = config.replace(**self._site_keys(config), **self.options)
+        write_config(file, config)
+        loaders = getattr(config, "num_workers", 0)  # each takes one of the job's cores
+        _launcher.launch(file.get_path(), threads=int(self.rqmt.get("cpu", 1)) - loaders)
 
     def check_outputs(self) -> None:
         """Fail now, rather than in the job that needs it, if an output was not written."""

@@ -10,13 +10,12 @@ import signal
 import subprocess
 import sys
 import sysconfig
-from collections.abc import Sequence
 
 from sisyphus import gs
 
 _PACKAGE_ROOT = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS")
-_INTERRUPTED = (os.EX_TEMPFAIL, -signal.SIGKILL, 128 + signal.SIGKILL)
+_INTERRUPTED = (os.EX_TEMPFAIL, -signal.SIGTERM, -signal.SIGKILL, 128 + signal.SIGKILL)
 
 
 class JobError(Exception):
@@ -48,10 +47,10 @@ def environment(threads: int) -> dict[str, str]:
     return env
 
 
-def launch(config_file: str, threads: int, through: Sequence[str] = ()) -> None:
-    """Run a config. `through` holds interpreter arguments that start it in another way, such as under torchrun."""
+def launch(config_file: str, threads: int) -> None:
+    """Run a config, as `merope run` would."""
     print(f"$ merope run {shlex.quote(config_file)}", flush=True)
-    command = [interpreter(), *through, "-m", "runtime", "run", config_file]
+    command = [interpreter(), "-m", "runtime", "run", config_file]
     status = subprocess.run(command, env=environment(threads), stdin=subprocess.DEVNULL).returncode
     if status in _INTERRUPTED:  # the worker takes this error for an interruption, and the task is resumed
         raise subprocess.CalledProcessError(128 - status if status < 0 else status, command)

@@ -3,7 +3,7 @@
 import json
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar
 
 from jobs._base import RuntimeJob
@@ -11,6 +11,7 @@ from runtime.specs import Preload, Ref, SpecError, TrainedModel, Training, Vocab
 from runtime.specs._types import Count, File
 from runtime.specs.configs.training import InitializeConfig, TrainConfig
 from runtime.specs.models import ModelDef
+from sisyphus import Task
 
 
 class InitModel(RuntimeJob, kind="init-model/1"):
@@ -48,7 +49,8 @@ class InitModel(RuntimeJob, kind="init-model/1"):
 class Train(RuntimeJob, kind="train/1"):
     """Trains `model`, which comes from InitModel or from an earlier training. An interrupted job resumes.
 
-    The data are corpora for an acoustic model, and text files for a language model.
+    The data are corpora for an acoustic model, and text files for a language model. `rqmt` is what one rank needs;
+    `rqmt["multi_node_slots"]` spreads the ranks of `training.world_size` over that many nodes.
     """
 
     model: TrainedModel
@@ -92,6 +94,8 @@ class Train(RuntimeJob, kind="train/1"):
             accum_grad_multiple_step=training.accumulation,
             gradient_clip_global_norm=training.gradient_clip,
             torch_amp=None if training.precision == "float32" else training.precision,
+            world_size=training.world_size,
+            nodes=self.rqmt.get("multi_node_slots") or 1,
             param_sync_step=training.average_every,
             random_seed=training.seed,
             model=self.out_model_dir.join_right("epoch"),
@@ -99,6 +103,19 @@ class Train(RuntimeJob, kind="train/1"):
             needed_epochs=sorted(self.needed_epochs),
             progress_file=self._progress_file(),
         )
+
+    def tasks(self) -> Iterator[Task]:
+        config = self.config()
+        ranks = config.world_size // config.nodes
+        per_node = {key: value * ranks if key in ("cpu", "gpu", "mem") else value for key, value in self.rqmt.items()}
+        if isinstance(self.rqmt.get("mem"), str):
+            per_node["mem"] = f"{float(self.rqmt['mem'][:-1]) * ranks:g}{self.rqmt['mem'][-1]}"
+        yield Task("run", resume="run", rqmt=per_node)
+
+    def check_outputs(self) -> None:
+        """Other nodes than the one that wrote them may see them late, so there the consumers check them."""
+        if self.config().nodes == 1:
+            super().check_outputs()
 
     def completed_fraction(self) -> float | None:
         try:

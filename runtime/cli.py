@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import os
 import sys
 
 from runtime import __version__
@@ -27,6 +28,8 @@ def build_parser(command: str | None) -> argparse.ArgumentParser:
 
 
 def main(argv: list[str] | None = None) -> int:
+    # By default an idle OpenMP thread spins for milliseconds, and on a busy machine starves the one it waits for.
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
     argv = sys.argv[1:] if argv is None else argv
     arguments = build_parser(argv[0] if argv else None).parse_args(argv)
     start_logging()
@@ -36,6 +39,11 @@ def main(argv: list[str] | None = None) -> int:
         return 0
     except (MeropeError, OSError) as error:
         print(f"merope: error: {error}", file=sys.stderr)
+        return 2
+    except RuntimeError as error:
+        if not str(error).startswith("DataLoader worker"):  # torch raises it from a signal handler, so anywhere
+            raise
+        print(f"merope: error: A loader process has died, perhaps for lack of memory: {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 130

@@ -143,3 +143,10 @@ def check_ordering(ordering: str, where: str) -> None:
             f'{where} must be "default", "reverse", "sorted", "sorted_reverse", "random", "laplace:BINS" or '
             f'"laplace:.SEQUENCES_PER_BIN", not {ordering!r}'
         )
+
+
+def parse_chunking(chunking: str) -> tuple[int, int]:
+    """The size and the step. Without a step, chunks do not overlap."""
+    if not (match := re.fullmatch(r"([1-9]\d*)(?::([1-9]\d*))?", chunking)):
+        raise SpecError(f'chunking must be "SIZE:STEP" in frames, such as "100:50", not {chunking!r}')
+    return int(match[1]), int(match[2] or match[1])

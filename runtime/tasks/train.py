@@ -5,8 +5,10 @@ import logging
 import os
 import signal
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
+from runtime.data.chunking import Chunked
 from runtime.data.datasets import Dataset, SpeedPerturbed
 from runtime.data.sources import Needs, open_source, within_lengths
 from runtime.data.tokenizer import Tokenizer, load_tokenizer
@@ -16,10 +18,11 @@ from runtime.models.building import build_model
 from runtime.models.weights import describe_model, load_weights, preload
 from runtime.specs import SpecError
 from runtime.specs.configs.training import Cleanup, TrainConfig
+from runtime.specs.training import parse_chunking
 from runtime.tasks._setup import note_provenance, start_device
 from runtime.training.cleanup import remove_epochs, surplus_epochs
 from runtime.training.parameters import freeze, recompute_blocks
-from runtime.training.ranks import Ranks
+from runtime.training.ranks import RankLostError, Ranks
 from runtime.training.trainer import Trainer
 from runtime.training.updates import seed_everything
 
@@ -27,18 +30,34 @@ log = logging.getLogger(__name__)
 
 
 def run(config: TrainConfig, after_epoch: Callable[[], None] | None = None) -> None:
-    ranks = Ranks(start_device(config))
-    if not ranks.leads:
+    if config.world_size > 1 and "LOCAL_RANK" not in os.environ:
+        from runtime.training.launch import launch_ranks  # torchrun takes a while to import
+
+        raise SystemExit(launch_ranks(config.world_size, config.nodes, Path(config.model).parent))
+    try:
+        finished = _train(config, after_epoch)
+    except RankLostError as error:
+        log.error("Another rank has ended, so this one ends too: %s", error)
+        finished = False
+    if not finished:
+        log.warning("Stopped before the end. Run the same config again to go on from the last checkpoint.")
+        raise SystemExit(os.EX_TEMPFAIL)
+
+
+def _train(config: TrainConfig, after_epoch: Callable[[], None] | None) -> bool:
+    if "LOCAL_RANK" in os.environ and os.environ.get("RANK") != "0":
         logging.getLogger("runtime").setLevel(logging.ERROR)
+        config = config.replace(provenance=None)
+    ranks = Ranks(start_device(config))
+    if config.world_size not in (1, ranks.size):
+        raise SpecError(f"world_size is {config.world_size}, but torchrun has started {ranks.size} ranks")
     trainer = build_trainer(config, ranks)
     if after_epoch is not None:
         trainer.after_epoch.append(after_epoch)
     signal.signal(signal.SIGUSR1, lambda *_: setattr(trainer, "stop_requested", True))
     finished = trainer.run()
     ranks.close()
-    if not finished:
-        log.warning("Saved and stopped on the signal USR1. Run the same config again to go on.")
-        raise SystemExit(os.EX_TEMPFAIL)
+    return finished
 
 
 def build_trainer(config: TrainConfig, ranks: Ranks) -> Trainer:
@@ -83,4 +102,6 @@ def _datasets(config: TrainConfig, model: Any, tokenizer: Tokenizer) -> dict[str
         if not getattr(model, "sample_rate", None):
             raise SpecError("speed_perturbation is for audio, but the model has no sample_rate")
         data["train"] = SpeedPerturbed(data["train"], config.speed_perturbation)
+    if config.chunking:
+        data["train"] = Chunked(data["train"], *parse_chunking(config.chunking))
     return data

@@ -1,7 +1,8 @@
 """The processes that train together. A single process is the case of one rank, and never touches the network."""
 
+import contextlib
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
 import torch
@@ -10,6 +11,22 @@ from torch import Tensor
 
 T = TypeVar("T")
 _BUCKET_ELEMENTS = 1 << 24  # few, large messages, without a second copy of the whole model
+STORE_VARIABLE = "MEROPE_RANKS_FILE"
+"""Names the file through which ranks meet. Without it they use torchrun's address and port."""
+
+
+class RankLostError(Exception):
+    """Another rank has ended. The cause is in its own output."""
+
+
+@contextlib.contextmanager
+def _talking() -> Iterator[None]:
+    try:
+        yield
+    except torch.OutOfMemoryError:
+        raise
+    except RuntimeError as error:
+        raise RankLostError(str(error)) from error
 
 
 class Ranks:
@@ -17,29 +34,34 @@ class Ranks:
 
     def __init__(self, device: torch.device) -> None:
         self.device = device
-        self.size = int(os.environ.get("WORLD_SIZE", 1))
+        self.size = int(os.environ.get("WORLD_SIZE", 1)) if "LOCAL_RANK" in os.environ else 1
         self.rank = int(os.environ.get("RANK", 0)) if self.size > 1 else 0
         self.leads = self.rank == 0
         if self.size > 1 and not dist.is_initialized():
-            dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
+            store = dist.FileStore(os.environ[STORE_VARIABLE], self.size) if STORE_VARIABLE in os.environ else None
+            backend = "nccl" if device.type == "cuda" else "gloo"
+            dist.init_process_group(backend, store=store, rank=self.rank, world_size=self.size)
 
     def close(self) -> None:
         if self.size > 1:
-            dist.barrier()
+            with _talking():
+                dist.barrier()
             dist.destroy_process_group()
 
     def gather(self, value: T) -> list[T]:
         """Every rank's value, on every rank."""
         values = [value] * self.size
         if self.size > 1:
-            dist.all_gather_object(values, value)
+            with _talking():
+                dist.all_gather_object(values, value)
         return values
 
     def sum_numbers(self, numbers: list[float]) -> list[float]:
         if self.size == 1:
             return numbers
         total = torch.tensor(numbers, dtype=torch.float64, device=self.device)
-        dist.all_reduce(total)
+        with _talking():
+            dist.all_reduce(total)
         return total.tolist()
 
     @torch.no_grad()
@@ -49,7 +71,8 @@ class Ranks:
             return
         for bucket in _buckets(tensors):
             flat = torch.cat([tensor.flatten() for tensor in bucket]).div_(divisor)
-            dist.all_reduce(flat)
+            with _talking():
+                dist.all_reduce(flat)
             for tensor, part in zip(bucket, flat.split([tensor.numel() for tensor in bucket]), strict=True):
                 tensor.copy_(part.view_as(tensor))
 

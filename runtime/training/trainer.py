@@ -47,7 +47,8 @@ class Trainer:
         self.updater = Updater(model, config, ranks)
         self.store = CheckpointStore(config.model)
         self.history_file = Path(config.learning_rate_file or self.store.prefix.with_name("learning_rates"))
-        self.progress = Progress(config.num_epochs, config.progress_file if ranks.leads else None)
+        board = self.store.prefix.with_name("tensorboard") if config.use_tensorboard and ranks.leads else None
+        self.progress = Progress(config.num_epochs, config.progress_file if ranks.leads else None, board)
         self.position = Position()
         self.history: dict[int, EpochData] = {}
         self.scores = Scores()
@@ -119,7 +120,7 @@ class Trainer:
             self.rate = self._dynamic_rate(at.update / num_updates, at.step + size - 1)
             self.updater.update(self.rate, at.step)
             self.position = Position(at.epoch, at.update + 1, at.total_updates + 1, at.step + size)
-            self.progress.advance(at.epoch, self.position.update / num_updates, self.rate, self.scores)
+            self.progress.advance(self.position, self.position.update / num_updates, self.rate, self.scores)
             if self.position.update < num_updates and not self._go_on():
                 return False
         return True
@@ -185,9 +186,7 @@ class Trainer:
         if self.ranks.leads:
             write_learning_rates(self.history_file, self.history)
         self._save()
-        summary = "; ".join(f"{name}: {part}" for name, part in scores.items())
-        left = self.progress.record(at.epoch / self.config.num_epochs)
-        log.info("epoch %d/%d done in %.0f s. %s. %s", at.epoch, self.config.num_epochs, seconds, summary, left)
+        self.progress.end_epoch(at, seconds, scores)
 
     @torch.no_grad()
     def _evaluate(self, dataset: Dataset) -> Scores:

@@ -9,7 +9,7 @@ from runtime.specs._types import Count, File, NonNegative, Positive, PositiveInt
 from runtime.specs.configs import Config, Unhashed
 from runtime.specs.configs.models import InferenceConfig, ModelConfig
 from runtime.specs.sources import Source
-from runtime.specs.training import Optimizer, Preload, Schedule, check_ordering
+from runtime.specs.training import Optimizer, Preload, Schedule, check_ordering, parse_chunking
 
 
 class Cleanup(Spec, kind="cleanup/1"):
@@ -48,6 +48,8 @@ class TrainConfig(ModelConfig, task="train"):
     batching: str = "laplace:.1000"
     partition_epoch: PositiveInt = 1
     speed_perturbation: Sequence[Positive] = ()
+    chunking: str | None = None
+    """Trains on pieces of the sequences: "SIZE:STEP", in frames. For data with a label for each frame."""
     batch_size: PositiveInt | None = None
     """The longest length in a batch times the number of its sequences. For audio, in samples."""
     batch_seconds: Positive | None = None
@@ -64,6 +66,10 @@ class TrainConfig(ModelConfig, task="train"):
     """The limit of each element, applied before that of the norm."""
     gradient_clip_global_norm: Positive | None = None
     torch_amp: Literal["bfloat16", "float16"] | None = None
+    world_size: PositiveInt = 1
+    """Above 1, the ranks are started with torchrun, unless torchrun has started this process."""
+    nodes: Unhashed[PositiveInt] = 1
+    """The ranks are spread over this many nodes, on each of which srun runs this config."""
     param_sync_step: PositiveInt | None = None
     random_seed: Count = 42
 
@@ -81,6 +87,8 @@ class TrainConfig(ModelConfig, task="train"):
     """How often the state is saved within an epoch."""
     activation_checkpointing: Unhashed[bool] = False
     """Recompute each block in the backward pass, which saves memory and costs about a third more time."""
+    use_tensorboard: Unhashed[bool] = False
+    """Write curves into "tensorboard" beside the checkpoints. Needs the extra of that name."""
     num_workers: Unhashed[Count] = 1
     """Processes that read data ahead."""
 
@@ -88,6 +96,10 @@ class TrainConfig(ModelConfig, task="train"):
         if (self.batch_size is None) == (self.batch_seconds is None):
             raise SpecError("Training needs either batch_size or batch_seconds")
         check_ordering(self.batching, "batching")
+        if self.chunking is not None:
+            parse_chunking(self.chunking)
+        if self.world_size % self.nodes:
+            raise SpecError(f"world_size ({self.world_size}) must be a multiple of the number of nodes ({self.nodes})")
 
 
 class PrepareTrainingConfig(TrainConfig, task="nop_init_net_train"):

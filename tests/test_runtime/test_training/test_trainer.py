@@ -141,3 +141,20 @@ def test_a_nan_names_the_step_the_utterances_and_the_module(tones, tmp_path):
     trainer.model.encoder.subsampling.norm.eps = -1e9
     with pytest.raises(NotFiniteError, match=r"step 0: .* encoder.subsampling.norm \(LayerNorm\).* are train-\d+"):
         trainer.run()
+
+
+def test_tensorboard_gets_each_epochs_losses(tones, tmp_path):
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+    weights_after(train_config(tones, tmp_path, use_tensorboard=True))
+    events = EventAccumulator(str(tmp_path / "tensorboard")).Reload().Scalars("dev/ctc")
+    expected = [epoch.error["dev_loss_ctc"] for epoch in read_learning_rates(tmp_path / "learning_rates").values()]
+    assert [event.value for event in events] == pytest.approx(expected)
+
+
+def test_the_largest_batch_is_tried_before_any_other(tones, tmp_path):
+    trainer = trainer_for(train_config(tones, tmp_path, num_epochs=1, dev=None, batching="sorted", max_seqs=2))
+    sizes = []
+    trainer.model.features.register_forward_pre_hook(lambda _, inputs: sizes.append(inputs[0].numel()))
+    trainer.run()
+    assert sizes[0] == max(sizes) > sizes[1]
