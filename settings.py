@@ -8,6 +8,9 @@ DEFAULT_CONFIG = "setups/quickstart.py"
 # Where configs and recipes are imported from. RWTH's Sisyphus would not look in setups/ by itself.
 IMPORT_PATHS = ["config", "setups", "recipe", "recipe/"]
 
+# Jobs run on this machine. For Slurm write True, or its options: {"partition": "cpu", "gpu_partition": "gpu"}.
+SLURM: bool | dict[str, Any] | None = None
+
 # A local copy of the Free Spoken Digit Dataset: its archive or folder. Without one, it is downloaded.
 FSDD_PATH: str | None = None
 # A folder with the parts of LibriSpeech, unpacked or as archives. Without one, they are downloaded.

@@ -1,7 +1,9 @@
 """One short module for each task, with a function `run(config)`. A module is imported only when its task runs."""
 
+import gc
 import importlib
 import sys
+from types import ModuleType
 
 from runtime.specs.configs import Config
 
@@ -53,3 +55,14 @@ def run_task(config: Config) -> None:
         if torch := sys.modules.get("torch"):  # undo what a task sets, since other work may follow in this process
             torch.set_grad_enabled(True)
             torch.set_flush_denormal(False)
+    _import_quickly(f"{__name__}.{TASKS[config.task]}").run(config)
+
+
+def _import_quickly(name: str) -> ModuleType:
+    """torch makes a million objects that live for good. Searching them for garbage would slow the start and the end."""
+    gc.disable()
+    try:
+        return importlib.import_module(name)
+    finally:
+        gc.freeze()
+        gc.enable()

@@ -11,9 +11,7 @@ from tests.test_sisyphus.harness import Setup, wait_until
 SLURM = """
 WAIT_PERIOD_BETWEEN_CHECKS = 0.5
 JOB_AUTO_CLEANUP = False
-def engine():
-    from sisyphus.slurm import SlurmEngine
-    return SlurmEngine()
+SLURM = True
 """
 
 

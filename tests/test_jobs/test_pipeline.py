@@ -20,8 +20,9 @@ from tests.test_sisyphus.harness import Setup, wait_until
 
 
 @pytest.fixture(scope="module")
-def setup(tones, tmp_path_factory):
+def setup(tones, tmp_path_factory, request):
     setup = Setup(tmp_path_factory.mktemp("pipeline") / "a setup")
+    request.addfinalizer(setup.stop)
     write_experiment(setup.path, tones, WHOLE.format(beam=4))
     manager = setup.start("manager", "-r", "experiment.py")
     models = setup.path / "alias/tones/ctc/output/models"
@@ -32,8 +33,7 @@ def setup(tones, tmp_path_factory):
     manager.kill()
     assert not (models / "epoch.020.pt").exists()
     setup.run("experiment.py")
-    yield setup
-    setup.stop()
+    return setup
 
 
 def folders(setup):
