@@ -13,6 +13,9 @@ SLURM: bool | dict[str, Any] | None = None
 
 # A local copy of the Free Spoken Digit Dataset: its archive or folder. Without one, it is downloaded.
 FSDD_PATH: str | None = None
+
+# The folder of Asterisk's English WAV prompts. Without one, Debian's packages are used.
+ASTERISK_PROMPTS_PATH: str | None = None
 # A folder with the parts of LibriSpeech, unpacked or as archives. Without one, they are downloaded.
 LIBRISPEECH_PATH: str | None = None
 # The folder of your copy of TIMIT, which cannot be downloaded.

@@ -8,6 +8,7 @@ from jobs.corpus import (
     FetchLibriSpeechText,
     ImportCorpus,
     PrepareDigits,
+    PreparePrompts,
     SplitCorpus,
     SplitTimit,
     SynthesizeCorpus,
@@ -15,6 +16,8 @@ from jobs.corpus import (
 )
 from jobs.forward import ComputePrior
 from jobs.lm import Perplexity, TrainNgram
+from jobs.lm import TrainNgram
+from jobs.pretrained import ImportCtcModel
 from jobs.recognition import Recog, Rescore, TakeBest
 from jobs.reports import Report
 from jobs.scoring import Score
@@ -34,8 +37,10 @@ __all__ = [
     "FetchLibriSpeechText",
     "ForcedAlignment",
     "ImportCorpus",
+    "ImportCtcModel",
     "InitModel",
     "PrepareDigits",
+    "PreparePrompts",
     "Recog",
     "Report",
     "Rescore",

@@ -12,6 +12,7 @@ from runtime.specs.configs.corpora import (
     FetchLibriSpeechTextConfig,
     LibriSpeechPart,
     PrepareDigitsConfig,
+    PreparePromptsConfig,
     SplitTimitConfig,
     SynthesizeCorpusConfig,
     SynthesizeTextConfig,
@@ -149,6 +150,25 @@ class PrepareDigits(RuntimeJob, kind="prepare-digits/1"):
             dev_passes=self.dev_passes,
             output_dir=os.path.dirname(self.out_config.get_path()),
         )
+
+
+class PreparePrompts(RuntimeJob, kind="prepare-prompts/1"):
+    """The English telephone prompts of Asterisk: 19 minutes of one speaker, at 8 kHz, in lower case.
+
+    They come from Debian's packages, or from the folder in the setting ASTERISK_PROMPTS_PATH.
+    No test sentence occurs in train or dev.
+    """
+
+    mini_task = True
+
+    def declare(self) -> None:
+        self.out_train, self.out_dev, self.out_test = (
+            self.output_path(f"{part}/corpus.jsonl") for part in ("train", "dev", "test")
+        )
+
+    def config(self) -> PreparePromptsConfig:
+        output_dir = os.path.dirname(self.out_config.get_path())
+        return PreparePromptsConfig(source=_local_copy("ASTERISK_PROMPTS_PATH"), output_dir=output_dir)
 
 
 class SynthesizeCorpus(RuntimeJob, kind="synthesize-corpus/1"):

@@ -1,7 +1,9 @@
 """The steps of a recognition experiment: train, choose a checkpoint, tune, recognise, report."""
 
 import dataclasses
+import os
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from jobs import (
     AvgCheckpoints,
@@ -11,8 +13,10 @@ from jobs import (
     InitModel,
     Recog,
     Report,
+    Rescore,
     ScaleTuning,
     Score,
+    TakeBest,
     Train,
     upstream_jobs,
 )
@@ -31,10 +35,14 @@ from runtime.specs import (
     TrainedModel,
     Training,
 )
+from runtime.specs.search import TextScorer
 from sisyphus import tk
 
 GREEDY = Greedy()
 VERBATIM = Normalization()
+
+Scores = Mapping[str, str | os.PathLike[str]]  # an N-best file for each name
+Results = Mapping[str, tuple[Recog | TakeBest, Score]]  # by test set
 
 
 @dataclasses.dataclass(frozen=True)
@@ -77,26 +85,43 @@ def prior(model: TrainedModel, corpus: tk.Path) -> tk.Path:
 
 def tune_scales(model: TrainedModel, dev: tk.Path, search: BeamSearch) -> BeamSearch:
     """`search` with the scales that are best for the N-best lists that it finds on `dev`."""
-    scores = Recog(model, dev, search).out_scores
+    return search.replace(scales=_best_scales(Recog(model, dev, search).out_scores, dev))
+
+
+def _best_scales(scores: Scores, dev: tk.Path) -> Any:
+    """A Variable, which stands in for {name: signed scale} until the tuning has run."""
     negative = [name for name in ("prior", "ilm") if name in scores]
-    tuning = ScaleTuning(scores, dev, fixed={"am": 1}, negative=negative, bounds={"length": (-5, 5)})
-    return search.replace(scales=tuning.out_tuned)
+    return ScaleTuning(scores, dev, fixed={"am": 1}, negative=negative, bounds={"length": (-5, 5)}).out_tuned
 
 
 def recognize(
     model: TrainedModel, tests: Mapping[str, tk.Path], search: Search, normalization: Normalization = VERBATIM
-) -> dict[str, tuple[Recog, Score]]:
+) -> Results:
     """Recognise and score each test set."""
     recogs = {name: Recog(model, corpus, search) for name, corpus in tests.items()}
     return {name: (recog, Score(recog.out_best, tests[name], normalization)) for name, recog in recogs.items()}
 
 
-def report(name: str, results: Mapping[str, Mapping[str, tuple[Recog, Score]]], data: Data | None = None) -> Report:
+def rescore(
+    model: TrainedModel, data: Data, search: BeamSearch, lm: TextScorer, normalization: Normalization = VERBATIM
+) -> Results:
+    """Like `recognize`, but `lm` has a say in the N-best lists. All scales of that second pass are tuned on dev."""
+
+    def scores(corpus: tk.Path) -> Scores:
+        return Rescore(Recog(model, corpus, search).out_scores, "rescoring_lm", lm).out_scores
+
+    scales = _best_scales(scores(data.dev), data.dev)
+    passes = {name: TakeBest(scores(corpus), scales) for name, corpus in data.tests.items()}
+    return {name: (job, Score(job.out_best, data.tests[name], normalization)) for name, job in passes.items()}
+
+
+def report(name: str, results: Mapping[str, Results], data: Data | None = None) -> Report:
     """Make `output/<name>/` a target: a row for each system and test set, and the trainings and tunings behind them."""
     rows, trainings, tunings = [], {}, {}
     for system, tests in results.items():
         for test_set, (recog, score) in tests.items():
-            rows.append(ReportRow(system=system, test_set=test_set, score=score.out_score, stats=recog.out_stats))
+            stats = recog.out_stats if isinstance(recog, Recog) else None
+            rows.append(ReportRow(system=system, test_set=test_set, score=score.out_score, stats=stats))
             for job in upstream_jobs(score):
                 if isinstance(job, Train):
                     trainings[min(job.get_aliases() or [system])] = job.out_learning_rates

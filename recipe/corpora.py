@@ -12,6 +12,7 @@ from jobs import (
     FetchLibriSpeechText,
     ImportCorpus,
     PrepareDigits,
+    PreparePrompts,
     SplitCorpus,
     SplitTimit,
     SynthesizeCorpus,
@@ -101,6 +102,22 @@ def synthetic() -> Data:
         text=text,
         vocabulary=BuildVocabulary(text, "word").out_vocabulary,
         description="Synthetic speech from a formant synthesiser. These figures say nothing about human speech.",
+    )
+
+
+def prompts() -> Data:
+    """Telephone prompts with an open vocabulary, from Debian's packages or the setting ASTERISK_PROMPTS_PATH."""
+    corpus = PreparePrompts()
+    text = CorpusText(corpus.out_train).out_text
+    return Data(
+        name="prompts",
+        train=corpus.out_train,
+        dev=corpus.out_dev,
+        tests={"test": corpus.out_test},
+        text=text,
+        vocabulary=BuildVocabulary(text, "char").out_vocabulary,
+        description="Telephone prompts by one speaker, at 8 kHz. No test sentence occurs in training or dev.",
+        credit="Asterisk core sounds, recorded by Allison Smith, CC BY-SA 3.0.",
     )
 
 

@@ -22,6 +22,7 @@ _MODULES: dict[type[ModelDef], str] = {
     specs.Transducer: "runtime.models.transducer:Transducer",
     specs.Attention: "runtime.models.attention:Attention",
     specs.NeuralLm: "runtime.models.lm:NeuralLm",
+    specs.PretrainedCtc: "runtime.pretrained.ctc:PretrainedCtc",
 }
 """The class that is built with `(spec, num_classes)`. It is imported on demand, as some need an extra."""
 

@@ -11,11 +11,12 @@ from torch import Tensor
 from runtime.data.batching import inference_batches
 from runtime.data.tokenizer import Tokenizer, load_tokenizer
 from runtime.ngram.model import NgramModel
+from runtime.pretrained.causal_lm import CausalLmScorer
 from runtime.search.families import Family, padded_labels, require
 from runtime.search.fusion import check_labels
 from runtime.search.label_ngram import known_words
 from runtime.search.memory import halving
-from runtime.specs import Ngram, Ref, SpecError
+from runtime.specs import CausalLm, Ngram, Ref, SpecError
 from runtime.specs.search import TextScorer
 
 SentenceScorer: TypeAlias = Callable[[Sequence[str]], Sequence[float]]
@@ -26,6 +27,8 @@ def load_text_scorer(spec: TextScorer | Ref, device: torch.device) -> SentenceSc
     match spec:
         case Ngram():
             return _load_ngram(spec)
+        case CausalLm():
+            return CausalLmScorer(spec, device)
         case Ref():
             return spec.build(device=device)
     raise SpecError(f"There is no way to rescore with {type(spec).__name__}. Name a scorer of your own with a Ref.")

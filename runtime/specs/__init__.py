@@ -5,6 +5,7 @@ from runtime.specs.decoders import Attention, LstmDecoder, NeuralLm, StatelessDe
 from runtime.specs.hmm import Hmm
 from runtime.specs.hyper_params import Between, OneOf
 from runtime.specs.models import Blstm, Conformer, Ctc, LogMel, ModelDef, SpecAugment, Subsampling, TrainedModel
+from runtime.specs.pretrained import CausalLm, HuggingFace, PretrainedCtc
 from runtime.specs.ref import Ref
 from runtime.specs.scoring import Normalization, ReportRow, ReportTuning
 from runtime.specs.search import BeamSearch, Greedy, Ngram, Search
@@ -17,11 +18,13 @@ __all__ = [
     "BeamSearch",
     "Between",
     "Blstm",
+    "CausalLm",
     "Conformer",
     "Constant",
     "Ctc",
     "Greedy",
     "Hmm",
+    "HuggingFace",
     "InverseSqrt",
     "LogMel",
     "LstmDecoder",
@@ -34,6 +37,7 @@ __all__ = [
     "OneOf",
     "PerEpoch",
     "Preload",
+    "PretrainedCtc",
     "Ref",
     "ReportRow",
     "ReportTuning",

@@ -20,6 +20,13 @@ class PrepareDigitsConfig(Config, task="prepare_digits"):
     """Gets the folders train, dev and test, each with a corpus.jsonl."""
 
 
+class PreparePromptsConfig(Config, task="prepare_prompts"):
+    source: File | None = None
+    """The folder of the WAV files. Without one, that of Debian's package."""
+    output_dir: File
+    """Gets the folders train, dev and test, each with a corpus.jsonl."""
+
+
 class SynthesizeCorpusConfig(Config, task="synthesize_corpus"):
     utterances: PositiveInt
     random_seed: Count

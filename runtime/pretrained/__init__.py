@@ -1,0 +1,1 @@
+"""Models from Hugging Face. transformers, the extra `hf`, is imported only when one is loaded."""

@@ -1,0 +1,49 @@
+"""Loading with transformers, with errors that say what to do. No code that comes with a model is run."""
+
+import os
+from types import ModuleType
+from typing import Any
+
+import torch
+
+from runtime.errors import DataError, abridged
+from runtime.extras import import_extra
+from runtime.specs import HuggingFace
+
+
+def import_transformers() -> ModuleType:
+    transformers = import_extra("transformers", "hf")
+    transformers.logging.disable_progress_bar()  # A job's log is no terminal.
+    return transformers
+
+
+def location(source: HuggingFace) -> str:
+    return str(source.name or source.folder)
+
+
+def load(auto_class: str, source: HuggingFace, **options: Any) -> Any:
+    """`from_pretrained` of a class of transformers, such as "AutoTokenizer"."""
+    if source.folder is not None and not os.path.isfile(os.path.join(source.folder, "config.json")):
+        raise DataError(f"{source.folder} has no config.json. Name the folder that save_pretrained wrote.")
+    loader = getattr(import_transformers(), auto_class)
+    try:
+        return loader.from_pretrained(location(source), revision=source.revision, trust_remote_code=False, **options)
+    except Exception as error:  # The hub client and the file readers share no base class.
+        cause = str(error).strip().partition("\n")[0]
+        remedy = " Check the name. Without a network, give a downloaded copy as HuggingFace(folder=...)."
+        raise DataError(f"{auto_class} cannot load {location(source)}: {cause}{remedy * bool(source.name)}") from error
+
+
+def load_weights(auto_class: str, source: HuggingFace, optional: str | None = None) -> tuple[Any, list[str]]:
+    """The model in float32, and the names of the weights that its file lacks. Those must end in `optional`.
+
+    transformers would fill any missing layer with random numbers.
+    """
+    model, report = load(auto_class, source, dtype=torch.float32, output_loading_info=True)
+    absent = sorted(report["missing_keys"])
+    if needed := [name for name in absent if not (optional and name.endswith(optional))]:
+        raise DataError(
+            f"{location(source)} has no weights for {abridged(needed, 3)}. "
+            f"Choose a model that was trained as a {type(model).__name__}."
+        )
+    return model, absent

@@ -1,0 +1,52 @@
+"""Models from Hugging Face, which need the extra `hf`."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from runtime.specs._base import Spec
+from runtime.specs._types import File, SpecError
+from runtime.specs.models import ModelDef
+from runtime.specs.search import TextScorer
+
+
+class HuggingFace(Spec, kind="hugging-face/1"):
+    """Where a model comes from: the hub, or a folder that `save_pretrained` wrote."""
+
+    name: str | None = None
+    """Such as "distilbert/distilgpt2"."""
+    revision: str | None = None
+    """A commit, tag or branch on the hub. Only a commit ties a job's id to the weights."""
+    folder: File | None = None
+
+    def validate(self) -> None:
+        if (self.name is None) == (self.folder is None):
+            raise SpecError("HuggingFace takes either the name of a model on the hub, or a folder")
+        if self.folder is not None and self.revision is not None:
+            raise SpecError("HuggingFace.revision goes with a name, not with a folder")
+
+
+class PretrainedCtc(ModelDef, kind="pretrained-ctc/1"):
+    """A CTC model of transformers that reads waveforms, such as wav2vec 2.0. ImportCtcModel fills it in.
+
+    Its parameters are `encoder.*` and `ctc_output.*`.
+    """
+
+    config: Mapping[str, Any]
+    """The model's config.json. With it here, a checkpoint needs neither the hub nor the folder."""
+    preprocessor: Mapping[str, Any]
+    """Its `sampling_rate` and `do_normalize`."""
+    overrides: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    """Changes to `config` for fine-tuning, such as {"mask_time_prob": 0.1, "layerdrop": 0.0}."""
+
+
+class CausalLm(TextScorer, kind="causal-lm/1"):
+    """A left-to-right language model of transformers, such as GPT-2, to rescore with."""
+
+    source: HuggingFace
+    case: Literal["keep", "lower", "sentence"] = "keep"
+    """How a hypothesis is written for the model. "sentence" is lower case with a capital first letter."""
+    prefix: str = ""
+    """Text that the model reads before each hypothesis, and that is not scored."""
+    ending: str | None = None
+    """Text that is scored after each hypothesis, such as ".". By default, the model's end-of-text token."""
