@@ -76,8 +76,7 @@ def test_outputs_in_a_batch_equal_the_original_s_alone(transformers, save_ctc_mo
 
 def test_greedy_search_gives_the_original_s_words(transformers, save_ctc_model, imported, tones, tmp_path):
     model = {"model_def": imported.model_def, "vocabulary": imported.vocabulary, "load": imported.checkpoint}
-    with torch.no_grad():  # restores the mode that the task switches off
-        run_task(SearchConfig(**model, corpus=tones.dev, search=Greedy(), output_best=tmp_path / "best.py"))
+    run_task(SearchConfig(**model, corpus=tones.dev, search=Greedy(), output_best=tmp_path / "best.py"))
     source, best = save_ctc_model(), read_best(tmp_path / "best.py")
     tokenizer = transformers.AutoTokenizer.from_pretrained(source)
     for utterance in Corpus(tones.dev)[:3]:

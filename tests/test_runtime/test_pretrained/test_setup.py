@@ -1,7 +1,5 @@
 """The jobs of setups/prompts.py on tiny models. They run in this process, which has imported transformers already."""
 
-import torch
-
 from jobs import ImportCtcModel, _launcher, upstream_jobs
 from recipe import asr, corpora, lm
 from runtime.config.loading import load_config
@@ -31,8 +29,7 @@ def test_an_imported_model_is_tuned_searched_and_rescored(save_ctc_model, lm_fol
     search = BeamSearch(size=3, lm=lm.train_ngram("lm", data, order=2))
     second_pass, score = asr.rescore(model, data, search, CausalLm(source=HuggingFace(folder=lm_folder)))["dev"]
 
-    with torch.no_grad():  # restores the mode that the search switches off
-        run_with_inputs(score, set())
+    run_with_inputs(score, set())
     assert set(second_pass.scales.get()) == {"am", "length", "lm", "rescoring_lm"}
     assert list(read_best(second_pass.out_best.get_path())) == [utterance.tag for utterance in Corpus(tones.dev)]
     assert score.out_wer.get() > 0
