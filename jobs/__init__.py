@@ -16,7 +16,6 @@ from jobs.corpus import (
 )
 from jobs.forward import ComputePrior
 from jobs.lm import Perplexity, TrainNgram
-from jobs.lm import TrainNgram
 from jobs.pretrained import ImportCtcModel
 from jobs.recognition import Recog, Rescore, TakeBest
 from jobs.reports import Report
