@@ -142,7 +142,7 @@ class _Builder:
         if {"path", "creator"} <= attributes.keys():
             return self._path(attributes["path"], attributes.get("_hash_overwrite"))
         parts = {f"({index})": self.build(value) for index, value in enumerate(saved.args)}
-        parts |= {f".{name}": self.build(value) for name, value in attributes.items() if name[:5] != "_sis_"}
+        parts |= {f".{name}": self.build(value) for name, value in attributes.items() if str(name)[:5] != "_sis_"}
         parts |= self._entries(saved.entries) | self._entries(dict(enumerate(saved.elements)))
         kind = type(saved).__name__
         if kind == "getattr":  # a member of an enum, or a method
