@@ -35,7 +35,8 @@ def describe(error: BaseException, setup_folder: str) -> str:
 
 
 def _is_machinery(filename: str) -> bool:
-    return filename.startswith((_PACKAGE_FOLDER + os.sep, "<frozen ")) or f"{os.sep}asyncio{os.sep}" in filename
+    in_library = os.path.basename(os.path.dirname(filename)) in ("asyncio", "importlib")
+    return in_library or filename.startswith((_PACKAGE_FOLDER + os.sep, "<frozen "))
 
 
 def is_users_file(filename: str, setup_folder: str) -> bool:

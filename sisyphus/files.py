@@ -38,6 +38,13 @@ def remove(path: str) -> None:
         os.unlink(path)
 
 
+def is_disk_full(path: str) -> bool:
+    try:
+        return os.statvfs(path).f_bavail == 0
+    except OSError:
+        return False
+
+
 def wait_for(path: str, patience: float) -> bool:
     """Whether the file exists, or comes to within `patience` seconds."""
     deadline = time.monotonic() + patience

@@ -15,9 +15,9 @@ def creators(paths: Iterable[AbstractPath]) -> list[Job]:
     return sorted({path.creator for path in paths if path.creator})
 
 
-def with_ancestors(jobs: Iterable[Job]) -> Iterator[Job]:
-    """The jobs and all that they depend on, each after its inputs."""
-    seen: set[str] = set()
+def with_ancestors(jobs: Iterable[Job], seen: set[str] | None = None) -> Iterator[Job]:
+    """The jobs and all that they depend on, each after its inputs. Ids in `seen` are skipped, and new ones added."""
+    seen = set() if seen is None else seen
     stack = [(job, False) for job in reversed(list(jobs))]
     while stack:
         job, inputs_done = stack.pop()

@@ -61,8 +61,18 @@ def _serialise_set(values: set | frozenset) -> bytes:
 
 
 def _serialise_dict(mapping: dict) -> bytes:
-    items = [_fold(b"(tuple, %b, %b)" % (sis_hash_helper(k), sis_hash_helper(v))) for k, v in mapping.items()]
-    return _wrap(mapping, sorted(items))
+    items = [
+        _serialise_recurring_item(key, value)
+        if type(key) is str and type(value) in _RECURRING
+        else _serialise_item(key, value)
+        for key, value in mapping.items()
+    ]
+    items.sort()
+    return _wrap(mapping, items)
+
+
+def _serialise_item(key: Any, value: Any) -> bytes:
+    return _fold(b"(tuple, %b, %b)" % (sis_hash_helper(key), sis_hash_helper(value)))
 
 
 def _serialise_object(obj: Any) -> bytes:
@@ -79,6 +89,8 @@ def _serialise_object(obj: Any) -> bytes:
 
 # Keys and small numbers recur in every job. Floats are not remembered, since 0.0 equals -0.0.
 _serialise_recurring = functools.lru_cache(maxsize=4096, typed=True)(_serialise_scalar)
+_serialise_recurring_item = functools.lru_cache(maxsize=4096, typed=True)(_serialise_item)
+_RECURRING = frozenset({str, int, bool, type(None)})
 _SERIALISERS: dict[type, Callable[[Any], bytes]] = {
     str: _serialise_recurring,
     int: _serialise_recurring,

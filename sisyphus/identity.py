@@ -25,11 +25,10 @@ class JobSingleton(type):
 
     def __call__(cls, *args: Any, **kwargs: Any) -> Any:
         tags = kwargs.pop("sis_tags", None)
-        call = _bind(cls, args, kwargs)
-        job_id = _job_id(cls, dict(call.arguments))
+        job_id = _job_id(cls, _bind(cls, args, kwargs))
         job = created_jobs.get(job_id)
         if job is None:
-            job = created_jobs[job_id] = _create(cls, job_id, call, tags)
+            job = created_jobs[job_id] = _create(cls, job_id, args, kwargs, tags)
         elif type(job) is not cls and _definition(type(job)) != _definition(cls):
             raise SisyphusError(
                 f"Two classes claim the job id {job_id}: {_definition(type(job))} and {_definition(cls)}. "
@@ -51,14 +50,15 @@ def _signature(init: Any) -> inspect.Signature:
     return signature.replace(parameters=parameters[has_self:])
 
 
-def _bind(cls: Any, args: tuple, kwargs: dict[str, Any]) -> inspect.BoundArguments:
+def _bind(cls: Any, args: tuple, kwargs: dict[str, Any]) -> dict[str, Any]:
+    """All arguments by name, defaults included."""
     try:
         call = _signature(cls.__init__).bind(*args, **kwargs)
     except TypeError as error:
         names = ", ".join(_signature(cls.__init__).parameters) or "no arguments"
         raise JobArgumentError(f"{cls.__name__}(): {error}. It takes {names}.") from None
     call.apply_defaults()
-    return call
+    return call.arguments
 
 
 class JobArgumentError(SisyphusError, TypeError):
@@ -76,16 +76,20 @@ def _job_id(cls: Any, arguments: dict[str, Any]) -> str:
     return f"{module.replace('.', '/')}/{cls.__name__}.{digest}"
 
 
-def _create(cls: Any, job_id: str, call: inspect.BoundArguments, tags: Any) -> "Job":
+def _create(cls: Any, job_id: str, args: tuple, kwargs: dict[str, Any], tags: Any) -> "Job":
     path_holders: list[Any] = []
-    call.arguments = copy_arguments(call.arguments, {}, path_holders)
+    args, kwargs = copy_arguments((args, kwargs), {}, path_holders)
+    # Defaults are not copied: `__init__` may recognise one by its identity.
+    arguments = _bind(cls, args, kwargs)
+    parameters = _signature(cls.__init__).parameters
+    path_holders += [value for name, value in arguments.items() if value is parameters[name].default]
     argument_paths = extract_paths(path_holders)
     job = cls.__new__(cls)
-    job._sis_init(job_id, call.arguments, tags)
-    job.__init__(*call.args, **call.kwargs)
+    job._sis_init(job_id, arguments, tags)
+    job.__init__(*args, **kwargs)
     job._sis_inputs.update(path for path in argument_paths | extract_paths(vars(job)) if path.creator is not job)
     if tags is None:
-        job._sis_tags = frozenset().union(*(path.tags for path in job._sis_inputs)) or job._sis_tags
+        job._sis_tags = frozenset(tag for path in job._sis_inputs for tag in path.tags) or job._sis_tags
     return job
 
 

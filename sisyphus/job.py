@@ -1,5 +1,6 @@
 """The base class of all jobs."""
 
+import functools
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, ClassVar, Self
@@ -168,14 +169,10 @@ class Job(metaclass=JobSingleton):
     def job_id(self) -> str:
         return self._sis_job_id
 
-    @property
+    @functools.cached_property  # which, unlike a property, leaves a subclass free to assign `self.tags`
     def tags(self) -> set[str]:
         """Those given as `sis_tags`, or else those of the inputs."""
         return set(self._sis_tags)
-
-    @tags.setter
-    def tags(self, tags: Iterable[str]) -> None:
-        self._sis_tags = frozenset(tags)
 
     def work_path(self) -> str:
         return self._sis_path(gs.JOB_WORK_DIR, abspath=True)

@@ -86,7 +86,7 @@ class AbstractPath(DelayedBase):
 
     @property
     def tags(self) -> set[str]:
-        return self.creator.tags if self.creator else set(self._tags)
+        return set(self.creator._sis_tags if self.creator else self._tags)
 
     def rel_path(self) -> str:
         """The location as seen from the setup folder."""

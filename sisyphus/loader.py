@@ -120,7 +120,7 @@ def parse_config(config: str) -> tuple[str, str | None, tuple]:
 def _importable(name: str) -> str:
     """A file name as seen from the folder through which it is imported."""
     location = os.path.normpath(os.path.join(gs.BASE_DIR, name))
-    for entry in gs.IMPORT_PATHS:
+    for entry in sorted(gs.IMPORT_PATHS, key=lambda entry: not entry.endswith("/")):
         folder = os.path.normpath(os.path.join(gs.BASE_DIR, entry))
         if location.startswith(folder + os.sep):
             return os.path.relpath(location, folder if entry.endswith("/") else os.path.dirname(folder))

@@ -4,6 +4,7 @@ import collections
 import dataclasses
 import logging
 import os
+import time
 from typing import Any, NamedTuple
 
 from sisyphus import machine
@@ -93,8 +94,13 @@ class LocalEngine(EngineBase):
         return State.QUEUE if worker in self._queued else State.UNKNOWN
 
     def stop_command(self, worker: WorkerId) -> str | None:
-        pid = worker in self._running and Lock(worker.file("lock")).holder().get("pid")
-        return f"kill {pid}" if pid else None
+        if worker not in self._running:
+            return None
+        lock = Lock(worker.file("lock"))
+        deadline = time.monotonic() + 2  # for one that has only just been started
+        while not ((lock.is_held() and lock.holder()) or worker.has("finished") or time.monotonic() > deadline):
+            time.sleep(0.01)
+        return f"kill {lock.holder().get('pid')}" if lock.is_held() else None
 
     def adopt(self, worker: WorkerId) -> None:
         lock = Lock(worker.file("lock"))

@@ -14,17 +14,17 @@ from sisyphus.drift import find_drift
 from sisyphus.engine import EngineBase
 from sisyphus.errors import describe
 from sisyphus.external_inputs import changed_inputs
-from sisyphus.graph import graph
+from sisyphus.graph import creators, graph, with_ancestors
 from sisyphus.job import Job
 from sisyphus.links import AliasLinker, heal_input_links
 from sisyphus.live_table import live_table
 from sisyphus.locks import Lock
 from sisyphus.processes import kill_leftovers
-from sisyphus.state import BUSY, FAILED, STARTABLE, State
+from sisyphus.state import FAILED, STARTABLE, State
 from sisyphus.status import JobStatus
 from sisyphus.submitter import Submitter
 from sisyphus.survey import Survey
-from sisyphus.targets import Callback, Target
+from sisyphus.targets import Target
 
 log = logging.getLogger(__name__)
 
@@ -52,8 +52,10 @@ class Manager:
         self._broken_targets: list[str] = []
         self._started = False
         self._next_sweep = 0.0
-        self._jobs = graph.jobs()
-        self._aliases.link(self._jobs)
+        self._jobs: list[Job] = []  # the whole graph, finished or not
+        self._job_ids: set[str] = set()
+        self._targets_seen = 0
+        self._take_in_targets()
         heal_input_links(self._jobs)
         self.survey.refresh()
         self._settle()
@@ -114,8 +116,7 @@ class Manager:
                 self._on_target(target, target.complete)
             if not ready:
                 return
-            if any(isinstance(target, Callback) for target in ready):
-                self._link_new_jobs()
+            self._take_in_targets()
             self.survey.refresh()
 
     def _on_change(self, job: Job, before: JobStatus, status: JobStatus) -> None:
@@ -132,7 +133,7 @@ class Manager:
         if status.state in STARTABLE:
             self._startable[job] = None
         if before.state is State.WAITING and type(job).update is not Job.update:
-            self._link_new_jobs()
+            self._take_in_jobs(creators(job._sis_inputs))
         if self._started and (status.state, status.task) != (before.state, before.task):
             self._announce(job, status)
 
@@ -171,9 +172,14 @@ class Manager:
         except Exception as error:
             log.warning(f"Warning: a hook in settings.py failed: {describe(error, gs.BASE_DIR)}")
 
-    def _link_new_jobs(self) -> None:
-        known, self._jobs = set(self._jobs), graph.jobs()
-        self._aliases.link(job for job in self._jobs if job not in known)
+    def _take_in_targets(self) -> None:
+        added, self._targets_seen = graph.targets[self._targets_seen :], len(graph.targets)
+        self._take_in_jobs([job for target in added for job in creators(target.required)])
+
+    def _take_in_jobs(self, jobs: list[Job]) -> None:
+        added = list(with_ancestors(jobs, self._job_ids))
+        self._jobs += added
+        self._aliases.link(added)
 
     def _submit(self) -> None:
         jobs, self._startable = self._startable, {}
@@ -230,7 +236,7 @@ class Manager:
         """What goes on without the manager, and how to stop it."""
         lines = []
         for job, status in self.survey.active.items():
-            commands = dict.fromkeys(filter(None, map(self.engine.stop_command, status.workers_in(*BUSY))))
+            commands = dict.fromkeys(filter(None, map(self.engine.stop_command, status.workers)))
             if commands:
                 lines.append(f"  {messages.label(job)}: stop it with `{'; '.join(commands)}`")
         if not lines:

@@ -5,7 +5,7 @@ import shlex
 
 from sisyphus import global_settings as gs
 from sisyphus.drift import Drift
-from sisyphus.files import tail
+from sisyphus.files import is_disk_full, tail
 from sisyphus.job import Job
 from sisyphus.job_path import AbstractPath
 from sisyphus.loader import config_manager
@@ -54,6 +54,8 @@ def failure(job: Job, status: JobStatus) -> str:
     path = os.path.relpath(first.file("log"), gs.BASE_DIR)
     lines = [f"    {line}" for line in tail(first.file("log"), gs.PRINT_ERROR_LINES).splitlines()]
     heading = f"{label(job)} {_CAUSES[status.state]} in task {first.task_name}.{first.number}{more}."
+    if is_disk_full(first.job_path):  # then the log cannot say so
+        heading += " The disk is full."
     return "\n".join([f"{heading} End of {path}:", *lines]) if lines else heading
 
 

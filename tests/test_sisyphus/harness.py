@@ -126,14 +126,15 @@ class Setup:
     def worker_pid(self, name):
         return Lock(self.worker(name).file("lock")).holder()["pid"]
 
-    def live_worker_pids(self):
-        locks = [Lock(str(path)) for path in sorted(self.path.glob("work/*/*/lock.*"))]
-        return [pid for lock in locks if lock.is_held() and (pid := lock.holder().get("pid"))]
+    def live_workers(self):
+        """Process ids by the name of the job's folder."""
+        locks = {path.parent.name: Lock(str(path)) for path in self.path.glob("work/*/*/lock.*")}
+        return {name: pid for name, lock in locks.items() if lock.is_held() and (pid := lock.holder().get("pid"))}
 
     def stop(self):
         """End the commands that the test started, and the workers that those started."""
         for command in self._commands:
             command.kill()
-        for pid in self.live_worker_pids():
+        for pid in self.live_workers().values():
             with contextlib.suppress(psutil.NoSuchProcess):
                 psutil.Process(pid).terminate()
