@@ -12,11 +12,13 @@ import types
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from sisyphus import plain
 from sisyphus.errors import HashError
 
 __all__ = ["get_object_state", "short_hash", "sis_hash_helper"]
 
 _FOLD_ABOVE = 4096
+_REMEMBERED = 4096  # entries in each cache
 _DIGITS = string.digits + string.ascii_uppercase + string.ascii_lowercase
 _BUILTIN_VALUES = (int, float, str, complex, list, tuple, set, frozenset)
 _UNBOUND_NATIVE_METHODS = (types.MethodDescriptorType, types.WrapperDescriptorType, types.ClassMethodDescriptorType)
@@ -52,23 +54,31 @@ def _serialise_scalar(value: Any) -> bytes:
     return _fold(f"({type(value).__name__}, {value!r})".encode())
 
 
-def _serialise_sequence(values: list | tuple) -> bytes:
-    return _wrap(values, [_serialiser(type(value), _serialise_object)(value) for value in values])
+def _serialise_container(container: Any) -> bytes:
+    """Large plain data is serialised once, however many jobs carry a copy."""
+    if (snapshot := plain.snapshot(container)) is None:
+        return _wrap(container, _parts(container))
+    key = hashlib.sha256(snapshot).digest()
+    if key not in _remembered:
+        serialised = _wrap(container, _parts(container))
+        if len(_remembered) >= _REMEMBERED:
+            _remembered.clear()
+        _remembered[key] = serialised
+    return _remembered[key]
 
 
-def _serialise_set(values: set | frozenset) -> bytes:
-    return _wrap(values, sorted(map(sis_hash_helper, values)))
-
-
-def _serialise_dict(mapping: dict) -> bytes:
-    items = [
-        _serialise_recurring_item(key, value)
-        if type(key) is str and type(value) in _RECURRING
-        else _serialise_item(key, value)
-        for key, value in mapping.items()
-    ]
-    items.sort()
-    return _wrap(mapping, items)
+def _parts(container: Any) -> list[bytes]:
+    if isinstance(container, dict):
+        return sorted(
+            [
+                _serialise_recurring_item(key, value)
+                if type(key) is str and type(value) in _RECURRING
+                else _serialise_item(key, value)
+                for key, value in container.items()
+            ]
+        )
+    parts = [_serialiser(type(item), _serialise_object)(item) for item in container]
+    return parts if isinstance(container, (list, tuple)) else sorted(parts)
 
 
 def _serialise_item(key: Any, value: Any) -> bytes:
@@ -79,7 +89,7 @@ def _serialise_object(obj: Any) -> bytes:
     if isinstance(obj, bytes):
         return _wrap(obj, [obj])
     if isinstance(obj, dict):
-        return _serialise_dict(obj)
+        return _wrap(obj, _parts(obj))
     if isinstance(obj, (types.FunctionType, type)):
         return _wrap(obj, [sis_hash_helper(_importable_name(obj))])
     if hasattr(obj, "_sis_hash"):
@@ -87,22 +97,17 @@ def _serialise_object(obj: Any) -> bytes:
     return _wrap(obj, [sis_hash_helper(get_object_state(obj))])
 
 
-# Keys and small numbers recur in every job. Floats are not remembered, since 0.0 equals -0.0.
-_serialise_recurring = functools.lru_cache(maxsize=4096, typed=True)(_serialise_scalar)
-_serialise_recurring_item = functools.lru_cache(maxsize=4096, typed=True)(_serialise_item)
+# Options and their values recur in every job. Floats are not remembered, since 0.0 equals -0.0.
 _RECURRING = frozenset({str, int, bool, type(None)})
+_serialise_recurring = functools.lru_cache(_REMEMBERED, typed=True)(_serialise_scalar)
+_serialise_recurring_item = functools.lru_cache(_REMEMBERED, typed=True)(_serialise_item)
+_remembered: dict[bytes, bytes] = {}
+
 _SERIALISERS: dict[type, Callable[[Any], bytes]] = {
-    str: _serialise_recurring,
-    int: _serialise_recurring,
-    bool: _serialise_recurring,
-    float: _serialise_scalar,
-    complex: _serialise_scalar,
     type(None): lambda _: b"(NoneType)",
-    list: _serialise_sequence,
-    tuple: _serialise_sequence,
-    set: _serialise_set,
-    frozenset: _serialise_set,
-    dict: _serialise_dict,
+    **dict.fromkeys([str, int, bool], _serialise_recurring),
+    **dict.fromkeys([float, complex], _serialise_scalar),
+    **dict.fromkeys([list, tuple, set, frozenset, dict], _serialise_container),
 }
 _serialiser = _SERIALISERS.get
 

@@ -203,7 +203,7 @@ class Job(metaclass=JobSingleton):
 
     def _sis_path(self, path_type: str | None = None, task_id: int | None = None, abspath: bool = False) -> str:
         """The job's folder or an entry of it. Relative by default, since i6_core puts the result into hashes."""
-        path = os.path.join(gs.WORK_DIR, self._sis_job_id)
+        path = f"{gs.WORK_DIR.rstrip('/')}/{self._sis_job_id}"
         if path_type is not None:
             path = f"{path}/{path_type}" if task_id is None else f"{path}/{path_type}.{task_id}"
         return os.path.join(gs.BASE_DIR, path) if abspath else path

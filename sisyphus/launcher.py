@@ -5,7 +5,9 @@ process of its own with its own environment, and reads the user's code as it is 
 Requests and reports of ended workers travel as JSON lines. The launcher ends with its manager; workers do not.
 """
 
+import atexit
 import contextlib
+import ctypes
 import gc
 import json
 import os
@@ -17,8 +19,9 @@ from typing import Any
 
 from sisyphus import attempt
 from sisyphus import global_settings as gs
-from sisyphus import worker as worker_module
+from sisyphus.errors import SisyphusError
 from sisyphus.workdir import WorkerId
+from sisyphus.worker import Worker
 
 _THIS_SIS = [sys.executable, os.path.join(os.path.dirname(os.path.abspath(__file__)), "__main__.py")]
 
@@ -52,21 +55,16 @@ class Launcher:
     def __init__(self) -> None:
         self._process: Any = None
         self._reports = _LineReader(-1)
+        self._held_back: dict[str, str] = {}
         self._started: set[WorkerId] = set()
 
-    def start(self, worker: WorkerId, command: list[str], environment: dict[str, str]) -> None:
+    def start(self, worker: WorkerId, command: list[str], variables: dict[str, str]) -> None:
+        """`variables` are added to the manager's environment."""
         if self._process is None:
-            self._process = subprocess.Popen(
-                [*_THIS_SIS, "launcher"],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                cwd=gs.BASE_DIR,
-                env=_without_settings(environment),
-                start_new_session=True,  # out of reach of the terminal's Ctrl-C
-            )
-            self._reports = _LineReader(self._process.stdout.fileno())
+            self._open()
         self._started.add(worker)
-        _send(self._process.stdin.fileno(), {"worker": worker, "command": command, "environment": environment})
+        request = {"worker": worker, "command": command, "variables": self._held_back | variables}
+        _send(self._process.stdin.fileno(), request)
 
     def collect(self) -> tuple[list[WorkerId], list[WorkerId]]:
         """The workers that have ended, and those whose end will not be reported because the launcher died."""
@@ -88,16 +86,29 @@ class Launcher:
             self._process.communicate()
             self._process = None
 
-
-def _without_settings(environment: dict[str, str]) -> dict[str, str]:
-    others = {name: value for name, value in environment.items() if not name.startswith("SIS_")}
-    return others | {"SIS_GLOBAL_SETTINGS_FILE": ""}
+    def _open(self) -> None:
+        """The variables that make settings are held back from the launcher, and given to each worker."""
+        settings = {name: value for name, value in os.environ.items() if name.startswith("SIS_")}
+        others = {name: value for name, value in os.environ.items() if name not in settings}
+        self._held_back = {"SIS_GLOBAL_SETTINGS_FILE": "settings.py"} | settings
+        self._process = subprocess.Popen(
+            [*_THIS_SIS, "launcher"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            cwd=gs.BASE_DIR,
+            env=others | {"SIS_GLOBAL_SETTINGS_FILE": ""},
+            start_new_session=True,  # out of reach of the terminal's Ctrl-C
+        )
+        self._reports = _LineReader(self._process.stdout.fileno())
 
 
 def main(argv: list[str]) -> int:
     """Serve a manager. Returns in the launcher when the manager has gone, and in each worker when it is done."""
+    flush_c_streams = ctypes.CDLL(None).fflush
     gc.freeze()  # spares each worker from copying the pages that a collection would touch
     request = _serve()
+    # The first to be registered is the last to run.
+    atexit.register(_leave_quickly, os.getpid(), len(os.listdir("/dev/fd")), flush_c_streams)
     return _become_worker(**request) if request else 0
 
 
@@ -125,15 +136,31 @@ def _serve() -> dict[str, Any] | None:
     return None
 
 
-def _become_worker(worker: list[Any], command: list[str], environment: dict[str, str]) -> int:
+def _become_worker(worker: list[Any], command: list[str], variables: dict[str, str]) -> int:
+    worker_id = WorkerId(*worker)
     os.setsid()
+    os.environ.update(variables)
     attempt.close_input()
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # what fails next must not be taken for a report
-    attempt.redirect_output(WorkerId(*worker).engine_log())
-    if command[:3] != [*_THIS_SIS, "worker"]:  # the settings have a SIS_COMMAND or worker_wrapper of their own
-        os.execvpe(command[0], command, environment)
-    os.environ.clear()
-    os.environ.update(environment)
+    attempt.redirect_output(worker_id.engine_log())
+    if command[:4] != [*_THIS_SIS, "worker", "--redirect_output"] or len(command) != 7:
+        try:  # the settings have a SIS_COMMAND or worker_wrapper of their own
+            os.execvp(command[0], command)
+        except OSError as error:
+            raise SisyphusError(f"{command[0]} cannot be run: {error.strerror}.") from None
     sys.argv = command[1:]
     gs.load_settings()
-    return worker_module.main(command[3:])
+    return Worker(worker_id).run()
+
+
+def _leave_quickly(pid: int, files_at_start: int, flush_c_streams: Any) -> None:
+    """Skip the interpreter's teardown, which in a forked process takes longer than a small task.
+
+    Threads have been joined and exit handlers run by now. Only a file that the task has left open still needs it.
+    """
+    if os.getpid() == pid and len(os.listdir("/dev/fd")) <= files_at_start + 1:  # one more for the worker's lock
+        with contextlib.suppress(OSError, ValueError):
+            sys.stdout.flush()
+            sys.stderr.flush()
+        flush_c_streams(None)
+        os._exit(0)  # nobody reads the status: the markers tell

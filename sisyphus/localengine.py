@@ -151,6 +151,6 @@ class LocalEngine(EngineBase):
         gpu_ids = [name for name in self._gpu_ids if name not in taken][: size.gpu]
         # Recorded only now: this queue dies with the manager, and what never started must not count as a retry.
         submission.record([worker], "local", engine_info=machine.host_name(), gpu_ids=gpu_ids)
-        environment = {"CUDA_VISIBLE_DEVICES": ",".join(gpu_ids)} if self._gpu_ids else {}
-        self._launcher.start(worker, command, dict(os.environ) | environment)
+        variables = {"CUDA_VISIBLE_DEVICES": ",".join(gpu_ids)} if self._gpu_ids else {}
+        self._launcher.start(worker, command, variables)
         self._running[worker] = _Running(size, gpu_ids, adopted=False)

@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import enum
+import pickle
 import subprocess
 import sys
 import types
@@ -10,6 +11,7 @@ from collections.abc import Container
 from typing import Any
 
 from sisyphus import global_settings as gs
+from sisyphus import plain
 from sisyphus.delayed_ops import try_get
 from sisyphus.errors import HashError
 from sisyphus.hash import get_object_state
@@ -34,6 +36,8 @@ def extract_paths(args: Any) -> set[AbstractPath]:
         if id(value) in seen:
             continue
         seen[id(value)] = value
+        if plain.snapshot(value):
+            continue
         if isinstance(value, dict):
             pending += [v for k, v in value.items() if type(v) not in _SCALARS and not _is_private(k)]
         elif isinstance(value, (list, tuple, set, frozenset)):
@@ -60,7 +64,9 @@ def copy_arguments(value: Any, memo: dict[int, Any], others: list[Any]) -> Any:
     if id(value) in memo:
         return memo[id(value)]
     kind = type(value)
-    if kind is dict:
+    if snapshot := plain.snapshot(value):
+        result = memo[id(value)] = pickle.loads(snapshot)
+    elif kind is dict:
         result = memo[id(value)] = value.copy()
         for key, item in value.items():
             if type(item) not in _SCALARS:

@@ -2,13 +2,14 @@
 
 import contextlib
 import os
+import resource
 import threading
 import time
 from typing import Any
 
 import psutil
 
-from sisyphus.files import write_atomically
+from sisyphus.files import remove, write_atomically
 from sisyphus.machine import GIB, host_name
 from sisyphus.processes import descendants
 
@@ -28,8 +29,7 @@ class UsageRecorder:
         self._writing = threading.RLock()  # a signal handler may write while the main thread does
 
     def start(self) -> None:
-        self._sample([psutil.Process()])
-        self.write()
+        remove(self._path)  # it describes an earlier attempt
         threading.Thread(target=self._watch, daemon=True).start()
 
     def write(self) -> None:
@@ -51,26 +51,28 @@ class UsageRecorder:
     def close(self) -> None:
         """Write the last record, and keep the thread from writing another."""
         self._writing.acquire()
+        if not self._peak["rss"]:  # too short for a sample
+            self._peak = self._peak | {"rss": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / GIB}
         self.write()
 
     def _watch(self) -> None:
         """A worker that is killed for its memory gets no last word, so growth is written down at once."""
         while True:
             time.sleep(0.5 if time.monotonic() - self._start < 30 else 5)
-            self._sample([psutil.Process(), *descendants()])
+            self._sample()
             if self._peak["rss"] > 1.1 * self._written_rss or time.monotonic() - self._written_at > _WRITE_PERIOD:
                 self.write()
 
-    def _sample(self, processes: list[psutil.Process]) -> None:
+    def _sample(self) -> None:
         rss = vms = cpu_seconds = 0.0
-        for process in processes:
+        for process in [psutil.Process(), *descendants()]:
             with contextlib.suppress(psutil.Error):
                 memory = process.memory_info()
                 rss += memory.rss / GIB
                 vms += memory.vms / GIB
                 cpu_seconds += sum(process.cpu_times()[:4])
         now = time.monotonic()
-        percent = 100 * max(0, cpu_seconds - self._cpu_seconds) / (now - self._sampled_at) if self._peak["rss"] else 0.0
+        percent = 100 * max(0, cpu_seconds - self._cpu_seconds) / (now - self._sampled_at)
         self._cpu_seconds, self._sampled_at = cpu_seconds, now
         self._current = {"cpu": round(percent, 1), "rss": rss, "vms": vms}
         self._peak = {name: max(value, self._peak[name]) for name, value in self._current.items()}

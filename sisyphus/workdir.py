@@ -101,7 +101,7 @@ class JobFolder:
         if not os.path.exists(self.file("finished.tar.gz")):
             partial = self.file(".finished.tar.gz.tmp")
             try:
-                with tarfile.open(partial, "w:gz", compresslevel=6) as archive:
+                with tarfile.open(partial, "w:gz", compresslevel=6, format=tarfile.GNU_FORMAT) as archive:
                     for name in names:
                         archive.add(self.file(name), name)
                 os.replace(partial, self.file("finished.tar.gz"))

@@ -25,30 +25,31 @@ from sisyphus.task import Task
 from sisyphus.usage import UsageRecorder
 from sisyphus.workdir import EXTERNAL_INPUTS, WorkerId
 
-_PARSER = argparse.ArgumentParser(prog="sis worker", description="Run one task of a job that has been set up.")
-_PARSER.add_argument("jobdir")
-_PARSER.add_argument("task")
-_PARSER.add_argument("index", nargs="?", type=int, help="in an array task, from 1")
-_PARSER.add_argument("--redirect_output", action="store_true", help="write to the task's log, as engines have it do")
-_PARSER.add_argument("--force_resume", action="store_true", help="run even if finished, or started and not resumable")
-_PARSER.add_argument("--on_each_node", metavar="COMMAND", help=argparse.SUPPRESS)
-_PARSER.add_argument("--engine", help="ignored: a worker needs no engine")
-
 
 def main(argv: list[str]) -> int:
     """Run one task of a job that has been set up."""
-    options = _PARSER.parse_args(argv)
+    parser = argparse.ArgumentParser(prog="sis worker", description=main.__doc__)
+    parser.add_argument("jobdir")
+    parser.add_argument("task")
+    parser.add_argument("index", nargs="?", type=int, help="in an array task, from 1")
+    parser.add_argument("--redirect_output", action="store_true", help="write to the task's log, as under an engine")
+    parser.add_argument("--force_resume", action="store_true", help="run even if finished, or not resumable")
+    parser.add_argument("--on_each_node", metavar="COMMAND", help=argparse.SUPPRESS)
+    parser.add_argument("--engine", help="ignored: a worker needs no engine")
+    options = parser.parse_intermixed_args(argv)
     index = options.index or int(os.environ.get("SLURM_ARRAY_TASK_ID", 1))
     worker = WorkerId(os.path.abspath(options.jobdir), options.task, index)
-    if not wait_for(worker.folder.file("job.save"), gs.WAIT_PERIOD_JOB_FS_SYNC if options.redirect_output else 0):
+    by_hand = not options.redirect_output
+    if not wait_for(worker.folder.file("job.save"), 0 if by_hand else gs.WAIT_PERIOD_JOB_FS_SYNC):
         problem = "is finished and cleaned up" if worker.folder.is_finished() else "is not a job's folder"
         raise SisyphusError(f"{options.jobdir} {problem}: it has no job.save.")
-    by_hand = not options.redirect_output
     return Worker(worker, by_hand, force=options.force_resume, node_command=options.on_each_node).run()
 
 
 class Worker:
-    def __init__(self, worker: WorkerId, by_hand: bool, force: bool, node_command: str | None) -> None:
+    def __init__(
+        self, worker: WorkerId, by_hand: bool = False, force: bool = False, node_command: str | None = None
+    ) -> None:
         self.id = worker
         self.by_hand = by_hand
         self.force = force

@@ -9,7 +9,7 @@ import random
 import numpy
 import pytest
 
-from sisyphus import Job, Task, gs, tk
+from sisyphus import Job, Task, gs, plain, tk
 from sisyphus.delayed_ops import DelayedFormat, DelayedJoin, DelayedSlice
 from sisyphus.errors import HashError, SisyphusError, VariableNotSet
 from sisyphus.hash import short_hash
@@ -35,7 +35,7 @@ class Numbers(list):
     pass
 
 
-def random_structure(chance, paths, depth=4):
+def random_structure(chance, paths, depth=3):
     """Appends the paths that it uses to `paths`."""
     kind = chance.choice(["scalar", "path"] + ["list", "tuple", "dict", "object"] * depth)
     if kind == "scalar":
@@ -43,7 +43,7 @@ def random_structure(chance, paths, depth=4):
     if kind == "path":
         paths.append(tk.Path(f"/{len(paths)}"))
         return paths[-1]
-    items = [random_structure(chance, paths, depth - 1) for _ in range(chance.randrange(4))]
+    items = [random_structure(chance, paths, depth - 1) for _ in range(chance.choice([0, 1, 2, 9]))]
     return {"list": items, "tuple": tuple(items), "dict": dict(enumerate(items)), "object": Options(items)}[kind]
 
 
@@ -56,9 +56,24 @@ def test_fast_copy_equals_deepcopy_and_finds_every_path():
         assert extract_paths(others) == extract_paths(value) == set(paths)
 
 
+def test_remembering_large_values_changes_no_hash(monkeypatch):
+    values = [random_structure(random.Random(seed), [], depth=2) for seed in range(200)]
+    values += [dict.fromkeys("abcdefghi", number) for number in (0, 0.0, False, numpy.float64(0), bytes(8))]
+    remembered = [short_hash(value) for value in 2 * values]
+    monkeypatch.setattr(plain, "LARGE", math.inf)
+    assert remembered == [short_hash(value) for value in 2 * values]
+
+
 def test_equal_looking_values_hash_apart_in_any_order():
     values = [0, False, 0.0, -0.0, "0", b"0", 1, True, 1.0]
-    for wrap in (lambda v: v, lambda v: {"key": v}, lambda v: {v: 1}, lambda v: [v], lambda v: {"key": (v,)}):
+    for wrap in (
+        lambda v: v,
+        lambda v: {"key": v},
+        lambda v: {v: 1},
+        lambda v: [v],
+        lambda v: {"key": (v,)},
+        lambda v: [v] * 9,
+    ):
         forward = [short_hash(wrap(value)) for value in values]
         assert len(set(forward)) == len(values)
         assert [short_hash(wrap(value)) for value in reversed(values)] == forward[::-1]

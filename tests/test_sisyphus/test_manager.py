@@ -6,7 +6,7 @@ import pty
 import subprocess
 import tarfile
 
-from tests.test_sisyphus.harness import SIS, TWO_SLOTS
+from tests.test_sisyphus.harness import SIS, TWO_SLOTS, wait_until
 
 
 def test_runs_what_targets_need_once_and_links_it(setup):
@@ -124,6 +124,15 @@ def test_each_task_has_its_own_process_environment_and_current_code(setup):
     """)
     setup.run()
     assert setup.events()[1::3] == ["('old', None, None, '$HOME', '1')", "(2, None, None, '/somewhere/x', '1')"]
+
+
+def test_task_that_leaves_files_open_or_handlers_behind_loses_nothing(setup):
+    setup.config("""
+        target("open", code="sys.kept = open('kept', 'w'); sys.kept.write('flushed')")
+        target("handler", code="import atexit; atexit.register(note, 'handler ran')")
+    """)
+    setup.run()
+    wait_until(lambda: setup.read(setup.job("open") / "work/kept") == "flushed" and "handler ran" in setup.events())
 
 
 def test_update_callbacks_async_configs_and_reports_extend_the_graph(setup):
