@@ -154,6 +154,7 @@ def _members(obj: Any) -> dict[str, Any]:
     if isinstance(obj, (types.BuiltinFunctionType, types.MethodWrapperType)):
         return {"__self__": obj.__self__, "__name__": obj.__name__}
     members = dict(getattr(obj, "__dict__", {}))
+    members |= {name: getattr(obj, name) for name in getattr(obj, "__slots__", ()) if hasattr(obj, name)}
     for name in dir(obj):
         if name not in members and (value := _member(obj, name)) is not _ABSENT:
             members[name] = value

@@ -46,8 +46,7 @@ class Job(metaclass=JobSingleton):
     _sis_hold_job = False
     _sis_known_finished = False
 
-    def __init__(self) -> None:
-        pass
+    # No `__init__` here: the ids of jobs that lack one hash the `args` and `kwargs` of `object.__init__`.
 
     # What subclasses override
 

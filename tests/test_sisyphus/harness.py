@@ -16,7 +16,7 @@ from sisyphus.workdir import WorkerId
 from tests.support import ROOT
 
 SIS = [sys.executable, str(ROOT / "sisyphus" / "__main__.py")]
-TIMEOUT = 600
+TIMEOUT = 600  # seconds; enough for a training on an overloaded machine
 SETTINGS = """\
 JOB_AUTO_CLEANUP = False
 WAIT_PERIOD_BETWEEN_CHECKS = 0.1

@@ -12,7 +12,7 @@ import pytest
 from sisyphus import Job, Task, gs, plain, tk
 from sisyphus.delayed_ops import DelayedFormat, DelayedJoin, DelayedSlice
 from sisyphus.errors import HashError, SisyphusError, VariableNotSet
-from sisyphus.hash import short_hash
+from sisyphus.hash import short_hash, sis_hash_helper
 from sisyphus.tools import copy_arguments, extract_paths
 
 
@@ -109,6 +109,17 @@ def test_init_gets_defaults_uncopied_and_arguments_that_hash_has_dropped():
 
     job = Flexible(verbose=True)
     assert job.seen == (True, {"verbose": True}) and job._sis_inputs == {default_file}
+
+
+def test_job_without_init_and_slots_with_special_names_hash_as_in_rwths_sisyphus():
+    class Bare(Job):
+        pass
+
+    class Slotted:
+        __slots__ = ("__weakref__",)
+
+    assert Bare().job_id().endswith(".C2vvGUniNIHh")
+    assert sis_hash_helper(Slotted()).endswith(b"(dict, (tuple, (str, '__weakref__'), (NoneType))))")
 
 
 def test_two_classes_cannot_claim_one_id():

@@ -258,3 +258,20 @@ def test_work_folder_of_rwths_sisyphus_is_adopted_without_a_rerun(setup, shared,
     assert setup.read("output/stats/total") == "10\n"
     links = [path for path in setup.path.rglob("*") if path.is_symlink()]
     assert len(links) == 6 and all(os.readlink(link).startswith(str(setup.path)) for link in links)
+
+
+def test_waiting_manager_does_not_look_at_finished_jobs_again(setup):
+    setup.config("""
+        class Watched(Step):
+            def _sis_folder(self):
+                note(f"look {self.name}")
+                return super()._sis_folder()
+        first = Watched("first")
+        tk.register_output("last", Watched("last", [first.out], code="until('go')").out)
+    """)
+    manager = setup.start("manager", "-r")
+    setup.wait_for_event("start last")
+    setup.wait_for_event("look last", count=setup.events().count("look last") + 6)
+    assert "look first" not in setup.events()[setup.events().index("start last") :]
+    setup.write("go")
+    manager.finish()
