@@ -52,12 +52,11 @@ TASKS = {
 def run_task(config: Config) -> None:
     sys.path += [folder for folder in map(str, config.import_paths) if folder not in sys.path]
     try:
-        importlib.import_module(f"{__name__}.{TASKS[config.task]}").run(config)
+        _import_quickly(f"{__name__}.{TASKS[config.task]}").run(config)
     finally:
         if torch := sys.modules.get("torch"):  # undo what a task sets, since other work may follow in this process
             torch.set_grad_enabled(True)
             torch.set_flush_denormal(False)
-    _import_quickly(f"{__name__}.{TASKS[config.task]}").run(config)
 
 
 def _import_quickly(name: str) -> ModuleType:
