@@ -22,7 +22,7 @@ def run_with_inputs(job, done):
 def test_an_imported_model_is_tuned_searched_and_rescored(save_ctc_model, lm_folder, tones, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(gs, "BASE_DIR", str(tmp_path))
-    monkeypatch.setattr(_launcher, "launch", lambda file, *_: run_task(load_config([file])))
+    monkeypatch.setattr(_launcher, "launch", lambda file, threads: run_task(load_config([file])))
     train, dev = tk.Path(str(tones.train)), tk.Path(str(tones.dev))
     data = corpora.Data(name="tones", train=train, dev=dev, tests={"dev": dev}, text=train, vocabulary=tones.vocabulary)
     model = ImportCtcModel(HuggingFace(folder=save_ctc_model()), lowercase=True).out_model
