@@ -4,9 +4,9 @@ import collections
 import functools
 import pathlib
 
-from recipe import prefixed
 from toy import jobs, things
 
+from recipe import prefixed
 from sisyphus import tk
 from sisyphus.hash import short_hash
 
