@@ -156,10 +156,13 @@ def compare_training(arguments, vocabulary, folder):
 def compare_initialization(vocabulary, folder):
     config = InitializeConfig(device="cpu", model_def=LARGE, vocabulary=vocabulary, model=folder / "ours")
     (folder / "init.py").write_text(render_config(config))
-    commands = [[*MEROPE, folder / "init.py"], [sys.executable, "-c", BARE_TORCH.format(spec=LARGE), folder / "bare.pt"]]
+    commands = [
+        [*MEROPE, folder / "init.py"],
+        [sys.executable, "-c", BARE_TORCH.format(spec=LARGE), folder / "bare.pt"],
+    ]
     ours, bare = map(min, zip(*([measure(command)[0] for command in commands] for _ in range(2)), strict=True))
     size = (folder / "bare.pt").stat().st_size / 4e6
-    print(f"InitModel, {size:.0f}M parameters: torch {bare:.1f} s, Merope {ours:.1f} s, ratio {ours / bare:.2f} (at most 1.5)")
+    print(f"InitModel, {size:.0f}M: torch {bare:.1f} s, Merope {ours:.1f} s, ratio {ours / bare:.2f} (at most 1.5)")
 
 
 def main():

@@ -26,6 +26,12 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
+def remove_partial_files(folder: Path, pattern: str) -> None:
+    """Delete what killed writers have left of the files whose names match `pattern`."""
+    for file in folder.glob(f".partial-????????-{pattern}"):
+        file.unlink(missing_ok=True)
+
+
 def write_text(path: str | os.PathLike[str], text: str) -> None:
     """Write UTF-8, gzipped if the name ends in .gz."""
     data = text.encode()

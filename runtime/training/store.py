@@ -66,12 +66,6 @@ class CheckpointStore:
             )
         return None
 
-    def remove_partial_files(self) -> None:
-        """Delete what a run that was killed while saving has left."""
-        for file in self.prefix.parent.glob(".partial-*"):
-            if f"-{self.prefix.name}." in file.name:
-                file.unlink()
-
     def _states(self) -> list[tuple[tuple[int, int], list[Path]]]:
         """The next (epoch, update) of each resumable state and its files, newest first."""
         states = []

@@ -20,6 +20,7 @@ from runtime.data.batching import inference_batches
 from runtime.data.datasets import Dataset
 from runtime.data.loader import load_batch, load_batches
 from runtime.errors import DataError, abridged
+from runtime.formats.atomic import remove_partial_files
 from runtime.formats.learning_rates import EpochData, read_learning_rates, write_learning_rates
 from runtime.models.functions import FunctionModel, call_with
 from runtime.specs._types import NonNegative, coerce
@@ -64,7 +65,8 @@ class Trainer:
     def resume(self) -> bool:
         """Go on from the newest checkpoint, if there is one."""
         if self.ranks.leads:
-            self.store.remove_partial_files()
+            remove_partial_files(self.store.prefix.parent, f"{self.store.prefix.name}.*.pt")
+            remove_partial_files(self.history_file.parent, self.history_file.name)
         if (found := self.store.load_newest()) is None:
             return False
         self.position, state = found

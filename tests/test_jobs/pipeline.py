@@ -30,7 +30,9 @@ GREEDY = """asr.report("tones", {"greedy": asr.recognize(run.last(), data.tests,
 
 
 def write_experiment(folder, tones, rest, training=""):
-    shutil.copytree(ROOT / "recipe", folder / "recipe", dirs_exist_ok=True, ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copytree(
+        ROOT / "recipe", folder / "recipe", dirs_exist_ok=True, ignore=shutil.ignore_patterns("__pycache__")
+    )
     shutil.copy(ROOT / "settings.py", folder)
     shutil.rmtree(folder / "__pycache__", ignore_errors=True)
     text = EXPERIMENT.format(train=str(tones.train), dev=str(tones.dev), training=training, rest=rest)

@@ -20,10 +20,12 @@ from tests.test_runtime.test_training.test_trainer import assert_same, weights_a
 from tests.test_sisyphus.harness import is_alive, wait_until
 from tests.tiny import train_config
 
-# Forks spare each attempt the import of torch. An attempt dies at its n-th change to a file.
+# First an undisturbed run. Then attempts, forked to spare the imports, that die at their n-th change to a file.
 KILLED_WHILE_SAVING = """
-import os, signal, sys, torch._dynamo, runtime.tasks.train
+import os, signal, sys
 from runtime import cli
+
+assert cli.main(["run", sys.argv[1], "++model", os.path.dirname(sys.argv[1]) + "/whole/epoch"]) == 0
 
 def run(survives):
     def hook(event, arguments):
@@ -75,9 +77,9 @@ def test_a_run_killed_again_and_again_while_saving_ends_with_the_same_weights(to
     (tmp_path / "config.py").write_text(render_config(config))
     moments = [*map(str, random.Random(0).sample(range(14), 14)), "9999"]
     command = [sys.executable, "-c", KILLED_WHILE_SAVING, tmp_path / "config.py", *moments]
-    statuses = subprocess.check_output(command, cwd=ROOT, text=True).split()
+    statuses = subprocess.check_output(command, cwd=ROOT, env=os.environ | {"OMP_NUM_THREADS": "1"}, text=True).split()
     assert statuses.count("-9") >= 10 and set(statuses) == {"-9", "0"}
-    assert_same(final_weights(config), weights_after(config.replace(model=tmp_path / "whole/epoch")))
+    assert_same(final_weights(config), final_weights(config.replace(model=tmp_path / "whole/epoch")))
     assert list(read_learning_rates(tmp_path / "killed/learning_rates")) == [1, 2, 3, 4]
     assert not list(tmp_path.glob("killed/.partial*"))
 
