@@ -80,7 +80,7 @@ def transducer_step(device: str, variant: str) -> Run:
         return output((frames + positions).tanh())
 
     if variant == "lean":
-        return lambda: kernels.lean_rnnt_loss(encoded, predicted, joint, *rest, chunk_cells=4096).sum().backward()
+        return lambda: kernels.lean_rnnt_loss(encoded, predicted, joint, *rest, chunk_cells=2048).sum().backward()
     loss = torch_rnnt if variant == "torch" else kernels.rnnt_loss
     return lambda: loss(joint(encoded[:, :, None], predicted[:, None]), *rest).sum().backward()
 

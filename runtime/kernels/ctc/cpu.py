@@ -11,7 +11,7 @@ from numpy import float32
 from torch import Tensor
 
 from runtime.jit import jit
-from runtime.kernels.bridge import as_array, differentiable_loss
+from runtime.kernels.bridge import as_array, differentiable_loss, new_array
 from runtime.kernels.threads import for_each_sequence
 from runtime.kernels.vector_math import flushed, log_add
 
@@ -19,7 +19,7 @@ from runtime.kernels.vector_math import flushed, log_add
 def loss(scores: Tensor, labels: Tensor, frames: Tensor, label_counts: Tensor) -> Tensor:
     values, repeated = as_array(scores), as_array(labels == labels.roll(1, 1))
     frame_counts, state_counts = frames.tolist(), (label_counts + 1).tolist()
-    log_likelihoods, posteriors = np.empty(len(scores)), np.empty(scores.shape, float32)
+    log_likelihoods, posteriors = np.empty(len(scores)), new_array(scores.shape)
 
     def work(b: int) -> None:
         repeats = repeated[b, : state_counts[b]]

@@ -11,7 +11,7 @@ from torch import Tensor
 from runtime.kernels.automata import Automata
 from runtime.kernels.automata.trellis import build_trellis
 from runtime.kernels.backends import implementation
-from runtime.kernels.bridge import differentiable_loss
+from runtime.kernels.bridge import differentiable_loss, new_tensor
 from runtime.kernels.checks import Lengths, check_scores, checked_lengths, within
 from runtime.kernels.log_domain import LOG_NEGLIGIBLE
 
@@ -50,7 +50,8 @@ def fast_baum_welch(
 
     `am_scores` is [T, B, V], `mask` [T, B] is 1 on real frames, and the rest is as in `Automata`. Returns `fwdbwd`
     [T, B, V], the -log posteriors, which are infinite on padding; and `obs_scores` [T, B], which hold the loss in row 0
-    and on every real frame. For a sequence without a path that loss is infinite, where RETURNN reports 0.
+    and on every real frame. For a sequence without a path that loss is infinite, where RETURNN reports 0. On
+    a CPU, posteriors below about 1e-147 may come out as zero.
     """
     check_scores("am_scores", am_scores, "T, B, V")
     costs = am_scores.transpose(0, 1)
@@ -59,7 +60,7 @@ def fast_baum_welch(
     scores = trellis.scores(costs, frames, normalize=False).neg_()
     sums = implementation("full_sum", scores).forward_backward(scores, trellis, frames, False)
 
-    fwdbwd = scores.new_full(am_scores.shape, torch.inf)
+    fwdbwd = new_tensor(scores, am_scores.shape).fill_(torch.inf)
     labels = trellis.labels.expand(len(fwdbwd), -1, -1)  # a padded column has some real label, hence the minimum
     fwdbwd.scatter_reduce_(2, labels, sums.log_posteriors.neg_().transpose(0, 1), "amin")
     reported = within(frames.clamp(min=1), len(fwdbwd)).T

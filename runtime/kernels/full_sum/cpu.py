@@ -13,7 +13,7 @@ from torch import Tensor
 from runtime.jit import jit
 from runtime.kernels.automata.cpu import Automaton, unbatched
 from runtime.kernels.automata.trellis import Trellis
-from runtime.kernels.bridge import as_array
+from runtime.kernels.bridge import as_array, new_array
 from runtime.kernels.full_sum import Sums
 from runtime.kernels.threads import for_each_sequence
 from runtime.kernels.vector_math import exp_above, inline, log
@@ -25,7 +25,7 @@ _SMALLEST = np.exp(_LOG_SMALLEST)
 
 def forward_backward(scores: Tensor, trellis: Trellis, frames: Tensor, count_edges: bool) -> Sums:
     values, automata, frame_counts = as_array(scores), unbatched(trellis), frames.tolist()
-    log_likelihoods, log_posteriors = np.empty(len(scores)), np.empty(scores.shape, float32)
+    log_likelihoods, log_posteriors = np.empty(len(scores)), new_array(scores.shape)
     edge_counts = np.zeros(trellis.weights.shape)
 
     def work(b: int) -> None:

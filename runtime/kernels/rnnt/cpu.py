@@ -6,7 +6,7 @@ from numpy import float32
 from torch import Tensor
 
 from runtime.jit import jit
-from runtime.kernels.bridge import as_array, differentiable_loss
+from runtime.kernels.bridge import as_array, differentiable_loss, new_array
 from runtime.kernels.threads import for_each_sequence
 from runtime.kernels.vector_math import flushed, log_add
 
@@ -14,7 +14,7 @@ from runtime.kernels.vector_math import flushed, log_add
 def loss(scores: Tensor, frames: Tensor, label_counts: Tensor, monotonic: bool) -> Tensor:
     values, frame_counts, labels = as_array(scores), frames.tolist(), label_counts.tolist()
     delay = 0 if monotonic else 1  # steps by which each label holds back the frames
-    log_likelihoods, posteriors = np.empty(len(scores)), np.empty(scores.shape, float32)
+    log_likelihoods, posteriors = np.empty(len(scores)), new_array(scores.shape)
 
     def work(b: int) -> None:
         label_shares = np.empty((frame_counts[b] + delay * labels[b], labels[b] + 1), float32)

@@ -17,7 +17,7 @@ from runtime.kernels.softmax import label_scores
 
 Joint = Callable[[Tensor, Tensor], Tensor]
 
-_CPU_CHUNK_CELLS = 4096
+_CPU_CHUNK_CELLS = 2048
 _GPU_CHUNK_CELLS = 65536  # smaller chunks would take longer to launch than to compute
 
 

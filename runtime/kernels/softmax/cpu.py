@@ -8,7 +8,7 @@ from numpy import float32
 from torch import Tensor
 
 from runtime.jit import jit
-from runtime.kernels.bridge import as_array
+from runtime.kernels.bridge import as_array, new_array
 from runtime.kernels.threads import for_each_sequence
 from runtime.kernels.vector_math import exp, maximum
 
@@ -22,7 +22,7 @@ class _LabelScores(torch.autograd.Function):
     def forward(ctx: Any, logits: Tensor, labels: Tensor, frames: Tensor, positions: Tensor) -> Tensor:
         values, kept = as_array(logits), as_array(labels).view(np.uint64)
         extents: list[tuple[int, int]] = list(zip(frames.tolist(), positions.tolist(), strict=True))
-        scores = np.empty((*logits.shape[:3], labels.shape[2]), float32)
+        scores = new_array((*logits.shape[:3], labels.shape[2]))
         normalisers = np.empty((*logits.shape[:3], 2), float32)  # the largest logit, and the sum of e^(logit - it)
         for_each_sequence(lambda b: _normalise(values[b], kept[b], *extents[b], normalisers[b], scores[b]), frames)
         ctx.save_for_backward(logits, frames)
@@ -35,7 +35,7 @@ class _LabelScores(torch.autograd.Function):
         logits, frames = ctx.saved_tensors
         values, incoming = as_array(logits), as_array(score_gradient)
         extents: list[tuple[int, int]] = ctx.extents
-        gradient = np.zeros(logits.shape, float32)  # unlike torch, NumPy asks for huge pages, which fault in faster
+        gradient = new_array(logits.shape)
 
         def work(b: int) -> None:
             _differentiate(values[b], ctx.kept[b], *extents[b], ctx.normalisers[b], incoming[b], gradient[b])
@@ -77,12 +77,16 @@ def _differentiate(
     score_gradient: np.ndarray,
     gradient: np.ndarray,
 ) -> None:
+    gradient[frames:] = 0
     for t in range(frames):
+        gradient[t, positions:] = 0
         for p in range(positions):
             total = float32(0)
             for k in range(labels.shape[1]):
                 total += score_gradient[t, p, k]
-            if total != 0:  # most of a transducer's lattice lies on no likely path
+            if total == 0:  # most of a transducer's lattice lies on no likely path
+                gradient[t, p] = 0
+            else:
                 largest, factor = normalisers[t, p, 0], -total / normalisers[t, p, 1]
                 for v in range(logits.shape[2]):
                     gradient[t, p, v] = factor * exp(logits[t, p, v] - largest)
