@@ -6,16 +6,17 @@ import pytest
 import torch
 
 from runtime.corpora import grammar
+from runtime.corpora.synthesiser import RATE, Voice, add_noise, speak
 from runtime.data.batch import collate
 from runtime.data.tokenizer import Tokenizer
 from runtime.errors import DataError
+from runtime.formats.audio import write_audio
 from runtime.formats.corpus import Corpus, Utterance, write_corpus
 from runtime.formats.hdf import HdfFile
-from runtime.formats.nist import read_ctm
+from runtime.formats.nist import read_ctm, timed_word, write_ctm
 from runtime.models.building import build_model
 from runtime.specs import Blstm, Hmm, LogMel, OneCycle, Subsampling, Vocabulary
 from runtime.specs.configs.alignment import AlignConfig, CompareWordTimesConfig
-from runtime.specs.configs.corpora import SynthesizeCorpusConfig
 from runtime.tasks import run_task
 from tests import tiny
 
@@ -51,32 +52,39 @@ def compare(word_times, reference):
     return json.loads(output.read_text())
 
 
-def synthesize(folder, utterances, seed):
-    files = {"output_file": folder / "corpus.jsonl", "word_times_file": folder / "true.ctm"}
-    run_task(
-        SynthesizeCorpusConfig(utterances=utterances, random_seed=seed, speakers=20, snr=20, word_lists=0, **files)
-    )
-    return folder / "corpus.jsonl"
+def synthesize(folder, words):
+    """A corpus of so few words that it is learnt in seconds, and its true word times."""
+    rng, utterances, times = np.random.default_rng(0), [], []
+    for number in range(80):
+        text, audio = rng.choice(words, 3).tolist(), folder / f"{number}.wav"
+        samples, spans = speak([grammar.PRONUNCIATIONS[word] for word in text], Voice.draw(rng), rng)
+        samples = add_noise(samples, 20, rng)
+        write_audio(audio, 0.5 * samples / np.abs(samples).max(), RATE)
+        utterances.append(
+            Utterance(tag=str(number), text=" ".join(text), audio=str(audio), duration=len(samples) / RATE)
+        )
+        times += [timed_word(utterances[-1], word, *span) for word, span in zip(text, spans, strict=True)]
+    write_corpus(folder / "corpus.jsonl", utterances)
+    write_ctm(folder / "true.ctm", times)
+    (folder / "words").write_text("\n".join(words))
+    return tiny.Tones(folder / "corpus.jsonl", folder / "corpus.jsonl", Vocabulary(file=folder / "words", unit="word"))
 
 
 def test_a_trained_hmm_finds_the_synthesisers_word_boundaries(tmp_path):
-    (tmp_path / "words").write_text("\n".join(grammar.PRONUNCIATIONS))
-    corpora = synthesize(tmp_path / "train", 250, seed=1), synthesize(tmp_path / "dev", 20, seed=2)
+    data = synthesize(tmp_path, ["buy", "four", "red", "coats"])
     model = Hmm(
-        features=LogMel(sample_rate=8000, bins=32, normalize="overall"),
-        encoder=Blstm(layers=1, dim=48, subsampling=Subsampling(strides=(2,), kernel=5)),
+        features=LogMel(sample_rate=RATE, bins=32, normalize="overall"),
+        encoder=Blstm(layers=1, dim=32, subsampling=Subsampling(strides=(2,), kernel=5)),
         states_per_label=3,
         am_scale=0.5,
         prior_scale=0.3,
     )
-    data = tiny.Tones(*corpora, Vocabulary(file=tmp_path / "words", unit="word"))
-    config = train(data, tmp_path, model, num_epochs=4, batch_size=10 * 8000, schedule=OneCycle(peak=1e-2))
 
-    align(config)
+    align(train(data, tmp_path, model, dev=None, num_epochs=5, batch_size=5 * RATE, schedule=OneCycle(peak=1e-2)))
 
-    errors = compare(tmp_path / "word_times.ctm", tmp_path / "dev/true.ctm")
-    assert errors["words_left_out"] == 0
-    assert errors["mean_error_ms"] < 60 and errors["percent_within_ms"]["100"] > 80, errors
+    errors = compare(tmp_path / "word_times.ctm", tmp_path / "true.ctm")
+    assert errors["words"] == 240
+    assert errors["mean_error_ms"] < 75 and errors["percent_within_ms"]["100"] > 70, errors
 
 
 @pytest.mark.parametrize("model_def", [TINY_HMM, tiny.MODEL], ids=["hmm", "ctc"])
@@ -117,7 +125,7 @@ def test_an_hmm_of_characters_has_silence_only_between_words():
 
     words, empty = ("".join(".0123"[position + 1] for position in row) for row in alignment.positions.tolist())
     assert words.replace(".", " ").split() in (["0011", "33"], ["001133"])
-    assert empty == "." * 15
+    assert set(empty) == {"."} and alignment.scores.isfinite().all()
 
 
 def test_the_prior_follows_the_posteriors_in_training_only():

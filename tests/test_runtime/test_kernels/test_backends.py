@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 import types
@@ -76,15 +77,13 @@ def test_the_numba_kernels_pass_the_self_check(operation):
     self_check.compare(operation, backends._module(operation, "numba"), backends._module(operation, "reference"), CPU)
 
 
-def test_the_kernels_need_none_of_our_other_dependencies():
+def test_the_kernels_and_their_tests_need_none_of_our_other_dependencies():
     script = """
 import sys
 for name in "h5py hypothesis IPython matplotlib psutil rapidfuzz rich sentencepiece soundfile soxr triton".split():
     sys.modules[name] = None
-import torch, tests.conftest
-from runtime.kernels import ctc_loss, edit_distance
-labels = torch.tensor([[1]])
-print(edit_distance(labels, labels + 1, [1], [1]).item(), ctc_loss(torch.zeros(1, 1, 2), labels, [1], [1]).exp().item())
+import pytest
+sys.exit(pytest.main(["tests/test_runtime/test_kernels", "-k", "test_sequences_of_no_width and not gpu"]))
 """
-    printed = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True)
-    assert [float(number) for number in printed.split()] == pytest.approx([1, 2])
+    environment = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    subprocess.run([sys.executable, "-c", script], cwd=ROOT, env=environment, check=True)
