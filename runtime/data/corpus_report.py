@@ -76,7 +76,7 @@ def plot_lengths(path: FilePath, summary: dict[str, Any]) -> None:
     axes = figure.subplots()
     if summary["seconds"]:
         axes.stairs(summary["seconds"]["histogram"]["counts"], summary["seconds"]["histogram"]["edges"], fill=True)
-    title = f"{summary['utterances']:,} utterances, {summary['hours']:,.2f} hours"
+    title = f"{summary['utterances']:,} utterances, {summary['hours']:.4g} hours"
     axes.set(title=title, xlabel="seconds", ylabel="utterances")
     with atomic_path(path) as partial:
         figure.savefig(partial, dpi=110)
