@@ -41,7 +41,7 @@ from runtime.specs import BeamSearch, Ngram, Vocabulary
 from runtime.tasks._setup import start_inference
 
 PRUNING = Pruning(size=16, threshold=BeamSearch.threshold, candidates=BeamSearch.candidates)
-LM_SCALES = (0.25, 0.5, 1.0)
+LM_SCALES = (0.5, 0.25, 1.0)  # the first wins a tie
 TARGET_WITHOUT_LM, TARGET_WITH_LM = 25, 5
 
 
@@ -59,9 +59,10 @@ def merope(case, lm_scale):
 
 
 def flashlight_text(case, lm_scale):
+    candidates = PRUNING.candidates if lm_scale else PRUNING.size  # without an LM, more could never enter the beam
     options = {
         "beam_size": PRUNING.size,
-        "beam_size_token": min(PRUNING.candidates, len(case.tokenizer)) + 1,  # with the blank
+        "beam_size_token": min(candidates, len(case.tokenizer) + 1),
         "beam_threshold": PRUNING.threshold,
         "lm_weight": lm_scale * math.log(10),
         "sil_score": 0.0,
@@ -174,7 +175,7 @@ def synthetic_cases(folder):
         ("synthetic characters", Tokenizer.from_labels(letters + "' ", unit="char"), 15),
         ("synthetic subwords", load_tokenizer(Vocabulary(file=folder / "pieces.model", unit="sentencepiece")), 40),
     ]:
-        references = [sentence(length) for _ in range(45)]
+        references = [sentence(length) for _ in range(75)]
         yield Case(name, tokenizer, arpa, [(peaky(rng, tokenizer, reference), reference) for reference in references])
 
 

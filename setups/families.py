@@ -1,7 +1,7 @@
 """CTC, a transducer and an attention model on connected digits, in one report with their real-time factors.
 
 The CTC training is that of digits.py, which also says where the audio comes from. The other two start from its
-encoder, and so need only a few more passes over the data.
+encoder, and so need only a few more passes over the data. The transducer leaves that encoder as it is.
 """
 
 from recipe import asr, corpora
@@ -24,6 +24,7 @@ TRANSDUCER = Transducer(
     encoder=CTC.encoder,
     predictor=StatelessDecoder(dim=32),
     joint_dim=64,
+    monotonic=True,  # a standard transducer with this predictor drops one of two equal digits
 )
 ATTENTION = Attention(
     features=CTC.features,
@@ -31,22 +32,23 @@ ATTENTION = Attention(
     encoder=CTC.encoder,
     decoder=TransformerDecoder(layers=2, dim=96, heads=4, feed_forward_factor=2),
 )
-FURTHER_TRAINING = TRAINING.replace(epochs=6, schedule=OneCycle(peak=1.5e-3, warmup=0.1))
+TRANSDUCER_TRAINING = TRAINING.replace(epochs=2, schedule=OneCycle(peak=1e-2, warmup=0.1), freeze=["encoder.*"])
+ATTENTION_TRAINING = TRAINING.replace(epochs=6, schedule=OneCycle(peak=1.5e-3, warmup=0.1))
 
 
 def py() -> None:
     data = corpora.digits()
     ctc = asr.train("ctc", CTC, data, TRAINING)
     encoder = [Preload(filename=ctc.last().checkpoint, ignore_missing=True)]
-    systems = {
-        "CTC": (ctc, BeamSearch(size=8)),
-        "transducer": (asr.train("transducer", TRANSDUCER, data, FURTHER_TRAINING, encoder), BeamSearch(size=8)),
-        "attention": (asr.train("attention", ATTENTION, data, FURTHER_TRAINING, encoder), BeamSearch(size=8, ctc=True)),
-    }
+    transducer = asr.train("transducer", TRANSDUCER, data, TRANSDUCER_TRAINING, encoder)
+    attention = asr.train("attention", ATTENTION, data, ATTENTION_TRAINING, encoder)
 
     results = {}
-    for name, (run, search) in systems.items():
-        best = asr.best_by_wer([run.average(best=2), run.last()], data.dev, search)
-        results[f"{name}, greedy"] = asr.recognize(best, data.tests, Greedy())
-        results[f"{name}, beam search"] = asr.recognize(best, data.tests, search)
+    for name, model, search in [
+        ("CTC", ctc.average(best=2), BeamSearch(size=8)),
+        ("transducer", transducer.last(), BeamSearch(size=8)),
+        ("attention", attention.last(), BeamSearch(size=8, ctc=True)),
+    ]:
+        results[f"{name}, beam search"] = asr.recognize(model, data.tests, search)
+        results[f"{name}, greedy"] = asr.recognize(model, data.tests, Greedy())
     asr.report("families", results, data)

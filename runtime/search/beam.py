@@ -1,22 +1,28 @@
 """The hypotheses of a batch, with their named scores and the states of their scorers."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from runtime.search.hypothesis import Hypothesis
+from runtime.search.hypothesis import Hypothesis, Pruning
 from runtime.search.label_scorers import LabelScorer
 from runtime.search.state import put, take
+
+
+class BeamSettings(NamedTuple):
+    scorers: Mapping[str, LabelScorer]  # what is fused with the acoustic model, whose own score is named "am"
+    scales: Mapping[str, float]
+    pruning: Pruning
+    max_labels: Tensor  # [B]: the length limit of each utterance
 
 
 class Beam:
     """Has `size` rows for each utterance: N = batch * size rows in all. The search knows which of them are in use."""
 
-    def __init__(
-        self, scorers: Mapping[str, LabelScorer], scales: Mapping[str, float], size: int, max_labels: Tensor
-    ) -> None:
-        """`max_labels` [B] limits the length of each utterance's hypotheses."""
+    def __init__(self, settings: BeamSettings) -> None:
+        scorers, scales, (size, _, _), max_labels = settings
         self.batch, self.size, self.scales = len(max_labels), size, scales
         self.rows = torch.arange(self.batch * size, device=max_labels.device)
         self.first_rows = self.rows[::size, None]  # [B, 1]
@@ -43,7 +49,7 @@ class Beam:
         return torch.stack([self.scales[name] * score for name, score in scores.items() if self.scales[name]]).sum(0)
 
     def extend(self, rows: Tensor, parents: Tensor, labels: Tensor, scores: Mapping[str, Tensor]) -> None:
-        """Overwrite `rows` with the hypotheses in `parents`, each one label longer. All arguments are [M].
+        """Overwrite `rows` with the hypotheses in `parents`, each one label longer. All are [M]; `rows` rise.
 
         The other rows stay where they are, so a step in which few labels are emitted moves few caches.
         """
@@ -54,7 +60,7 @@ class Beam:
         for name, scorer in self._scorers.items():
             self.scores[name][rows] = scores[name]
             advanced = scorer.advance(take(self.states[name], parents), labels)
-            self.states[name] = advanced if rows is self.rows else put(self.states[name], rows, advanced)
+            self.states[name] = advanced if len(rows) == len(self.rows) else put(self.states[name], rows, advanced)
 
     def hypotheses(self, rows: Tensor, scores: Mapping[str, Tensor]) -> list[tuple[int, Hypothesis]]:
         """The utterance and the hypothesis of each of `rows`. `scores` holds their final scores, [N]."""

@@ -5,7 +5,7 @@
 
 import abc
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -16,9 +16,10 @@ from runtime.models.attention import Attention
 from runtime.models.decoders import label_losses
 from runtime.models.transducer import Transducer
 from runtime.search.alignment import LabelTime, align_ctc, align_transducer, spread_evenly
+from runtime.search.beam import BeamSettings
 from runtime.search.frame_scorers import CtcFrames, TransducerFrames
 from runtime.search.greedy import greedy_attention, greedy_ctc, greedy_transducer
-from runtime.search.hypothesis import Hypothesis, Pruning
+from runtime.search.hypothesis import Hypothesis
 from runtime.search.label_scorers import LabelScorer, Network, NetworkScorer
 from runtime.search.label_sync import label_sync_search
 from runtime.search.time_sync import time_sync_search
@@ -33,15 +34,7 @@ class Family(abc.ABC):
     def greedy(self, encoded: Tensor, lengths: Tensor, max_labels: Tensor) -> list[Hypothesis]: ...
 
     @abc.abstractmethod
-    def beam_search(
-        self,
-        encoded: Tensor,
-        lengths: Tensor,
-        scorers: Mapping[str, LabelScorer],
-        scales: Mapping[str, float],
-        pruning: Pruning,
-        max_labels: Tensor,
-    ) -> list[list[Hypothesis]]: ...
+    def beam_search(self, encoded: Tensor, lengths: Tensor, settings: BeamSettings) -> list[list[Hypothesis]]: ...
 
     @abc.abstractmethod
     def force(self, frames: Tensor, targets: Tensor, target_lengths: Tensor) -> Tensor:
@@ -65,17 +58,8 @@ class CtcFamily(Family):
     def greedy(self, encoded: Tensor, lengths: Tensor, max_labels: Tensor) -> list[Hypothesis]:
         return greedy_ctc(self.model.ctc_log_probs(encoded), lengths)
 
-    def beam_search(
-        self,
-        encoded: Tensor,
-        lengths: Tensor,
-        scorers: Mapping[str, LabelScorer],
-        scales: Mapping[str, float],
-        pruning: Pruning,
-        max_labels: Tensor,
-    ) -> list[list[Hypothesis]]:
-        frames = CtcFrames(self.model.ctc_log_probs(encoded), lengths)
-        return time_sync_search(frames, scorers, scales, pruning, max_labels)
+    def beam_search(self, encoded: Tensor, lengths: Tensor, settings: BeamSettings) -> list[list[Hypothesis]]:
+        return time_sync_search(CtcFrames(self.model.ctc_log_probs(encoded), lengths), settings)
 
     def force(self, frames: Tensor, targets: Tensor, target_lengths: Tensor) -> Tensor:
         log_probs = self.model.ctc_log_probs(frames[None]).expand(len(targets), -1, -1)
@@ -96,16 +80,8 @@ class TransducerFamily(Family):
     def greedy(self, encoded: Tensor, lengths: Tensor, max_labels: Tensor) -> list[Hypothesis]:
         return greedy_transducer(self._frame_scorer(encoded, lengths), max_labels)
 
-    def beam_search(
-        self,
-        encoded: Tensor,
-        lengths: Tensor,
-        scorers: Mapping[str, LabelScorer],
-        scales: Mapping[str, float],
-        pruning: Pruning,
-        max_labels: Tensor,
-    ) -> list[list[Hypothesis]]:
-        return time_sync_search(self._frame_scorer(encoded, lengths), scorers, scales, pruning, max_labels)
+    def beam_search(self, encoded: Tensor, lengths: Tensor, settings: BeamSettings) -> list[list[Hypothesis]]:
+        return time_sync_search(self._frame_scorer(encoded, lengths), settings)
 
     def force(self, frames: Tensor, targets: Tensor, target_lengths: Tensor) -> Tensor:
         lengths = torch.full_like(target_lengths, len(frames))
@@ -141,17 +117,8 @@ class AttentionFamily(Family):
     def greedy(self, encoded: Tensor, lengths: Tensor, max_labels: Tensor) -> list[Hypothesis]:
         return greedy_attention(self._decoder(self.model.decoder.remember(encoded, lengths)), max_labels)
 
-    def beam_search(
-        self,
-        encoded: Tensor,
-        lengths: Tensor,
-        scorers: Mapping[str, LabelScorer],
-        scales: Mapping[str, float],
-        pruning: Pruning,
-        max_labels: Tensor,
-    ) -> list[list[Hypothesis]]:
-        decoder = self._decoder(self.model.decoder.remember(encoded, lengths))
-        return label_sync_search(decoder, scorers, scales, pruning, max_labels)
+    def beam_search(self, encoded: Tensor, lengths: Tensor, settings: BeamSettings) -> list[list[Hypothesis]]:
+        return label_sync_search(self._decoder(self.model.decoder.remember(encoded, lengths)), settings)
 
     def force(self, frames: Tensor, targets: Tensor, target_lengths: Tensor) -> Tensor:
         return self._label_log_probs(frames, targets, target_lengths).sum(1)

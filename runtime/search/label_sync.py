@@ -1,32 +1,25 @@
 """Batched beam search label by label, for attention decoders."""
 
 import math
-from collections.abc import Mapping
 
 import torch
 from torch import Tensor
 
-from runtime.search.beam import Beam
-from runtime.search.hypothesis import Hypothesis, Pruning, best_first
-from runtime.search.label_scorers import LabelScorer, NetworkScorer
+from runtime.search.beam import Beam, BeamSettings
+from runtime.search.hypothesis import Hypothesis, best_first
+from runtime.search.label_scorers import NetworkScorer
 
 
-def label_sync_search(
-    decoder: NetworkScorer,
-    scorers: Mapping[str, LabelScorer],
-    scales: Mapping[str, float],
-    pruning: Pruning,
-    max_labels: Tensor,
-) -> list[list[Hypothesis]]:
-    """The N-best list of each utterance. The decoder's score is named "am"; `max_labels` [B] limits the lengths.
+def label_sync_search(decoder: NetworkScorer, settings: BeamSettings) -> list[list[Hypothesis]]:
+    """The N-best list of each utterance.
 
     Ended hypotheses leave the beam, so longer ones cannot push them out. An utterance is done when no running
     hypothesis is good enough for its list.
     """
-    beam = Beam({"am": decoder, **scorers}, scales, pruning.size, max_labels)
+    beam, pruning = Beam(settings._replace(scorers={"am": decoder, **settings.scorers})), settings.pruning
     running = beam.rows % beam.size == 0
     ended: list[list[Hypothesis]] = [[] for _ in range(beam.batch)]
-    best_ended = torch.full((beam.batch, beam.size), -math.inf, dtype=torch.float64, device=max_labels.device)
+    best_ended = torch.full((beam.batch, beam.size), -math.inf, dtype=torch.float64, device=running.device)
     while True:
         labels = _candidates(decoder.output(beam.states["am"]), pruning.candidates)
         scores = beam.scores_after(labels)
@@ -43,7 +36,7 @@ def label_sync_search(
         floor = torch.maximum(best_ended[:, :1], best_longer[:, :1]) - pruning.threshold
         running = ((best_longer > floor) & (best_longer[:, :1] > best_ended[:, -1:])).flatten()
         if not running.any():
-            return [best_first(hypotheses, scales)[: beam.size] for hypotheses in ended]
+            return [best_first(hypotheses, beam.scales)[: beam.size] for hypotheses in ended]
         parents, columns = (beam.first_rows + choices // longer.shape[1]).flatten(), choices.flatten() % longer.shape[1]
         chosen_scores = {name: score[parents, columns] for name, score in scores.items()}
         beam.extend(beam.rows, parents, labels[parents, columns], chosen_scores)

@@ -11,6 +11,7 @@ from torch import Tensor
 from runtime.data.tokenizer import Tokenizer
 from runtime.errors import MeropeError
 from runtime.models.base import zero_padding
+from runtime.search.beam import BeamSettings
 from runtime.search.ctc_prefix import CtcPrefixSearch
 from runtime.search.ctc_scorer import CtcPrefixScorer
 from runtime.search.families import AttentionFamily, CtcFamily, family_of
@@ -103,7 +104,9 @@ class Recognizer:
         scorers = dict(self._scorers)
         if self._spec.ctc:
             scorers["ctc"] = CtcPrefixScorer(self.model.ctc_log_probs(encoded), lengths)
-        return self._family.beam_search(encoded, lengths, scorers, self._scales, self._pruning, max_labels)
+        return self._family.beam_search(
+            encoded, lengths, BeamSettings(scorers, self._scales, self._pruning, max_labels)
+        )
 
     def _max_labels(self, lengths: Tensor) -> Tensor:
         if self._family.is_limited_by_frames():

@@ -12,24 +12,17 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor
 
-from runtime.search.beam import Beam
+from runtime.search.beam import Beam, BeamSettings
 from runtime.search.frame_scorers import FrameScorer
 from runtime.search.hypothesis import Hypothesis, Pruning, best_first
-from runtime.search.label_scorers import LabelScorer
 from runtime.search.state import put, take
 
 _KEY_MULTIPLIER = 0x2545F4914F6CDD1D
 
 
-def time_sync_search(
-    model: FrameScorer,
-    scorers: Mapping[str, LabelScorer],
-    scales: Mapping[str, float],
-    pruning: Pruning,
-    max_labels: Tensor,
-) -> list[list[Hypothesis]]:
-    """The N-best list of each utterance. The model's score is named "am"; `max_labels` [B] limits the lengths."""
-    return _Search(model, Beam(scorers, scales, pruning.size, max_labels), pruning).run()
+def time_sync_search(model: FrameScorer, settings: BeamSettings) -> list[list[Hypothesis]]:
+    """The N-best list of each utterance."""
+    return _Search(model, Beam(settings), settings.pruning).run()
 
 
 class _Search:

@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from runtime.data.tokenizer import Tokenizer
+from runtime.search.beam import BeamSettings
 from runtime.search.ctc_prefix import CtcPrefixSearch
 from runtime.search.frame_scorers import CtcFrames
 from runtime.search.greedy import greedy_ctc
@@ -81,7 +82,7 @@ def test_compiled_search_prunes_exactly_as_the_general_one_does(pruning):
     log_probs, lengths = random_log_probs(1, 6, 30, 4), torch.tensor([30, 30, 30, 30, 17, 1])
     lm = over_words(WORD_LM, LETTERS.spellings, PENALTY)
     scorers = {"lm": NgramScorer(lm, 3, CPU), "prior": TableScorer(PRIOR, CPU), "length": TableScorer(np.ones(3), CPU)}
-    general = time_sync_search(CtcFrames(log_probs, lengths), scorers, SCALES, pruning, lengths)
+    general = time_sync_search(CtcFrames(log_probs, lengths), BeamSettings(scorers, SCALES, pruning, lengths))
     for frames, length, expected in zip(log_probs.numpy(), lengths, general, strict=True):
         assert_same_hypotheses(CtcPrefixSearch(3, pruning, SCALES, lm, PRIOR)(frames[:length]), expected)
 
@@ -89,7 +90,7 @@ def test_compiled_search_prunes_exactly_as_the_general_one_does(pruning):
 def test_compiled_search_finds_labels_anywhere_in_a_large_vocabulary():
     log_probs, lengths, pruning = random_log_probs(2, 1, 20, 300), torch.tensor([20]), Pruning(16, 30.0, 8)
     scorers = {"length": TableScorer(np.ones(299), CPU)}
-    (expected,) = time_sync_search(CtcFrames(log_probs, lengths), scorers, PLAIN, pruning, lengths)
+    (expected,) = time_sync_search(CtcFrames(log_probs, lengths), BeamSettings(scorers, PLAIN, pruning, lengths))
     assert_same_hypotheses(CtcPrefixSearch(299, pruning, PLAIN)(log_probs[0].numpy()), expected)
 
 
