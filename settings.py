@@ -30,6 +30,11 @@ RESOURCES: dict[str, dict[str, Any]] = {
     "Recog": {"gpu": GPUS},
     "Rescore": {"gpu": GPUS},
     "ComputePrior": {"gpu": GPUS},
+    "Evaluate": {"gpu": GPUS},
+    "Forward": {"gpu": GPUS},
+    "Classify": {"gpu": GPUS},
+    "Analyze": {"gpu": GPUS},
+    "TuneTraining": {"gpu": GPUS},
 }
 
 # Workers start with a clean environment. These are kept as well, so that downloads work behind a proxy.

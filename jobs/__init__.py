@@ -14,7 +14,8 @@ from jobs.corpus import (
     SynthesizeCorpus,
     SynthesizeText,
 )
-from jobs.forward import ComputePrior
+from jobs.forward import Analyze, AnalyzeData, Classify, ComputePrior, Evaluate, ExportOnnx, Forward
+from jobs.hyper_params import TuneTraining
 from jobs.lm import Perplexity, TrainNgram
 from jobs.pretrained import ImportCtcModel
 from jobs.recognition import Recog, Rescore, TakeBest
@@ -25,16 +26,22 @@ from jobs.training import InitModel, Train
 from jobs.tuning import ScaleTuning
 
 __all__ = [
+    "Analyze",
+    "AnalyzeData",
     "AvgCheckpoints",
     "BestCheckpoint",
     "BestModel",
     "BuildVocabulary",
+    "Classify",
     "CompareWordTimes",
     "ComputePrior",
     "CorpusText",
+    "Evaluate",
+    "ExportOnnx",
     "FetchLibriSpeech",
     "FetchLibriSpeechText",
     "ForcedAlignment",
+    "Forward",
     "ImportCorpus",
     "ImportCtcModel",
     "InitModel",
@@ -53,5 +60,6 @@ __all__ = [
     "TakeBest",
     "Train",
     "TrainNgram",
+    "TuneTraining",
     "upstream_jobs",
 ]

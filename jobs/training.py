@@ -65,7 +65,7 @@ class Train(RuntimeJob, kind="train/1"):
         self.out_learning_rates = self.output_path("learning_rates")
         self.needed_epochs: set[int] = set()
         self.out_model = self.model_at(self.training.epochs)
-        self._batch_size()
+        _batch_size(self.model, self.training)
 
     def model_at(self, epoch: int) -> TrainedModel:
         """The model after `epoch`, counting from 1."""
@@ -75,29 +75,11 @@ class Train(RuntimeJob, kind="train/1"):
         return self.model.replace(checkpoint=self.output_path(f"models/epoch.{epoch:03d}.pt"))
 
     def config(self) -> TrainConfig:
-        training = self.training
         return TrainConfig(
-            model_def=self.model.model_def,
-            vocabulary=self.model.vocabulary,
-            import_model_train_epoch1=self.model.checkpoint,
-            freeze=training.freeze,
+            **training_keys(self.model, self.training),
             train=self.train,
             dev=self.dev,
-            batching=training.ordering,
-            partition_epoch=training.partition_epoch,
-            speed_perturbation=training.speed_perturbation,
-            **self._batch_size(),
-            max_seqs=training.max_seqs or -1,
-            num_epochs=training.epochs,
-            optimizer=training.optimizer,
-            schedule=training.schedule,
-            accum_grad_multiple_step=training.accumulation,
-            gradient_clip_global_norm=training.gradient_clip,
-            torch_amp=None if training.precision == "float32" else training.precision,
-            world_size=training.world_size,
             nodes=self.rqmt.get("multi_node_slots") or 1,
-            param_sync_step=training.average_every,
-            random_seed=training.seed,
             model=self.out_model_dir.join_right("epoch"),
             learning_rate_file=self.out_learning_rates,
             needed_epochs=sorted(self.needed_epochs),
@@ -127,11 +109,36 @@ class Train(RuntimeJob, kind="train/1"):
     def _progress_file(self) -> str:
         return os.path.join(os.path.dirname(self.out_config.get_path()), "progress.json")
 
-    def _batch_size(self) -> dict[str, Any]:
-        """In samples, as RETURNN has it, wherever the sample rate is known without building the model."""
-        seconds, features = self.training.batch_seconds, getattr(self.model.model_def, "features", None)
-        if features is not None and seconds is None:
-            raise SpecError("An acoustic model is trained with batch_seconds, not batch_labels")
-        if features is not None:
-            return {"batch_size": math.ceil(seconds * features.sample_rate)}
-        return {"batch_size": self.training.batch_labels, "batch_seconds": seconds}
+
+def training_keys(model: TrainedModel, training: Training) -> dict[str, Any]:
+    """The keys of a config that say what is trained, and how."""
+    return {
+        "model_def": model.model_def,
+        "vocabulary": model.vocabulary,
+        "import_model_train_epoch1": model.checkpoint,
+        "freeze": training.freeze,
+        "batching": training.ordering,
+        "partition_epoch": training.partition_epoch,
+        "speed_perturbation": training.speed_perturbation,
+        **_batch_size(model, training),
+        "max_seqs": training.max_seqs or -1,
+        "num_epochs": training.epochs,
+        "optimizer": training.optimizer,
+        "schedule": training.schedule,
+        "accum_grad_multiple_step": training.accumulation,
+        "gradient_clip_global_norm": training.gradient_clip,
+        "torch_amp": None if training.precision == "float32" else training.precision,
+        "world_size": training.world_size,
+        "param_sync_step": training.average_every,
+        "random_seed": training.seed,
+    }
+
+
+def _batch_size(model: TrainedModel, training: Training) -> dict[str, Any]:
+    """In samples, as RETURNN has it, wherever the sample rate is known without building the model."""
+    seconds, features = training.batch_seconds, getattr(model.model_def, "features", None)
+    if features is not None and seconds is None:
+        raise SpecError("An acoustic model is trained with batch_seconds, not batch_labels")
+    if features is not None:
+        return {"batch_size": math.ceil(seconds * features.sample_rate)}
+    return {"batch_size": training.batch_labels, "batch_seconds": seconds}

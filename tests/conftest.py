@@ -1,3 +1,5 @@
+import logging
+
 import pytest
 
 from tests.slurm_cluster import running_cluster
@@ -26,3 +28,12 @@ def slurm():
     """A real two-node Slurm. Add its `environment` to that of the processes that use it."""
     with running_cluster() as cluster:
         yield cluster
+
+
+@pytest.fixture
+def in_process():
+    """Undoes what a command does to its process."""
+    handlers, level = logging.root.handlers[:], logging.getLogger("runtime").level
+    yield
+    logging.root.handlers[:] = handlers
+    logging.getLogger("runtime").setLevel(level)

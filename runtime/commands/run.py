@@ -58,7 +58,7 @@ def main(arguments: argparse.Namespace) -> None:
 
 def _run(config: Config, check: bool) -> None:
     if check:
-        rehearsal.dummy_run(config)
+        rehearsal.check(config)
     elif getattr(config, "dry_run", False):
         rehearsal.dry_run(config)
     else:

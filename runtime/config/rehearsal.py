@@ -10,6 +10,8 @@ from runtime.frontend import ForwardCallbackIface
 from runtime.specs._base import field_types
 from runtime.specs.configs import Config
 from runtime.specs.configs.models import InferenceConfig, ModelConfig
+from runtime.specs.configs.recognition import SearchConfig
+from runtime.specs.configs.tools import ServeConfig
 from runtime.specs.configs.training import InitializeConfig, TrainConfig
 from runtime.specs.configs.upkeep import CleanupConfig, HyperParamConfig
 from runtime.specs.sources import Generated
@@ -41,13 +43,16 @@ def dry_run(config: Config) -> None:
         run_task(config.replace(**_redirected(config, Path(folder))))
 
 
-def dummy_run(config: Config) -> None:
+def check(config: Config) -> None:
     """Take a few steps on generated data. A checkpoint that does not exist yet is replaced by fresh weights."""
     if not isinstance(config, ModelConfig):
         log.info("The config is valid. Its task has no model to try.")
         return
     if isinstance(config, HyperParamConfig):
         config = config.untuned()
+    if isinstance(config, ServeConfig):  # which would never end
+        keys = {key: getattr(config, key) for key in (*field_types(InferenceConfig), "search")}
+        config = SearchConfig(**keys, corpus="generated", output_best="best.py")
     with tempfile.TemporaryDirectory(prefix="merope-") as name:
         folder = Path(name)
         changes = {**_redirected(config, folder), **_shrunk(config, folder)}
@@ -63,10 +68,11 @@ def dummy_run(config: Config) -> None:
 
 
 def _redirected(config: Config, folder: Path) -> dict[str, Any]:
-    """A callback writes where it likes, so it is left out."""
+    """A callback writes where it likes, so it is left out. Further ranks would read the files anew, and do all."""
     written = [key for key in field_types(type(config)) if key in _WRITTEN or key.startswith("output_")]
     paths = {key: path for key in written if isinstance(path := getattr(config, key), Path)}
     changes: dict[str, Any] = {key: folder / key / path.name for key, path in paths.items()}
+    changes |= {key: 1 for key in ("world_size", "nodes") if hasattr(config, key)}
     if getattr(config, "forward_callback", None) is not None:
         changes["forward_callback"] = ForwardCallbackIface()
     return changes

@@ -6,6 +6,8 @@ from typing import Any
 
 from runtime.config import returnn_data, returnn_models, returnn_training
 from runtime.specs import SpecError
+from runtime.specs._types import coerce
+from runtime.specs.configs.tools import Service
 
 log = logging.getLogger(__name__)
 
@@ -13,7 +15,6 @@ RENAMED = {
     "forward_batch_size": "batch_size",
     "search_output_file": "output_best",
     "watch_memory": "torch_log_memory_usage",
-    "web_server_port": "port",
 }
 """Their key and ours."""
 
@@ -65,6 +66,7 @@ TRANSLATED = (
     *returnn_models.MODEL_KEYS,
     *returnn_training.SCHEDULE_KEYS,
     *("eval", "grad_scaler", "load_epoch", "search_data", "torch_dataloader_opts", "torch_distributed"),
+    "web_server_port",
 )
 _UNSET_BY_NONE = ("batch_size", "eval_datasets", "log", "max_seq_length", "min_seq_length", "preload_from_files")
 
@@ -83,6 +85,8 @@ def translate(keys: dict[str, Any], own: Collection[str]) -> None:
         keys.update({"cleanup_old_models": {}} if cleanup else {})
     if isinstance(targets := keys.get("log"), list | tuple | str):
         keys["log"] = [target for target in ([targets] if isinstance(targets, str) else targets) if target != "stdout"]
+    if (port := keys.pop("web_server_port", None)) is not None:
+        keys["service"] = coerce(keys.get("service", {}), Service, "service").replace(port=port)
     returnn_models.translate_functions(keys)
     returnn_models.translate_load(keys, own)
     returnn_models.translate_preloads(keys, own)

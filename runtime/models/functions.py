@@ -65,7 +65,8 @@ class FunctionModel(nn.Module):
     def _tensors(self, batch: Batch) -> TensorDict:
         """As in RETURNN, lengths are 32-bit integers on the CPU."""
         tensors = TensorDict(seq_tag=Tensor("seq_tag", [batch_dim], "string", raw_tensor=np.array(batch.tags)))
-        batch_dim.dyn_size_ext = Tensor("batch size", [], "int32", raw_tensor=torch.tensor(len(batch)))
+        size = next(iter(batch.data.values())).shape[0]  # which an export keeps dynamic
+        batch_dim.dyn_size_ext = Tensor("batch size", [], "int32", raw_tensor=torch.full([], size, dtype=torch.int32))
         for key, values in batch.data.items():
             template = self.extern_data[key]
             for time in template.dynamic_dims():

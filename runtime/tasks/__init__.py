@@ -9,6 +9,7 @@ from runtime.specs.configs import Config
 
 TASKS = {
     "align": "align",
+    "analyze": "analyze",
     "analyze_data": "analyze_data",
     "average": "average",
     "build_vocabulary": "build_vocabulary",
@@ -20,6 +21,7 @@ TASKS = {
     "config": "call",
     "corpus_text": "corpus_text",
     "eval": "evaluate",
+    "export": "export",
     "fetch_librispeech": "fetch_librispeech",
     "fetch_librispeech_text": "fetch_librispeech_text",
     "forward": "forward",
@@ -36,6 +38,7 @@ TASKS = {
     "rescore": "rescore",
     "score": "score",
     "search": "search",
+    "search_server": "search_server",
     "select_checkpoint": "select_checkpoint",
     "split_corpus": "split_corpus",
     "split_timit": "split_timit",

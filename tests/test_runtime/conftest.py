@@ -1,17 +1,6 @@
-import logging
-
 import pytest
 
 from tests import by_hand
-
-
-@pytest.fixture
-def in_process():
-    """Undoes what a command does to its process."""
-    handlers, level = logging.root.handlers[:], logging.getLogger("runtime").level
-    yield
-    logging.root.handlers[:] = handlers
-    logging.getLogger("runtime").setLevel(level)
 
 
 @pytest.fixture

@@ -59,3 +59,13 @@ class ClassifyConfig(OutputsConfig, task="classify"):
     """Writes the best label of each frame: as a Python dict if the name ends in .py or .py.gz, else as text."""
 
     output_file: File
+
+
+class AnalyzeConfig(OutputsConfig, task="analyze"):
+    """Frame error, confusion matrix, and statistics of parameters and activations."""
+
+    target: str = "classes"
+    blank_index: int = -1
+    """Labels that are fewer than the frames are aligned to them by CTC, with this class as the blank."""
+    output_file: File | None = None
+    """Gets all of it as JSON."""

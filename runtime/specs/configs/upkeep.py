@@ -79,6 +79,8 @@ class HyperParamConfig(TrainConfig, task="hyper_param_tuning"):
         super().validate()
         if not self.hyper_params:
             raise SpecError("hyper_params needs at least one entry")
+        if self.world_size > 1:
+            raise SpecError("Tuning trains in one process, so world_size must be 1")
         if self.dev is None and self.tuning_key is None:
             raise SpecError("Tuning needs dev data, or a tuning_key")
         for name in self.hyper_params.keys() - self.variables():

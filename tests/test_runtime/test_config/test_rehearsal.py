@@ -1,16 +1,19 @@
 import dataclasses
 import inspect
+import re
 from pathlib import Path
 
 import pytest
 
 from runtime import specs
 from runtime.cli import main
+from runtime.config import dummy_run
 from runtime.specs._base import field_types
 from runtime.specs._render import render_config
 from runtime.specs.configs.recognition import SearchConfig
 from runtime.specs.models import AcousticModel
 from tests.by_hand import run
+from tests.support import ROOT
 from tests.tiny import BLSTM, CONFORMER, FEATURES, train_config
 
 SMALL = {"layers": 1, "dim": 8, "heads": 2, "joint_dim": 8}
@@ -56,19 +59,31 @@ def test_every_shipped_model_is_rendered_loaded_and_run(model_def, tones, experi
         assert files_in(experiment) == before
 
 
-@pytest.mark.parametrize("task", ["train", "eval", "forward", "classify", "compute_priors", "initialize_model"])
+@pytest.mark.parametrize(
+    "task", ["train", "eval", "analyze", "forward", "classify", "compute_priors", "initialize_model"]
+)
 def test_a_check_needs_no_data_and_keeps_no_file(experiment, task):
     for name in ("train.hdf", "dev.hdf"):
         Path(name).unlink()
     before = files_in(experiment)
     more = "class forward_callback(rf.ForwardCallbackIface):\n    def finish(self): open('mine', 'w')"
-    assert run("--check", more=more, task=task, output_file="out") == 0
+    assert run("--check", more=more, task=task, output_file="out", world_size=2) == 0
     assert files_in(experiment) == before
 
 
 def test_a_check_finds_a_fault_in_the_model(experiment):
     with pytest.raises(RuntimeError, match="shapes cannot be multiplied"):
-        run("--check", more="def get_model(): return torch.nn.Linear(3, 4)")
+        dummy_run(["returnn.config"], {"extern_data": '{"data": {"dim": 3}, "classes": {"dim": 4, "sparse": True}}'})
+
+
+@pytest.mark.parametrize("page", ["from-returnn.md", "runtime.md"])
+def test_the_configs_in_the_manual_run(experiment, page, capsys):
+    Path("vocab.txt").write_text("a\nb\n")
+    Path("config.py").write_text(
+        "\n".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S))
+    )
+    assert main(["run", "config.py", "--check"]) == 0
+    assert "epoch 1/1 done" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("task", ["train", "forward", "analyze_data", "cleanup_old_models"])

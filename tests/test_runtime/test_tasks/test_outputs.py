@@ -1,6 +1,7 @@
 """The tasks that run a trained model over data, each held against the same network in plain torch."""
 
 import ast
+import json
 from pathlib import Path
 
 import numpy as np
@@ -91,6 +92,20 @@ def forward_step(model, extern_data):
     assert run(more=more, task="compute_priors", output_file="prior.txt") == 0
     expected = np.exp(np.concatenate(list(log_probs.values()))).mean(axis=0)
     np.testing.assert_allclose(np.exp(read_prior("prior.txt")), expected, rtol=1e-5)
+
+
+def test_analyze_counts_frames_and_describes_weights_and_activations(log_probs, capsys):
+    assert run(task="analyze", output_file="analysis.json") == 0
+    report = json.loads(Path("analysis.json").read_text())
+    pairs = [pair for tag in DEV for pair in zip(DEV[tag]["classes"], log_probs[tag].argmax(1), strict=True)]
+    assert (report["frames"], report["frame_errors"]) == (len(pairs), sum(true != best for true, best in pairs))
+    for true, best in pairs:
+        assert report["confusion_matrix"][DIRECTIONS[true]][DIRECTIONS[best]] == pairs.count((true, best))
+    stored = read_checkpoint("net/epoch.003.pt")["model"]
+    assert report["parameters"]["2.bias"]["max"] == stored["2.bias"].max().item()
+    hidden = torch.tensor(np.concatenate([s["data"] for s in DEV.values()])) @ stored["0.weight"].T + stored["0.bias"]
+    assert report["activations"]["1"]["std_dev"] == pytest.approx(hidden.tanh().std(correction=0).item(), rel=1e-5)
+    assert f"({report['frame_errors']} of {len(pairs)} frames)" in capsys.readouterr().out
 
 
 def test_analyze_data_keeps_a_small_deviation_beside_a_large_mean(experiment):

@@ -1,0 +1,1 @@
+"""Recognition of single recordings, from the command line or over HTTP."""

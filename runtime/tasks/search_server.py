@@ -1,0 +1,11 @@
+"""Recognise audio that is sent over HTTP."""
+
+from runtime.serving.server import serve
+from runtime.serving.transcriber import Transcriber
+from runtime.specs.configs.tools import ServeConfig
+from runtime.tasks._setup import start_inference
+
+
+def run(config: ServeConfig) -> None:
+    model, tokenizer, _ = start_inference(config)
+    serve(Transcriber(model, tokenizer, config.search, config.batch_size, config.max_seqs), config.service)
