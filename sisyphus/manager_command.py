@@ -38,7 +38,8 @@ def main(argv: list[str]) -> int:
             raise SisyphusError(f"--{flag} is not supported. {alternative}")
     check_settings()
     job_path.role = job_path.Role.MANAGER
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for number in (signal.SIGINT, signal.SIGTERM):  # a shell starts background commands with SIGINT ignored
+        signal.signal(number, signal.default_int_handler)
     with only_manager():
         config_manager.load_configs(options.configs)
         if not graph.targets:

@@ -69,6 +69,7 @@ class Setup:
     def __init__(self, path):
         self.path = path
         self.environment = {name: value for name, value in os.environ.items() if not name.startswith("SIS_")}
+        self.environment.pop("PYTHONDONTWRITEBYTECODE", None)  # compiling would take most of each command's time
         self._commands = []
         self.write("recipe/toy.py", (Path(__file__).parent / "toy_recipe.py").read_text())
         self.settings(TWO_SLOTS)

@@ -199,7 +199,7 @@ def test_finished_jobs_are_packed_up_by_default(setup):
     setup.write("settings.py", "on_job_finished = lambda job: print('hook for', job.name)")
     setup.config('target("a", code="first_time()")')
     assert "hook for a" in setup.run()
-    assert sorted(os.listdir(setup.job("a"))) == ["finished.tar.gz", "info", "input", "output"]
+    assert sorted(os.listdir(setup.job("a"))) == ["finished.tar.gz", "info", "input", "output", "sources.json"]
     with tarfile.open(setup.job("a") / "finished.tar.gz") as archive:
         assert {"log.run.1", "job.save", "finished"} <= set(archive.getnames())
     setup.run()
