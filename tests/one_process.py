@@ -1,0 +1,38 @@
+"""Runs a setup's jobs one after another in this process. Under the manager, each would import torch anew."""
+
+import contextlib
+
+import torch
+
+from jobs import _launcher, upstream_jobs
+from runtime import cli
+from sisyphus import tk
+
+
+def jobs_of_setup():
+    """All that the registered outputs depend on, each job after its inputs."""
+    ordered = {}
+
+    def visit(job):
+        if job not in ordered:
+            for creator in upstream_jobs(job):
+                visit(creator)
+            ordered[job] = None
+
+    for target in tk.sis_graph.targets:
+        for path in target.required:
+            visit(path.creator)
+    return list(ordered)
+
+
+def run_jobs(jobs):
+    _launcher.launch = _run_config
+    for job in jobs:
+        job._sis_setup_directory()
+        with contextlib.chdir(job._sis_path("work", abspath=True)):
+            job.run()
+
+
+def _run_config(config_file, **_):
+    torch.set_grad_enabled(True)  # a task before may have turned it off for its whole process
+    assert cli.main(["run", config_file]) == 0
