@@ -2,8 +2,6 @@
 
 import contextlib
 
-import torch
-
 from jobs import _launcher, upstream_jobs
 from runtime import cli
 from sisyphus import tk
@@ -34,5 +32,4 @@ def run_jobs(jobs):
 
 
 def _run_config(config_file, **_):
-    torch.set_grad_enabled(True)  # a task before may have turned it off for its whole process
     assert cli.main(["run", config_file]) == 0
