@@ -71,9 +71,7 @@ class _Graph(nn.Module):
             has_ctc = hasattr(model, "ctc_log_probs") and getattr(model, "ctc_output", True) is not None
             scores = {"output": model.ctc_log_probs(encoded)} if has_ctc else {}
             return {**scores, "encoder": encoded, "output_lengths": frames}
-        if hasattr(model, "sentence_log_probs"):
-            return {"output": model.sentence_log_probs(inputs[TARGET], lengths[TARGET])}
-        raise MeropeError(f"To be exported, {type(model).__name__} needs a method outputs(batch)")
+        raise MeropeError(f"{type(model).__name__} cannot be exported: it is no model of audio, nor has outputs(batch)")
 
 
 def _with_lengths(outputs: Mapping[str, Any]) -> dict[str, Tensor]:
