@@ -1,7 +1,7 @@
 """CTC, a transducer and an attention model on connected digits, in one report with their real-time factors.
 
 The CTC training is that of digits.py, which also says where the audio comes from. The other two start from its
-encoder, and so need only a few more passes over the data. The transducer leaves that encoder as it is.
+encoder, and so need only a few more passes over the data.
 """
 
 from recipe import asr, corpora
@@ -32,7 +32,9 @@ ATTENTION = Attention(
     encoder=CTC.encoder,
     decoder=TransformerDecoder(layers=2, dim=96, heads=4, feed_forward_factor=2),
 )
-TRANSDUCER_TRAINING = TRAINING.replace(epochs=2, schedule=OneCycle(peak=1e-2, warmup=0.1), freeze=["encoder.*"])
+# The first gradients of an untrained joint network would undo the encoder, so that is frozen at first.
+JOINT_TRAINING = TRAINING.replace(epochs=2, schedule=OneCycle(peak=1e-2, warmup=0.1), freeze=["encoder.*"])
+TRANSDUCER_TRAINING = TRAINING.replace(epochs=2, schedule=OneCycle(peak=6e-4, warmup=0.1))
 ATTENTION_TRAINING = TRAINING.replace(epochs=6, schedule=OneCycle(peak=1.5e-3, warmup=0.1))
 
 
@@ -40,7 +42,8 @@ def py() -> None:
     data = corpora.digits()
     ctc = asr.train("ctc", CTC, data, TRAINING)
     encoder = [Preload(filename=ctc.last().checkpoint, ignore_missing=True)]
-    transducer = asr.train("transducer", TRANSDUCER, data, TRANSDUCER_TRAINING, encoder)
+    joint = [Preload(filename=asr.train("joint", TRANSDUCER, data, JOINT_TRAINING, encoder).last().checkpoint)]
+    transducer = asr.train("transducer", TRANSDUCER, data, TRANSDUCER_TRAINING, joint)
     attention = asr.train("attention", ATTENTION, data, ATTENTION_TRAINING, encoder)
 
     results = {}

@@ -36,6 +36,7 @@ PREFIX = np.dtype(
         ("am_label", np.float64),  # ... of those that end in the last label
         ("fused", np.float64),  # scaled sum of the LM, the prior and the length
         ("lm", np.float64),
+        ("reach", np.float64),  # an upper bound on the score once the LM has seen another label
         ("node", np.int64),  # NONE for a new prefix, until it has survived its frame
         ("parent", np.int64),
         ("label", np.int64),
@@ -112,11 +113,12 @@ def _search(
     for time, frame in enumerate(log_probs):
         old = beam[:count]
         _keep_prefixes(old, tree, frame, next_beam)
+        best_reach = _set_reach(old, lm, lm_scale)
         # Where a label is likelier than the blank, trying it first raises the score to beat, and few others remain.
         tried = int(best_classes[time] < len(rewards))
         candidates[0] = best_classes[time]
         count = _extend(old, tree, frame, candidates[:tried], rewards, lm, lm_scale, threshold, next_beam, count)
-        floor = _score_to_beat(next_beam, count, threshold) - _best_reach(old, lm, lm_scale) - best_reward
+        floor = _score_to_beat(next_beam, count, threshold) - best_reach - best_reward
         found = _best_labels(frame[:-1], floor, candidates)
         count = _extend(old, tree, frame, candidates[tried:found], rewards, lm, lm_scale, threshold, next_beam, count)
         while count > 1 and next_beam[count - 1].score <= next_beam[0].score - threshold:
@@ -175,7 +177,7 @@ def _extend(
     for label in labels:
         gain = frame[label] + rewards[label]
         for old in beam:
-            if _reach(old, lm, lm_scale) + gain <= to_beat:
+            if old.reach + gain <= to_beat:
                 continue
             context, spelling, lm_gain = 0, 0, 0.0
             if lm is not None:
@@ -203,18 +205,14 @@ def _am_before(prefix: np.record, label: int) -> float:
 
 
 @jit_without_allocation
-def _reach(prefix: np.record, lm: LabelNgram | None, lm_scale: float) -> float:
-    """An upper bound on the score of `prefix` once the LM has seen another label."""
-    if lm is None:
-        return prefix.score
-    return prefix.score + lm_scale * largest_gain(lm, prefix.spelling)
-
-
-@jit_without_allocation
-def _best_reach(beam: np.ndarray, lm: LabelNgram | None, lm_scale: float) -> float:
+def _set_reach(beam: np.ndarray, lm: LabelNgram | None, lm_scale: float) -> float:
+    """Returns the highest."""
     best = -math.inf
     for prefix in beam:
-        best = max(best, _reach(prefix, lm, lm_scale))
+        prefix.reach = prefix.score
+        if lm is not None:
+            prefix.reach += lm_scale * largest_gain(lm, prefix.spelling)
+        best = max(best, prefix.reach)
     return best
 
 
@@ -303,4 +301,7 @@ def _log_add(a: float, b: float) -> float:
     high, low = max(a, b), min(a, b)
     if low <= high - 20.0:  # adds less than 3e-9; also true where both are -inf
         return high
-    return high + math.log(1.0 + math.exp(low - high))
+    ratio = np.exp(np.float32(low - high))
+    if ratio < 5e-3:  # nearly always, as outputs are peaky; the series is then off by less than 5e-8
+        return high + ratio * (1.0 - 0.5 * ratio)
+    return high + math.log(1.0 + ratio)

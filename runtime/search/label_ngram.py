@@ -17,8 +17,8 @@ from runtime.formats.arpa import END, START
 from runtime.jit import jit
 from runtime.ngram.model import NgramModel, Tables, step
 
-# Functions that allocate nothing can do without reference counts, which cost more than these functions' own work.
-jit_without_allocation = jit(_nrt=False)
+# Counting references to arrays, and passing them in calls, would cost more than these small functions' own work.
+jit_without_allocation = jit(_nrt=False, forceinline=True)
 
 BETWEEN_WORDS = 0  # the root of the tree
 UNKNOWN_WORD = -1  # the characters so far begin none of the LM's words
