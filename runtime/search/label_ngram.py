@@ -38,22 +38,26 @@ SPELLING = np.dtype(
 )
 
 
+# Most labels that a search tries would leave the tree, so what <unk> does in each context is worked out beforehand.
+UNKNOWN_STEP = np.dtype([("log_prob", np.float32), ("context", np.int32)])
+
+
 class LabelNgram(NamedTuple):
     tables: Tables
     start_context: int
     end_token: int
-    unknown_token: int
     label_tokens: np.ndarray  # [V] for an LM over labels; empty for one over words, which uses the fields below
     characters: np.ndarray  # label i spells the bytes characters[offsets[i]:offsets[i + 1]]
     offsets: np.ndarray
     tree: np.ndarray
+    unknown_steps: np.ndarray  # [contexts]
     unknown_penalty: float  # nats for each byte of a word that the LM lacks
 
 
 def over_labels(lm: NgramModel, labels: Sequence[str]) -> LabelNgram:
     unused = np.zeros(0, np.int32)
-    tree = np.zeros(1, SPELLING)
-    return LabelNgram(lm.tables, lm.start, lm.end, lm.unknown, lm.tokens(labels), unused, unused, tree, 0.0)
+    tree, steps = np.zeros(1, SPELLING), np.zeros(0, UNKNOWN_STEP)
+    return LabelNgram(lm.tables, lm.start, lm.end, lm.tokens(labels), unused, unused, tree, steps, 0.0)
 
 
 def over_words(lm: NgramModel, spellings: Sequence[str], unknown_penalty: float) -> LabelNgram:
@@ -62,7 +66,9 @@ def over_words(lm: NgramModel, spellings: Sequence[str], unknown_penalty: float)
     characters = np.array(list(b"".join(encoded)), np.int32)
     offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
     unused, tree = np.zeros(0, np.int32), _spelling_tree(lm)
-    return LabelNgram(lm.tables, lm.start, lm.end, lm.unknown, unused, characters, offsets, tree, unknown_penalty)
+    steps = np.empty(len(lm.tables.states) - 1, UNKNOWN_STEP)  # the last state only closes the arcs
+    _fill_unknown_steps(steps, lm.tables, lm.unknown)
+    return LabelNgram(lm.tables, lm.start, lm.end, unused, characters, offsets, tree, steps, unknown_penalty)
 
 
 def known_words(lm: NgramModel) -> dict[str, int]:
@@ -92,6 +98,12 @@ def _link_nodes(tree: np.ndarray, parents: np.ndarray, tables: Tables) -> None:
         parent.children += 1
         parent.lookahead = max(parent.lookahead, tree[index].lookahead)
     tree[BETWEEN_WORDS].lookahead = 0.0
+
+
+@jit_without_allocation
+def _fill_unknown_steps(steps: np.ndarray, tables: Tables, unknown_token: int) -> None:
+    for context, entry in enumerate(steps):
+        entry.log_prob, entry.context = step(tables, context, unknown_token)
 
 
 @jit_without_allocation
@@ -131,8 +143,8 @@ def _append_character(lm: LabelNgram, context: int, spelling: int, character: in
     child = _find_child(lm.tree, spelling, character)
     if child != UNKNOWN_WORD:
         return context, child, float(lm.tree[child].lookahead) - float(node.lookahead)
-    log_prob, context = step(lm.tables, context, lm.unknown_token)
-    return context, child, log_prob - (node.depth + 1) * lm.unknown_penalty - node.lookahead
+    unknown = lm.unknown_steps[context]
+    return unknown.context, child, unknown.log_prob - (node.depth + 1) * lm.unknown_penalty - node.lookahead
 
 
 @jit_without_allocation
@@ -141,8 +153,8 @@ def _end_word(lm: LabelNgram, context: int, spelling: int) -> tuple[int, float]:
         return context, 0.0
     node = lm.tree[spelling]
     if node.token == NO_TOKEN:
-        log_prob, context = step(lm.tables, context, lm.unknown_token)
-        log_prob -= node.depth * lm.unknown_penalty
+        unknown = lm.unknown_steps[context]
+        log_prob, context = unknown.log_prob - node.depth * lm.unknown_penalty, unknown.context
     else:
         log_prob, context = step(lm.tables, context, node.token)
     return context, log_prob - node.lookahead
