@@ -38,7 +38,7 @@ def test_second_passes_are_checked_while_the_graph_is_built():
 def run_here(tmp_path, monkeypatch):
     """Runs a job's tasks in this process, since starting torch for each would take longer than all of them."""
     monkeypatch.setattr(gs, "BASE_DIR", str(tmp_path))
-    monkeypatch.setattr(_launcher, "launch", lambda file, *_: run_task(load_config([file])))
+    monkeypatch.setattr(_launcher, "launch", lambda file, **_: run_task(load_config([file])))
 
     def run(job):
         Path(job.out_config.get_path()).parent.mkdir(parents=True)
