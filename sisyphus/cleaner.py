@@ -10,7 +10,7 @@ from sisyphus import global_settings as gs
 from sisyphus.engine import configured_engine
 from sisyphus.errors import SisyphusError
 from sisyphus.graph import graph
-from sisyphus.inspection.folders import is_live, job_containing, links_under
+from sisyphus.inspection.folders import destination, is_live, job_containing, links_under
 from sisyphus.inspection.overview import take_survey
 from sisyphus.inspection.removal import check_decided, remove_after_asking
 from sisyphus.inspection.unused import complete_graph, find_unused
@@ -54,12 +54,8 @@ def cleanup_keep_value(
     doomed -= set(map(job_containing, links_under(gs.OUTPUT_DIR)))
     for job in reversed(jobs):  # an output may be a link into an earlier job, as a chosen checkpoint is
         if job.job_id() not in doomed:
-            doomed -= {job_containing(_destination(link)) for link in links_under(job._sis_path(gs.JOB_OUTPUT))}
+            doomed -= {job_containing(destination(link)) for link in links_under(job._sis_path(gs.JOB_OUTPUT))}
     remove_after_asking(doomed, mode)
-
-
-def _destination(link: str) -> str:
-    return os.path.join(os.path.dirname(link), os.readlink(link))
 
 
 def _keep_value(job: Job) -> int:

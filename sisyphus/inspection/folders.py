@@ -76,11 +76,16 @@ def _ways_to(path: str) -> Iterator[str]:
     """The real path comes late, since that of an imported job lies in another setup."""
     yield (path := os.path.normpath(path))
     if os.path.islink(path):
-        yield os.path.normpath(os.path.join(os.path.dirname(path), os.readlink(path)))
+        yield destination(path)
     yield (path := os.path.realpath(path))
     if not os.path.exists(path):  # a link from before the setup was moved
         for found in re.finditer(f"/{re.escape(os.path.basename(work_folder()))}(?=/)", path):
             yield work_folder() + path[found.end() :]
+
+
+def destination(link: str) -> str:
+    """Where a link points, without following further links."""
+    return os.path.normpath(os.path.join(os.path.dirname(link), os.readlink(link)))
 
 
 def links_under(folder: str) -> Iterator[str]:
@@ -89,15 +94,20 @@ def links_under(folder: str) -> Iterator[str]:
 
 
 def with_stored_ancestors(job_ids: Iterable[str], stored: Iterable[str]) -> set[str]:
-    """Goes by the names in each job's `input/`, which also cover inputs that `update()` added when the job ran."""
+    """Goes by the names in each job's `input/`, which also cover inputs that `update()` added when the job ran.
+
+    A job whose folder is a link to another's, as after `migrate_graph`, descends from that one.
+    """
     by_link_name = {job_id.replace("/", "_"): job_id for job_id in stored}
     found = set(job_ids)
     pending = list(found)
     for job_id in pending:
         names = JobFolder(folder_of(job_id).file("input")).entries()
-        inputs = {by_link_name[name] for name in names if name in by_link_name} - found
+        inputs = {by_link_name[name] for name in names if name in by_link_name}
+        if os.path.islink(path := folder_of(job_id).path) and (original := job_containing(destination(path))):
+            inputs.add(original)
+        pending += inputs - found
         found |= inputs
-        pending += inputs
     return found
 
 

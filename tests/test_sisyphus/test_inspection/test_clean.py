@@ -96,3 +96,14 @@ def test_packing_and_putting_aside(setup):
     assert not setup.job("b").exists() and setup.job("b.cleared.0001").exists()
     setup.sis("console", "-s", "-c", "tk.cleaner.cleanup_unused(filter_unused=['Step.b'])", answers="y\n")
     assert [path.name for path in setup.job("a").parent.iterdir()] == ["Step.a"]
+
+
+def test_the_original_of_a_job_that_was_migrated_as_a_link_is_needed(lab):
+    lab.config("output('result', Step('old').out)")
+    lab.run()
+    lab.console("tk.export_graph('graph.json')")
+    lab.edit("config.py", "old", "new")
+    lab.console("tk.migrate_graph('graph.json', mode='symlink')")
+    lab.run()
+    assert "nothing to delete" in lab.sis("clean", "--delete", "--linked")
+    assert lab.read("output/result") == "old"
