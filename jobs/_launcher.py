@@ -38,13 +38,21 @@ def environment(threads: int) -> dict[str, str]:
     env = dict(os.environ)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     env.update(dict.fromkeys(_THREAD_VARIABLES, str(max(1, min(threads, cores)))))
-    if sysconfig.get_path("purelib") != _PACKAGE_ROOT:  # a checkout, which the interpreter may not know
-        env["PYTHONPATH"] = os.pathsep.join(filter(None, [_PACKAGE_ROOT, env.get("PYTHONPATH")]))
+    is_checkout = sysconfig.get_path("purelib") != _PACKAGE_ROOT
+    if is_checkout and not _finds_our_runtime():  # only then, since the checkout's recipe/ can hide the setup's
+        env["PYTHONPATH"] = os.pathsep.join(filter(None, [gs.BASE_DIR, _PACKAGE_ROOT, env.get("PYTHONPATH")]))
     cache = getattr(gs, "KERNEL_CACHE_DIR", None) or os.path.expanduser("~/.cache/merope")
     env.setdefault("NUMBA_CACHE_DIR", os.path.join(gs.BASE_DIR, cache, "numba"))
     env.setdefault("TRITON_CACHE_DIR", os.path.join(gs.BASE_DIR, cache, "triton"))
     env.update(PYTHONUNBUFFERED="1", PYTHONUTF8="1")
     return env
+
+
+def _finds_our_runtime() -> bool:
+    """Whether the interpreter imports the runtime that lies beside this package without being told where."""
+    question = "import importlib.util; print(importlib.util.find_spec('runtime').origin, end='')"
+    answer = subprocess.run([interpreter(), "-c", question], stdin=subprocess.DEVNULL, capture_output=True)
+    return os.fsdecode(answer.stdout) == os.path.join(_PACKAGE_ROOT, "runtime", "__init__.py")
 
 
 def launch(config_file: str, threads: int) -> None:
