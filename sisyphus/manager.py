@@ -56,6 +56,9 @@ class Manager:
         self._job_ids: set[str] = set()
         self._targets_seen = 0
         self._take_in_targets()
+        for job in self._jobs:  # an earlier survey may have seen a job finish, but has not written its marker
+            if job._sis_known_finished:
+                job._sis_known_finished = False
         heal_input_links(self._jobs)
         self.survey.refresh()
         self._settle()

@@ -113,8 +113,17 @@ def run_manager(manager: Manager, ask: bool) -> int:
 
 
 def _prepare_folders(engine: EngineBase, options: argparse.Namespace) -> None:
+    """Flags apply to the jobs of callbacks too. They come first, so that no callback reads an outdated result."""
+    clears = options.clear_errors_once or options.clear_interrupts_once
+    if clears or options.accept_inputs or options.repair or options.retry:
+        _apply_flags(engine, options)
+        while repair.extend_graph(engine):
+            _apply_flags(engine, options)
+
+
+def _apply_flags(engine: EngineBase, options: argparse.Namespace) -> None:
     if options.accept_inputs:
-        repair.accept_inputs()
+        repair.accept_inputs(engine)
     if options.repair:
         repair.repair(engine)
     if options.clear_errors_once:

@@ -15,6 +15,7 @@ from sisyphus.messages import label
 from sisyphus.processes import kill_leftovers
 from sisyphus.state import FAILED, State
 from sisyphus.survey import Survey
+from sisyphus.targets import Callback
 
 log = logging.getLogger(__name__)
 
@@ -47,10 +48,20 @@ def repair(engine: EngineBase) -> None:
             return
 
 
-def accept_inputs() -> None:
+def accept_inputs(engine: EngineBase) -> None:
     """Declare that the changes to external files do not matter."""
+    _survey(engine)  # lets `update()` add its jobs
     for job in {job for jobs in changed_inputs(graph.jobs()).values() for job in jobs}:
         record_inputs(job._sis_folder(), external_files(job))
+
+
+def extend_graph(engine: EngineBase) -> bool:
+    """Let the callbacks whose paths are there add their jobs. Returns whether there were any."""
+    ready = _survey(engine).take_ready_targets()
+    callbacks = [target for target in ready if isinstance(target, Callback) and not target.called]
+    for callback in callbacks:
+        callback.call()
+    return bool(callbacks)
 
 
 def _survey(engine: EngineBase) -> Survey:

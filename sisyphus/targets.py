@@ -85,10 +85,23 @@ class Callback(Target):
     def __init__(self, function: Callable[..., Any], args: tuple, kwargs: dict[str, Any], name: str = "") -> None:
         super().__init__(name or f"callback {getattr(function, '__name__', function)}", extract_paths((args, kwargs)))
         self._call = (function, args, kwargs)
+        self.called = False
+        self._error: Exception | None = None
+
+    def call(self) -> None:
+        """Only the first time has an effect. An exception is kept for `complete`."""
+        if not self.called:
+            self.called = True
+            function, args, kwargs = self._call
+            try:
+                function(*args, **kwargs)
+            except Exception as error:
+                self._error = error
 
     def complete(self) -> None:
-        function, args, kwargs = self._call
-        function(*args, **kwargs)
+        self.call()
+        if self._error:
+            raise self._error
 
 
 def _current(value: Any) -> Any:

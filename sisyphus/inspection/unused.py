@@ -18,7 +18,7 @@ from sisyphus.inspection.folders import (
     with_stored_ancestors,
 )
 from sisyphus.inspection.overview import take_survey
-from sisyphus.targets import Callback, Target
+from sisyphus.targets import Callback
 
 
 @dataclasses.dataclass
@@ -60,8 +60,6 @@ def complete_graph(engine: EngineBase) -> list[str]:
     survey = take_survey(engine)
     while callbacks := [target for target in survey.take_ready_targets() if isinstance(target, Callback)]:
         for callback in callbacks:
-            # Its jobs stay in the graph, but nothing in this process calls it again.
-            graph.targets[graph.targets.index(callback)] = Target(callback.name, callback.required)
             callback.complete()
         survey.refresh()
     return [target.name for target in survey.open_targets if isinstance(target, Callback)]

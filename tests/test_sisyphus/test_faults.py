@@ -260,3 +260,27 @@ def test_each_job_completes_exactly_once_under_random_kills(setup, seed):
         texts.append("".join(texts[i] for i in needed) + str(number))
         assert setup.read(f"output/{number}") == texts[-1]
         assert 1 <= counts[f"end {number}"] <= counts[f"start {number}"] <= 1 + killed[str(number)]
+
+
+def test_flags_reach_the_jobs_that_callbacks_add(setup):
+    setup.config("""
+        def callback(_):
+            note("called")
+            target("late", [tk.Path("data.txt")], code="Path(gs.BASE_DIR, 'fix').read_text()")
+        tk.register_callback(callback, Step("a").out)
+    """)
+    setup.write("data.txt", "1")
+    setup.run(status=1)
+    setup.write("fix")
+    setup.run("--retry")
+    setup.write("data.txt", "22")
+    setup.run("--repair")
+    assert setup.read("output/late") == "22late" and setup.events().count("called") == 3
+
+
+def test_job_that_ended_without_a_manager_is_marked_finished_despite_flags(setup):
+    setup.config('target("a")')
+    setup.run()
+    os.remove(setup.job("a") / "finished")
+    setup.run("--retry")
+    assert (setup.job("a") / "finished").exists() and setup.events() == ["start a", "end a"]
