@@ -9,6 +9,9 @@ from sisyphus.engine import EngineBase
 from sisyphus.errors import SisyphusError
 from sisyphus.external_inputs import changed_inputs, external_files, record_inputs
 from sisyphus.graph import creators, graph
+from sisyphus.identity import created_jobs
+from sisyphus.inspection.folders import folder_of, is_live, with_stored_descendants
+from sisyphus.inspection.lookup import label_of
 from sisyphus.job import Job
 from sisyphus.locks import Lock
 from sisyphus.messages import label
@@ -26,7 +29,7 @@ def clear_failed(engine: EngineBase, states: Collection[State]) -> None:
         if status.state in states and status.busy:
             log.warning(f"Warning: {label(job)} is not cleared, because some of its workers are still running.")
         elif status.state in states:
-            _clear([job])
+            _clear([job.job_id()])
 
 
 def retry_failed(engine: EngineBase) -> None:
@@ -38,20 +41,21 @@ def retry_failed(engine: EngineBase) -> None:
 
 def repair(engine: EngineBase) -> None:
     """Clear all that is based on a changed input, and finished jobs that lack an output that is needed."""
-    outdated = graph.with_descendants(job for jobs in changed_inputs(graph.jobs()).values() for job in jobs)
-    active = _survey(engine).active
-    if busy := [job for job in outdated if job in active and active[job].busy]:
-        raise SisyphusError(f"{label(busy[0])} is queued or running with outdated input. Stop it, then repair again.")
-    _clear(outdated)
+    if readers := _readers_of_changed_inputs(engine):
+        outdated = sorted(with_stored_descendants(job.job_id() for job in graph.with_descendants(readers)))
+        if live := [job_id for job_id in outdated if is_live(job_id, engine)]:
+            raise SisyphusError(
+                f"{label_of(live[0])} is queued or running with outdated input. Stop it, then repair again."
+            )
+        _clear(outdated)
     while incomplete := creators(_survey(engine).missing_outputs):  # running one again may need another's output
-        if not _clear(incomplete):
+        if not _clear(job.job_id() for job in incomplete):
             return
 
 
 def accept_inputs(engine: EngineBase) -> None:
     """Declare that the changes to external files do not matter."""
-    _survey(engine)  # lets `update()` add its jobs
-    for job in {job for jobs in changed_inputs(graph.jobs()).values() for job in jobs}:
+    for job in _readers_of_changed_inputs(engine):
         record_inputs(job._sis_folder(), external_files(job))
 
 
@@ -70,13 +74,19 @@ def _survey(engine: EngineBase) -> Survey:
     return survey
 
 
-def _clear(jobs: Iterable[Job]) -> int:
+def _readers_of_changed_inputs(engine: EngineBase) -> set[Job]:
+    _survey(engine)  # lets `update()` add its jobs
+    return {job for jobs in changed_inputs(graph.jobs()).values() for job in jobs}
+
+
+def _clear(job_ids: Iterable[str]) -> int:
     """Returns how many had a folder."""
-    existing = [job for job in jobs if os.path.lexists(job._sis_folder().path)]
-    for job in existing:
-        folder = job._sis_folder()
+    existing = [job_id for job_id in job_ids if os.path.lexists(folder_of(job_id).path)]
+    for job_id in existing:
+        folder = folder_of(job_id)
         for lock in [Lock(folder.file(name)) for name in folder.entries() if name.startswith("lock.")]:
             kill_leftovers(lock.holder(), folder.path)
-        log.info(f"cleared: {label(job)}; its files are now in {os.path.relpath(folder.clear(), gs.BASE_DIR)}")
-        job._sis_known_finished = False
+        log.info(f"cleared: {label_of(job_id)}; its files are now in {os.path.relpath(folder.clear(), gs.BASE_DIR)}")
+        if job_id in created_jobs:
+            created_jobs[job_id]._sis_known_finished = False
     return len(existing)

@@ -111,6 +111,21 @@ def with_stored_ancestors(job_ids: Iterable[str], stored: Iterable[str]) -> set[
     return found
 
 
+def with_stored_descendants(job_ids: Iterable[str]) -> set[str]:
+    """The jobs and all in the work folder that have read from them, whichever config built those."""
+    readers: dict[str, list[str]] = {}
+    for job_id in stored_jobs():
+        for name in () if is_cleared(job_id) else JobFolder(folder_of(job_id).file("input")).entries():
+            readers.setdefault(name, []).append(job_id)
+    found = set(job_ids)
+    pending = list(found)
+    for job_id in pending:
+        added = set(readers.get(job_id.replace("/", "_"), ())) - found
+        found |= added
+        pending += added
+    return found
+
+
 def is_live(job_id: str, engine: EngineBase) -> bool:
     """Whether a worker of the job is queued or running, whoever started it."""
     folder = folder_of(job_id)

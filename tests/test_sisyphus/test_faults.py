@@ -284,3 +284,14 @@ def test_job_that_ended_without_a_manager_is_marked_finished_despite_flags(setup
     os.remove(setup.job("a") / "finished")
     setup.run("--retry")
     assert (setup.job("a") / "finished").exists() and setup.events() == ["start a", "end a"]
+
+
+def test_repair_leaves_no_outdated_result_in_another_config(setup):
+    for name in ("one", "two"):
+        setup.write(f"config/{name}.py", f"from toy import *\ntarget({name!r}, [Step('a', [tk.Path('data.txt')]).out])")
+    setup.write("data.txt", "1")
+    setup.run("config/one.py", "config/two.py")
+    setup.write("data.txt", "22")
+    setup.run("--repair", "config/one.py")
+    setup.run("config/two.py")
+    assert (setup.read("output/one"), setup.read("output/two")) == ("22aone", "22atwo")
