@@ -10,6 +10,7 @@ import contextlib
 import dataclasses
 import functools
 import hashlib
+import inspect
 import json
 import os
 import sys
@@ -79,7 +80,7 @@ def _class_files(cls: type) -> dict[str, list[str]]:
 
 def _named_files(job: Job) -> list[str]:
     source_files = getattr(job, "source_files", None)
-    files = source_files() if callable(source_files) else ()
+    files = source_files() if inspect.ismethod(source_files) else ()  # an attribute that holds a path is callable too
     return [os.path.relpath(os.path.join(gs.BASE_DIR, file), gs.BASE_DIR) for file in files]
 
 

@@ -38,7 +38,7 @@ class JobRow:
     def last_error(self) -> str:
         """The one line of `failure` that says most."""
         lines = re.sub(r"\x1b\[[\d;]*m", "", self.failure).splitlines()
-        exceptions = [line for line in lines if re.search(r"^\s*[\w.]*(Error|Exception)\b| ERROR: ", line)]
+        exceptions = [line for line in lines if re.search(r"^\s*[\w.]*(Error|Exception)\b| (ERROR|error): ", line)]
         return (exceptions or lines or [""])[-1].strip()
 
 

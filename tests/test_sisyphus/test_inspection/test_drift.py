@@ -50,3 +50,8 @@ def test_a_job_that_was_mended_and_retried_has_no_drift(lab):
     lab.run(status=1)
     lab.edit("recipe/lab.py", "1 / 0", '"hello"')
     assert "Drift" not in lab.run("--retry") + lab.sis("status")
+
+
+def test_a_job_may_have_an_attribute_named_source_files(lab):
+    lab.config("target('a').source_files = tk.Path('corpus')")
+    assert "All done" in lab.run()

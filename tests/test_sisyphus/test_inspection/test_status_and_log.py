@@ -92,3 +92,12 @@ def test_following_a_log_through_its_packing(lab):
     text = follower.finish()
     assert text.count("before") == text.count("after") == 1
     assert not (lab.job("a") / "log.run.1").exists() and lab.sis("log", "a") == text
+
+
+def test_status_shows_the_error_of_a_program_rather_than_its_exit_status(lab):
+    lab.config("""
+        code = "print('merope: error: no such file'); import jobs; raise jobs._launcher.JobError('see above')"
+        target("a", code=code)
+    """)
+    lab.run(status=1)
+    assert "merope: error: no such file" in lab.sis("status")
