@@ -218,8 +218,15 @@ class Job(metaclass=JobSingleton):
 
     def _sis_tasks(self) -> list[Task]:
         tasks = list(self.tasks())
+        first_by_name: dict[str, Task] = {}
         for task in tasks:
             task.set_job(self)
+            first = first_by_name.setdefault(task.name(), task)
+            if first is not task and first._args != task._args:
+                raise SisyphusError(
+                    f"{type(self).__name__} has two tasks named {task.name()!r}. They would share their markers, "
+                    "so that only one would run. Give each a method of its own, or join their `args`."
+                )
         return tasks
 
     def _sis_setup_directory(self, force: bool = False) -> None:

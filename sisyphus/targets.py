@@ -1,5 +1,6 @@
 """What the user asked for. Only the jobs that some target needs are run."""
 
+import logging
 import os
 import pprint
 import time
@@ -11,6 +12,11 @@ from sisyphus.delayed_ops import DelayedBase
 from sisyphus.files import point_link, write_atomically
 from sisyphus.job_path import AbstractPath
 from sisyphus.tools import extract_paths
+
+log = logging.getLogger(__name__)
+
+#: What this process has put behind each link under `output/`.
+_linked: dict[str, AbstractPath] = {}
 
 
 class Target:
@@ -48,6 +54,12 @@ class OutputLink(Target):
 
     def complete(self) -> None:
         for link in self.links():
+            earlier, _linked[link] = _linked.get(link, self.path), self.path
+            if earlier is not self.path and earlier.get_path() != self.path.get_path():
+                log.warning(
+                    f"Warning: {link} is registered for both {earlier.rel_path()} and {self.path.rel_path()}. "
+                    "It now leads to the second. Give each a name of its own."
+                )
             if point_link(os.path.join(gs.BASE_DIR, link).rstrip("/"), self.path.get_path()):
                 _note_finished(f"Finished output: {link} (-> {self.path.rel_path()})")
 

@@ -216,3 +216,13 @@ def test_keep_values():
     assert job.keep_value() == 70
     with pytest.raises(SisyphusError):
         job.set_keep_value(100)
+
+
+def test_two_tasks_of_one_name_are_refused_rather_than_one_skipped():
+    class Twice(Holder):
+        def tasks(self):
+            yield Task("run", args=[1])
+            yield Task("run", args=[2])
+
+    with pytest.raises(SisyphusError, match="two tasks named 'run'"):
+        Twice()._sis_tasks()

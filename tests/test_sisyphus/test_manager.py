@@ -275,3 +275,13 @@ def test_waiting_manager_does_not_look_at_finished_jobs_again(setup):
     assert "look first" not in setup.events()[setup.events().index("start last") :]
     setup.write("go")
     manager.finish()
+
+
+def test_two_outputs_of_one_name_get_a_warning(setup):
+    setup.config("""
+        for name in "ab":
+            tk.register_output("clash", Step(name).out)
+            tk.register_output("repeated", Step("a").out)
+    """)
+    text = setup.run()
+    assert "output/clash is registered for both" in text and "output/repeated" not in text
