@@ -1,6 +1,7 @@
 """Looks at the folder of a job whose inputs are available, and at the engine, to find out where the job stands."""
 
 import dataclasses
+import math
 import os
 import time
 from typing import Any
@@ -53,7 +54,7 @@ def completed_fraction(job: Job) -> float | None:
     """The job's own estimate. It reads files that a worker is writing, so it may fail at any time."""
     try:
         fraction = job.completed_fraction()
-        return None if fraction is None else float(fraction)
+        return None if fraction is None or math.isnan(fraction) else float(fraction)
     except Exception:
         return None
 

@@ -1,8 +1,9 @@
 """A job's folder: what lies in it, and how each entry is read and written. docs/manager.md has the table."""
 
-import ast
 import contextlib
 import gzip
+import json
+import numbers
 import os
 import pickle
 import shutil
@@ -12,6 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from sisyphus import global_settings as gs
 from sisyphus.errors import SisyphusError
 from sisyphus.files import point_link, remove, touch, write_atomically
+from sisyphus.job_path import parse_literal
 
 if TYPE_CHECKING:
     from sisyphus.job import Job
@@ -80,6 +82,8 @@ class JobFolder:
         return None
 
     def record_submission(self, task_name: str, indices: list[int], details: dict[str, Any]) -> None:
+        """Retries are counted from these lines, so each must parse, whatever objects the requirements hold."""
+        details = json.loads(json.dumps(details, default=_as_plain))
         with open(self.file(f"submit_log.{task_name}"), "a", encoding="utf-8") as file:
             file.write(f"{(indices, details)!r}\n")
 
@@ -195,6 +199,10 @@ def _shown(value: Any) -> str:
         return f"<{type(value).__name__}>"
 
 
+def _as_plain(value: Any) -> Any:
+    return int(value) if isinstance(value, numbers.Integral) else _shown(value)
+
+
 def _read_text(path: str) -> str:
     try:
         with open(path, encoding="utf-8", errors="replace") as file:
@@ -205,6 +213,6 @@ def _read_text(path: str) -> str:
 
 def _literal(text: str) -> Any:
     try:
-        return ast.literal_eval(text)
+        return parse_literal(text)
     except (ValueError, SyntaxError):
         return None

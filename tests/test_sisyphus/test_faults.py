@@ -295,3 +295,12 @@ def test_repair_leaves_no_outdated_result_in_another_config(setup):
     setup.run("--repair", "config/one.py")
     setup.run("config/two.py")
     assert (setup.read("output/one"), setup.read("output/two")) == ("22aone", "22atwo")
+
+
+def test_retries_end_whatever_the_requirements_and_the_progress_hold(setup):
+    setup.config("""
+        rqmt = {"time": float("inf"), "sbatch_args": ["--prolog", Path("/prolog")]}
+        code = "Path('progress').write_text('nan'); Path(gs.BASE_DIR, 'events').read_text().count('start') < 9"
+        target("stuck", code=code + " and self.sh('exit 75')", resume="run", rqmt=rqmt)
+    """)
+    assert "retry_error" in setup.run(status=1) and setup.events() == ["start stuck"] * 4
