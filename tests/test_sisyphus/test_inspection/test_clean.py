@@ -49,7 +49,7 @@ def test_nothing_live_is_deleted(lab):
     assert "is queued or running" in lab.console(code, answers="y\n", status=1)
     assert lab.folders() == ["Step.read", "Step.slow"]
     lab.write("go")
-    wait_until(lambda: not lab.live_worker_pids())
+    wait_until(lambda: not lab.live_workers())
     assert lab.worker("slow").has("finished")
 
 
