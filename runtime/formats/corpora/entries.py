@@ -111,8 +111,8 @@ def parse_name(value: object, what: str) -> str | None:
     return text or None
 
 
-def parse_seconds(value: Any, what: str) -> float | None:
-    """A number of seconds, or a clock time such as "1:02.5". None for no value, and inf for "to the end"."""
+def parse_seconds(value: Any, what: str, units_per_second: int = 1) -> float | None:
+    """Seconds from a number, or from a clock time such as "1:02.5". None for no value, and inf for "to the end"."""
     if value is None or value == "":
         return None
     try:
@@ -120,7 +120,7 @@ def parse_seconds(value: Any, what: str) -> float | None:
             parts = [float(part) for part in reversed(value.split(":"))]
             seconds = sum(part * 60**power for power, part in enumerate(parts)) if "-" not in value else math.nan
         else:
-            seconds = math.nan if isinstance(value, bool) else float(value)
+            seconds = math.nan if isinstance(value, bool) else float(value) / units_per_second
     except (ValueError, TypeError, OverflowError):
         seconds = math.nan
     if not (0 <= seconds <= MAX_SECONDS or seconds == math.inf):

@@ -41,6 +41,7 @@ _NAMES = {
 }
 FIELDS = tuple(_NAMES)
 _UNITS_PER_SECOND = {"": 1, "s": 1, "sec": 1, "secs": 1, "seconds": 1, "ms": 1000, "milliseconds": 1000}
+_START_IN_OTHER_UNIT = re.compile(r"(start|begin|offset)(time)?(in)?(samples?|frames?|min(ute)?s?|m?sec(ond)?s?|ms)")
 
 
 class Column(NamedTuple):
@@ -78,6 +79,12 @@ def require_columns(names: Sequence[str], columns: Mapping[str, Column], options
             f"found {abridged(repr(name[:40]) for name in names) or 'no name'}, but nothing for "
             f"{' and '.join(map(repr, lacking))}. Rename a column, or choose it with columns={{{lacking[0]!r}: ...}}"
         )
+    starts = [name for name in names if _START_IN_OTHER_UNIT.fullmatch(_plain(name))]
+    if starts and "audio" in columns and "start" not in columns:  # each segment would be read from the file's beginning
+        raise DataError(
+            f"{starts[0]!r} seems to be the start, in a unit that is not understood. Give times as 'start' in "
+            "seconds or as 'start_ms', or remove the column if the audio is already cut"
+        )
 
 
 def is_audio_name(name: str) -> bool:
@@ -88,8 +95,8 @@ def manifest_entry(place: Place, values: dict[str, Any], columns: Mapping[str, C
     """The entry of one row or record, whose `values` are by field. Without an id, it is named for its audio."""
     try:
         for field in TIMES:
-            if field in values and (seconds := parse_seconds(values[field], f"the {field}")) is not None:
-                values[field] = seconds / columns[field].units_per_second
+            if field in values:
+                values[field] = parse_seconds(values[field], f"the {field}", columns[field].units_per_second)
     except DataError as error:
         return malformed(place, error)
     if "audio" in columns:

@@ -130,3 +130,15 @@ def test_unclear_columns_can_be_chosen(tmp_path, header, message):
 @pytest.mark.parametrize("content", [CLEAN, SEMICOLONS.replace(";", "\t")], ids=["csv", "tsv"])
 def test_damaged_files(tmp_path, content):
     fuzz_corpus(save(tmp_path / "manifest", content))
+
+
+@pytest.mark.parametrize("times", ["10800000,10801500", "3:00:00,3:00:01.5"])
+def test_milliseconds_reach_hours_into_a_recording(tmp_path, times):
+    [utterance] = utterances_of(save(tmp_path / "manifest.csv", f"audio,text,start_ms,end_ms\na.wav,hi,{times}\n"))
+    assert (utterance.start, utterance.duration) == (10800, 1.5)
+
+
+@pytest.mark.parametrize("name", ["start_sample", "Start (min)", "offset_frames"])
+def test_a_start_in_an_unknown_unit_is_not_passed_over(tmp_path, name):
+    with pytest.raises(DataError, match=r"line 1: .* seems to be the start"):
+        utterances_of(save(tmp_path / "manifest.csv", f"id,audio,text,{name}\nu1,a.wav,hi,8\n"))
