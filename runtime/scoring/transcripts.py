@@ -17,6 +17,7 @@ from runtime.errors import DataError, abridged
 from runtime.formats import nist
 from runtime.formats.corpora.entries import Entry, Problem, ReadOptions
 from runtime.formats.corpora.sources import read_source, recognise
+from runtime.formats.corpora.table import has_text_column
 from runtime.formats.corpus import Utterance
 from runtime.formats.nist import Segment, TimedWord, segment_of
 from runtime.formats.search_output import read_best
@@ -87,7 +88,7 @@ def _guess_format(path: FilePath) -> str:
             return format_name
     if kind == "search output":
         return kind
-    return "corpus" if ending in ("csv", "tsv") else "id and words"
+    return "corpus" if ending in ("csv", "tsv") or has_text_column(found_in, _LISTING) else "id and words"
 
 
 def _read_segments(path: FilePath, format_name: str) -> dict[str, Segment]:

@@ -44,6 +44,15 @@ def has_header(path: str, options: ReadOptions) -> bool:
         return False
 
 
+def has_text_column(path: str, options: ReadOptions) -> bool:
+    """Whether this file is a table whose header names the text."""
+    try:
+        layout = _find_layout(path, options)
+    except DataError:
+        return False
+    return "text" in layout.columns and layout.lines_before_data > 0
+
+
 def read_table(path: str, options: ReadOptions) -> Iterator[Finding]:
     table = _Table(path, options)
     for line, cells in table.rows():

@@ -63,6 +63,14 @@ def test_corpora_of_other_tools_as_references(score, tmp_path):
     assert not list(tmp_path.rglob("ran"))
 
 
+@pytest.mark.parametrize("delimiter", ",;\t")
+def test_a_table_is_known_by_its_header_under_any_name(score, tmp_path, delimiter):
+    for name, text in {"ref.txt": "good night", "heard.txt": "good knight"}.items():
+        (tmp_path / name).write_text(f"id{delimiter}text\nbob-1{delimiter}{text}\n")
+    result = score("ref.txt", "heard.txt", "--json")
+    assert (result["sentences"], result["words"], result["errors"]) == (1, 2, 1)
+
+
 def test_json(score):
     result = score("ref.stm", "hyp.ctm", "--json")
     assert result.items() >= COUNTS.items()
