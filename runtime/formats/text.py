@@ -28,6 +28,8 @@ _BYTE_ORDER_MARKS = {
 }
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")  # how the "surrogateescape" handler keeps what is not UTF-8
 _NOT_WESTERN = re.compile("[\udcc0-\udcff]{4}")  # so many accented letters in a row are Cyrillic, Greek or CJK bytes
+# Windows-1252 that happens to be valid UTF-8: "ß" before a mark, as in „groß“, and "é" before a no-break space and "»".
+_UTF8_BY_CHANCE = re.compile("[\u07c0-\u07ff\u983b]")
 
 
 def composed(text: str) -> str:
@@ -121,18 +123,21 @@ def _decode_lines(file: io.BufferedReader | gzip.GzipFile | io.BytesIO, encoding
         if "\0" in line or (not is_utf8 and "\ufffd" in line):
             raise DataError(f"{name}, line {number}: this is binary or damaged data, not text.")
         if not line.isascii():
-            has_stray_bytes = _STRAY_BYTE.search(line) is not None
-            if is_windows not in (None, has_stray_bytes):
+            seems_windows = _STRAY_BYTE.search(line) is not None or (bool(is_windows) and not _has_utf8(line))
+            if is_windows not in (None, seems_windows):
                 raise DataError(f"{name}, line {number}: the file mixes UTF-8 and another encoding. Save it as UTF-8.")
-            is_windows = has_stray_bytes
+            is_windows = seems_windows
             # Files joined with `cat` have byte-order marks in the middle.
             line = _from_windows(line, f"{name}, line {number}") if is_windows else line.removeprefix("\ufeff")
         yield line.removesuffix("\n")
 
 
+def _has_utf8(line: str) -> bool:
+    return not _UTF8_BY_CHANCE.sub("", _STRAY_BYTE.sub("", line)).isascii()
+
+
 def _from_windows(line: str, place: str) -> str:
-    has_valid_utf8 = not _STRAY_BYTE.sub("", line).isascii()
-    if not has_valid_utf8 and not _NOT_WESTERN.search(line):
+    if not _has_utf8(line) and not _NOT_WESTERN.search(line):
         with contextlib.suppress(UnicodeError):
             return line.encode("utf-8", "surrogateescape").decode("cp1252")
     raise DataError(f"{place}: the text is in neither UTF-8 nor Windows-1252. Save the file as UTF-8.")

@@ -57,3 +57,9 @@ def test_limits_hold_after_decompression(tmp_path, monkeypatch):
 def test_damaged_files(tmp_path, data):
     (tmp_path / "text").write_bytes(data)
     fuzz(lambda path: list(read_lines(path)), tmp_path / "text")
+
+
+def test_windows_1252_that_is_partly_valid_utf_8(tmp_path):
+    lines = ["er sagte „groß“", "ich weiß…", "«\xa0café\xa0»"]
+    (tmp_path / "saved.txt").write_bytes("\n".join(lines).encode("cp1252"))
+    assert list(read_lines(tmp_path / "saved.txt")) == lines
