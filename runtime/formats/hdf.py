@@ -98,7 +98,10 @@ class HdfFile:
     def _find_arrays(self) -> dict[str, h5py.Dataset]:
         """In the order of the columns of `seqLengths`."""
         inputs = {INPUTS: self._file["inputs"]} if "inputs" in self._file else {}
-        return inputs | dict(sorted(self._file.get("targets/data", {}).items()))
+        targets = dict(sorted(self._file.get("targets/data", {}).items()))
+        if inputs and INPUTS in targets:
+            raise DataError(f"{self.path} has both inputs and a target named {INPUTS!r}. Rename the target.")
+        return inputs | targets
 
     def _describe(self, key: str) -> Stream:
         array = self._arrays[key]
@@ -205,6 +208,8 @@ class _StreamWriter:
             )
         if frames.ndim == 1 and frames.dtype.kind in "iu":
             self._largest_index = max(self._largest_index, int(frames.max()))
+        if self._array.dtype.kind in "iu" and (frames.astype(self._array.dtype) != frames).any():
+            raise DataError(f"{tag!r}: {self._key!r} has values beyond {self._array.dtype}, the type of earlier ones.")
         self._buffer.append(frames.copy())
         self._buffered_bytes += frames.nbytes
         if self._buffered_bytes > _WRITE_BUFFER_BYTES:

@@ -148,3 +148,16 @@ def test_unlike_sequences_leave_no_file(tmp_path, second, message):
     with pytest.raises(DataError, match=message):
         write_hdf(tmp_path / "a.hdf", [("a", {"data": [1]}), ("b", second)], {"data": 2})
     assert not list(tmp_path.iterdir())
+
+
+def test_values_beyond_the_type_of_the_first_sequence_are_not_clipped(tmp_path):
+    with pytest.raises(DataError, match="beyond int8"):
+        write_hdf(tmp_path / "a.hdf", [("a", {"data": np.array([1], np.int8)}), ("b", {"data": [300]})])
+
+
+def test_a_target_does_not_hide_the_inputs(tmp_path):
+    write_hdf(tmp_path / "a.hdf", [("a", {"data": [1], "other": [2, 3]})])
+    with h5py.File(tmp_path / "a.hdf", "a") as file:
+        file.move("targets/data/other", "targets/data/data")
+    with pytest.raises(DataError, match="both inputs and a target"):
+        HdfFile(tmp_path / "a.hdf")
