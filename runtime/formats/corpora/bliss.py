@@ -43,6 +43,7 @@ class _File:
         self._finder = finder
         self._chain: list[str] = [*(includer._chain if includer else []), os.path.realpath(path)]
         self._included: list[str] = includer._included if includer else []  # shared by all files of the corpus
+        self._audio_by_name: dict[str, str | None] = includer._audio_by_name if includer else {}  # shared as well
         self._around = includer._scopes[-1] if includer else None  # an included corpus continues this element
         self._open_names: list[str] = []
         self._scopes: list[_Element] = []
@@ -132,8 +133,13 @@ class _File:
             end=segment.attributes.get("end"),
             channel=segment.attributes.get("track"),
             speaker=segment.speaker or recording.speaker,
-            recording=recording.attributes["name"],
+            recording=self._recording_name(recording),
         )
+
+    def _recording_name(self, recording: _Element) -> str:
+        """Its own name, unless another subcorpus gave that to other audio: STM and CTM files must tell them apart."""
+        name, audio = recording.attributes["name"], recording.attributes.get("audio")
+        return name if self._audio_by_name.setdefault(name, audio) == audio else recording.tag.removeprefix("/")
 
     def _include(self, name: str) -> None:
         path = os.path.join(os.path.dirname(self._path), name)

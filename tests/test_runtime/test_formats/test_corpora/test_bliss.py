@@ -86,3 +86,12 @@ def test_includes_cannot_multiply_without_bound(tmp_path, monkeypatch):
 def test_damaged_files(tmp_path):
     save(tmp_path / "parts/more.xml", MORE)
     fuzz_corpus(save(tmp_path / "c.xml", MAIN))
+
+
+def test_recordings_of_one_name_are_told_apart_by_their_audio(tmp_path):
+    parts = "".join(
+        f'<subcorpus name="{name}"><recording name="1" audio="{audio}"><segment/></recording></subcorpus>'
+        for name, audio in {"ann": "a.wav", "bob": "b.wav", "eve": "a.wav"}.items()
+    )
+    utterances = utterances_of(save(tmp_path / "c.xml", f'<corpus name="c">{parts}</corpus>'))
+    assert [utterance.recording for utterance in utterances] == ["1", "c/bob/1", "1"]
