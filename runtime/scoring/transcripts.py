@@ -28,7 +28,7 @@ _LINE_PATTERNS = {
     "stm": re.compile(r"(\S+\s+){3}\d+[.,]\d+\s+\d+[.,]\d+(\s.*)?"),
     "trn": re.compile(r".*\([^()]+\)"),
 }
-_LISTING = ReadOptions(run_commands=True)  # accepts entries that name a command; listing runs none of them
+_LISTING = ReadOptions(needs_audio=False, run_commands=True)  # accepts entries that name a command, and runs none
 _IGNORED = "ignore_time_segment_in_scoring"
 
 log = logging.getLogger(__name__)

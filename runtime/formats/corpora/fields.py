@@ -72,7 +72,8 @@ def require_columns(names: Sequence[str], columns: Mapping[str, Column], options
     """A manifest may be of audio or of text only, but not if the other could hide in a column that we do not know."""
     has_unknown = len(set(filter(None, names))) > len(columns)
     needed = {*options.columns} if "audio" in columns else {"tag", "text", *options.columns}
-    if has_unknown or not columns:
+    is_text_enough = not options.needs_audio and {"tag", "text"} <= columns.keys()
+    if (has_unknown or not columns) and not is_text_enough:
         needed = {"audio", *options.columns, *(["text"] if options.needs_text else [])}
     if lacking := sorted(needed - columns.keys()):
         raise DataError(

@@ -71,6 +71,11 @@ def test_a_table_is_known_by_its_header_under_any_name(score, tmp_path, delimite
     assert (result["sentences"], result["words"], result["errors"]) == (1, 2, 1)
 
 
+def test_references_with_further_columns_need_no_audio(score, tmp_path):
+    (tmp_path / "ref.csv").write_text("id,text,notes\nann-1,the café is open,\nbob-1,good night,noisy\n", "utf-8")
+    assert score("ref.csv", "hyp.py", "--json").items() >= COUNTS.items()
+
+
 def test_json(score):
     result = score("ref.stm", "hyp.ctm", "--json")
     assert result.items() >= COUNTS.items()
