@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar
 
@@ -89,9 +90,7 @@ class Train(RuntimeJob, kind="train/1"):
     def tasks(self) -> Iterator[Task]:
         config = self.config()
         ranks = config.world_size // config.nodes
-        per_node = {key: value * ranks if key in ("cpu", "gpu", "mem") else value for key, value in self.rqmt.items()}
-        if isinstance(self.rqmt.get("mem"), str):
-            per_node["mem"] = f"{float(self.rqmt['mem'][:-1]) * ranks:g}{self.rqmt['mem'][-1]}"
+        per_node = self.rqmt | {key: _times(self.rqmt[key], ranks) for key in ("cpu", "gpu", "mem") if key in self.rqmt}
         yield Task("run", resume="run", rqmt=per_node)
 
     def check_outputs(self) -> None:
@@ -142,3 +141,10 @@ def _batch_size(model: TrainedModel, training: Training) -> dict[str, Any]:
     if features is not None:
         return {"batch_size": math.ceil(seconds * features.sample_rate)}
     return {"batch_size": training.batch_labels, "batch_seconds": seconds}
+
+
+def _times(amount: float | str, factor: int) -> float | str:
+    """An amount may be text with a unit, such as "16G"."""
+    if isinstance(amount, str):
+        return re.sub(r"[\d.]+", lambda number: f"{float(number[0]) * factor:.12g}", amount, count=1)
+    return amount * factor

@@ -97,3 +97,11 @@ def test_a_list_is_never_mistaken_for_a_spec():
 def test_mistakes_fail_while_the_graph_is_built(build, message):
     with pytest.raises(SpecError, match=message):
         build()
+
+
+@pytest.mark.parametrize(("each", "both"), [(4, 8), ("16", "32"), ("1.5G", "3G"), ("16GB", "32GB")])
+def test_a_node_asks_for_the_resources_of_all_its_ranks(each, both):
+    job = train(TRAINING.replace(world_size=4, seed=9))
+    job.rqmt.update(gpu=1, mem=each, time=3, multi_node_slots=2)
+    [task] = job.tasks()
+    assert [task._rqmt[key] for key in ("gpu", "mem", "time")] == [2, both, 3]
