@@ -1,13 +1,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
 .PHONY: run install test lint bench gpu
 
-run: install  ## run the quickstart
+run: .venv/installed  ## run the quickstart
 	$(BIN)/sis manager -r
 	@echo "The report is output/quickstart/report.html"
 
-install: .venv/installed  ## set up .venv
+install: .venv/installed-dev  ## set up .venv, with the tools and extras that the tests need
 
 test: install  ## run the tests
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
@@ -17,8 +18,9 @@ lint: install  ## run ruff and mypy
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-bench: install  ## time the kernels beside their peers; RETURNN_PYTHON names a Python that has RETURNN
+bench: install  ## time the kernels and the trainer beside their peers; RETURNN_PYTHON names a Python that has RETURNN
 	$(BIN)/python benchmarks/kernels.py
+	$(BIN)/python benchmarks/training.py
 
 gpu: install  ## test and time the kernels on a GPU
 	$(BIN)/python -c "import sys, torch; torch.cuda.is_available() or sys.exit('torch sees no GPU')"
@@ -28,5 +30,9 @@ gpu: install  ## test and time the kernels on a GPU
 
 .venv/installed: pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	$(INSTALL) --editable .
+	touch $@
+
+.venv/installed-dev: .venv/installed
+	$(INSTALL) --editable ".[dev]"
 	touch $@

@@ -13,7 +13,6 @@ SLURM: bool | dict[str, Any] | None = None
 
 # A local copy of the Free Spoken Digit Dataset: its archive or folder. Without one, it is downloaded.
 FSDD_PATH: str | None = None
-
 # The folder of Asterisk's English WAV prompts. Without one, Debian's packages are used.
 ASTERISK_PROMPTS_PATH: str | None = None
 # A folder with the parts of LibriSpeech, unpacked or as archives. Without one, they are downloaded.
@@ -21,20 +20,23 @@ LIBRISPEECH_PATH: str | None = None
 # The folder of your copy of TIMIT, which cannot be downloaded.
 TIMIT_PATH: str | None = None
 
-# GPUs for each job that runs a model. On a cluster whose login node has none, write 1 here.
-GPUS = 1 if glob.glob("/dev/nvidia[0-9]*") and os.environ.get("CUDA_VISIBLE_DEVICES") != "" else 0
+# GPUs for each job that runs a model. On a cluster whose login node has none, write GPUS = 1.
+_has_gpu = bool(glob.glob("/dev/nvidia[0-9]*")) and os.environ.get("CUDA_VISIBLE_DEVICES") != ""
+GPUS = int(os.environ.get("SIS_GPUS", _has_gpu))
 
 # What jobs ask for, by class, in place of their own defaults: cpu, gpu, mem (GiB) and time (hours).
 RESOURCES: dict[str, dict[str, Any]] = {
     "Train": {"gpu": GPUS},
+    "TuneTraining": {"gpu": GPUS},
     "Recog": {"gpu": GPUS},
     "Rescore": {"gpu": GPUS},
+    "Perplexity": {"gpu": GPUS},
     "ComputePrior": {"gpu": GPUS},
+    "ForcedAlignment": {"gpu": GPUS},
     "Evaluate": {"gpu": GPUS},
     "Forward": {"gpu": GPUS},
     "Classify": {"gpu": GPUS},
     "Analyze": {"gpu": GPUS},
-    "TuneTraining": {"gpu": GPUS},
 }
 
 # Workers start with a clean environment. These are kept as well, so that downloads work behind a proxy.

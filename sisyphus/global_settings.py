@@ -100,11 +100,11 @@ def engine() -> "EngineBase":
     from sisyphus.engine import EngineSelector
     from sisyphus.localengine import LocalEngine
 
-    if SLURM is None or SLURM is False:
+    if not SLURM and SLURM != {}:
         return LocalEngine()
     from sisyphus.slurm import SlurmEngine
 
-    cluster = SlurmEngine(**({} if SLURM is True else SLURM))
+    cluster = SlurmEngine(**(SLURM if isinstance(SLURM, dict) else {}))
     return EngineSelector({"short": LocalEngine(cpus=2, gpus=0), "long": cluster}, default_engine="long")
 
 

@@ -24,7 +24,7 @@ from sisyphus.unsupported import check_settings
 log = logging.getLogger(__name__)
 
 _UNSUPPORTED_FLAGS = {
-    "http": "Run `sis web` beside the manager.",
+    "http": "Run `sis status` beside the manager.",
     "ui": "The manager shows a live table on a terminal.",
     "fs": "Use the links under output/ and alias/.",
 }

@@ -1,4 +1,6 @@
+import gc
 import logging
+import sys
 
 import pytest
 
@@ -37,3 +39,13 @@ def in_process():
     yield
     logging.root.handlers[:] = handlers
     logging.getLogger("runtime").setLevel(level)
+
+
+@pytest.fixture(autouse=True)
+def _undo_global_modes():
+    """Tasks expect a process of their own, and tests call parts of them directly."""
+    yield
+    gc.unfreeze()
+    if torch := sys.modules.get("torch"):
+        torch.set_grad_enabled(True)
+        torch.set_flush_denormal(False)

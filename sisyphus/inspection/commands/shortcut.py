@@ -13,7 +13,7 @@ def main(argv: list[str]) -> int:
     """Run a console helper without the console."""
     options, unknown = _parser().parse_known_args(argv)
     if options.name == "show_jobs_in_webserver":
-        raise SisyphusError("show_jobs_in_webserver is not supported. Run `sis web`.")
+        raise SisyphusError("show_jobs_in_webserver is not supported. Run `sis status`.")
     if flags := [word for word in unknown if word.startswith("-")]:
         raise SisyphusError(f"{flags[0]} is not supported. `sis shortcut {options.name} --help` lists what is.")
     load_graph(options.configs + unknown)

@@ -10,14 +10,6 @@ from tests.support import missing
 TOKENS = ["<s>", "<pad>", "<unk>", "|", *"LOWMIDHG"]
 
 
-@pytest.fixture(autouse=True)
-def _undo_what_tasks_set():
-    """A task expects a process of its own."""
-    yield
-    torch.set_grad_enabled(True)
-    torch.set_flush_denormal(False)
-
-
 @pytest.fixture(scope="session")
 def transformers():
     try:
