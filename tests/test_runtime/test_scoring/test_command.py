@@ -129,7 +129,7 @@ def test_words_are_still_scored_when_characters_are_too_many(score, monkeypatch)
         ("h.ctm", "ann-1 2 0 1 a", "ann-1 (channel 2)"),
         ("h.ctm", "ann-1 1 soon 1 a", "line 1: 'soon' is not a number"),
         ("h.stm", "ann-1 1 ann 2 1 a", "ends before it starts"),
-        ("h.txt", "", "2 missing"),
+        ("h.txt", "", "h.txt is empty"),
     ],
 )
 def test_refusals(score, tmp_path, name, text, message):
