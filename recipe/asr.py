@@ -75,7 +75,8 @@ def train(name: str, model: ModelDef | Ref, data: Data, training: Training, prel
 
 def best_by_wer(models: Sequence[TrainedModel], dev: tk.Path, search: Search = GREEDY) -> TrainedModel:
     """The model with the lowest WER on `dev`. Of two that tie, the first."""
-    return BestModel(models, [Score(Recog(model, dev, search).out_best, dev).out_wer for model in models]).out_model
+    wers: list[Any] = [Score(Recog(model, dev, search).out_best, dev).out_wer for model in models]  # Variables
+    return BestModel(models, wers).out_model
 
 
 def prior(model: TrainedModel, corpus: tk.Path) -> tk.Path:
