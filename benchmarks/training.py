@@ -44,7 +44,7 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 backend, task, device, behavior_version, log_verbosity = "torch", "train", "cpu", 21, 2
 extern_data = {{"data": {{"dim": 1}}, "classes": {{"dim": 10, "sparse": True, "dims": [batch_dim, Dim(None)], "dtype": "int32"}}}}
-train = {{"class": "HDFDataset", "files": [{hdf!r}], "seq_ordering": "laplace:.200"}}
+train = {{"class": "HDFDataset", "files": [{hdf!r}], "seq_ordering": "laplace:.200", "cache_byte_size": 0}}
 batch_size, max_seqs, num_epochs, model = {{"data": 240000}}, -1, {epochs}, {model!r}
 optimizer, learning_rate, gradient_clip_global_norm = {{"class": "adamw"}}, 1e-3, 5.0
 

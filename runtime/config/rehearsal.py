@@ -28,6 +28,8 @@ _WRITTEN = (
     "provenance",
     "shard_folder",
     "statistics_save_prefix",
+    "unaligned_file",
+    "word_times_file",
 )
 """The keys that name what a task writes, besides the files whose keys begin with "output_"."""
 _SEQUENCES, _PER_BATCH = 6, 2

@@ -70,6 +70,7 @@ def _schedule(given: Mapping[str, Any]) -> Schedule:
         return PerEpoch(rates=rates) if rates else Constant(rate=max(rate, floor))
     threshold = "newbob_error_threshold" if control == "newbob_abs" else "newbob_relative_error_threshold"
     is_multi = control == "newbob_multi_epoch"
+    window = given.get("newbob_multi_num_epochs", 5) if is_multi else 1
     return Newbob(
         rate=rate,
         decay=given.get("learning_rate_decay", given.get("newbob_learning_rate_decay", 0.5)),
@@ -77,8 +78,8 @@ def _schedule(given: Mapping[str, Any]) -> Schedule:
         relative=control != "newbob_abs",
         min_rate=floor,
         key=given.get("learning_rate_control_error_measure"),
-        window=given.get("newbob_multi_num_epochs", 5) if is_multi else 1,
-        interval=given.get("newbob_multi_update_interval", 5) if is_multi else 1,
+        window=window,
+        interval=given.get("newbob_multi_update_interval", window) if is_multi else 1,
         first_rates=rates,
     )
 

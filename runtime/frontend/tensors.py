@@ -125,7 +125,9 @@ def FeatureDim(description: str, dimension: int) -> Dim:
     return Dim(dimension, name=description, kind=Dim.Types.Feature)
 
 
-def convert_to_tensor(value: Any, *, dims: Sequence[Dim], sparse_dim: Dim | None = None, name: str = "raw") -> Tensor:
+def convert_to_tensor(
+    value: Any, *, dims: Sequence[Dim] = (), sparse_dim: Dim | None = None, name: str = "raw"
+) -> Tensor:
     """Name the axes of a torch tensor."""
     sizes = list(value.shape)
     if len(sizes) != len(dims) or any(dim.dimension not in (None, size) for dim, size in zip(dims, sizes, strict=True)):

@@ -13,7 +13,7 @@ from typing import Any
 
 from runtime.errors import DataError
 from runtime.formats.checkpoint import is_intact, read_torch_file, write_checkpoint
-from runtime.training.selection import checkpoint_path
+from runtime.training.selection import checkpoint_path, saved_epochs
 
 log = logging.getLogger(__name__)
 _KEPT_STATES = 2
@@ -46,6 +46,9 @@ class CheckpointStore:
         else:
             write_checkpoint(path, {**model, **common})
             write_checkpoint(path.with_suffix(".opt.pt"), trainer)
+        for (later_epoch, update), files in self._states():
+            if later_epoch == position.epoch and update > position.update:  # of an attempt that this one replaces
+                files[-1].unlink()
         earlier = [files for at, files in self._states() if at <= (position.epoch, position.update)]
         for files in earlier[_KEPT_STATES:]:
             files[-1].unlink()
@@ -60,9 +63,10 @@ class CheckpointStore:
             state = {key: value for file in files for key, value in read_torch_file(file).items()}
             log.info("Resuming from %s", files[0])
             return Position(**state.get("position", {"epoch": epoch, "step": state["step"]})), state
-        if len(states) > 1:
+        if len(states) > 1 or max(saved_epochs(self.prefix), default=0) > 1:  # starting anew would overwrite them
             raise DataError(
-                f"No checkpoint {self.prefix}.* can be resumed from. Restore one, or move them away to start again."
+                f"No checkpoint {self.prefix}.* can be resumed from: each lacks its .opt.pt file or is damaged. "
+                "Restore one, or go on under another `model` prefix with import_model_train_epoch1."
             )
         return None
 

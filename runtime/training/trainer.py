@@ -61,6 +61,7 @@ class Trainer:
         """Set this, from a signal handler, to have the state saved and `run` return after the present update."""
         self._saved_at = time.monotonic()
         self._waited = 0.0
+        self._layout: list[int] | None = None  # this epoch's batches, and how many of them make an update
 
     def resume(self) -> bool:
         """Go on from the newest checkpoint, if there is one."""
@@ -74,6 +75,7 @@ class Trainer:
             raise DataError(f"The checkpoints {self.store.prefix}.* were trained with another vocabulary")
         self.model.load_state_dict(state["model"])
         self.updater.restore(state)
+        self._layout = state.get("layout")
         if self.ranks.leads:
             self.scores = Scores(**state.get("scores", {}))
         if self.history_file.exists():
@@ -110,6 +112,7 @@ class Trainer:
         dataset, plan = plan_epoch(self.data["train"], self.position.epoch, self.budget, self.config)
         per_update = self.ranks.size * self.config.accum_grad_multiple_step
         num_updates = math.ceil(len(plan) / per_update)
+        self._enter_epoch([len(plan), per_update])
         own = plan[self.position.update * per_update + self.ranks.rank :: self.ranks.size]
         batches = load_batches(dataset, own, self.ranks.device, self.config.num_workers)
         self.model.train()
@@ -126,6 +129,13 @@ class Trainer:
             if self.position.update < num_updates and not self._go_on():
                 return False
         return True
+
+    def _enter_epoch(self, layout: list[int]) -> None:
+        """A position within an epoch means nothing once its batches are cut differently."""
+        if self.position.update and layout != self._layout:
+            log.warning("The batches differ from those of the checkpoint, so epoch %d starts over", self.position.epoch)
+            self.position, self.scores = dataclasses.replace(self.position, update=0), Scores()
+        self._layout = layout
 
     def _next(self, batches: Iterator[Batch]) -> Batch:
         started = time.monotonic()
@@ -213,7 +223,8 @@ class Trainer:
         scores = Scores.merged(self.ranks.gather(self.scores))
         if self.ranks.leads:
             model = {"model": self.model.state_dict(), "effective_learning_rate": self.rate, **self.about}
-            self.store.save(self.position, model, {**self.updater.state(), "scores": dataclasses.asdict(scores)})
+            trainer = {**self.updater.state(), "scores": dataclasses.asdict(scores), "layout": self._layout}
+            self.store.save(self.position, model, trainer)
         self._saved_at = time.monotonic()
 
 

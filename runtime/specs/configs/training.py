@@ -95,6 +95,8 @@ class TrainConfig(ModelConfig, task="train"):
     def validate(self) -> None:
         if (self.batch_size is None) == (self.batch_seconds is None):
             raise SpecError("Training needs either batch_size or batch_seconds")
+        if "train" in self.eval_datasets:
+            raise SpecError('eval_datasets cannot have a set named "train". Call it "devtrain", for example.')
         check_ordering(self.batching, "batching")
         if self.chunking is not None:
             parse_chunking(self.chunking)

@@ -111,6 +111,11 @@ def test_a_network_dict_is_told_what_it_is(load):
     [
         ("", "schedule", Constant(rate=0.1)),
         ("learning_rates = {2: 0.5, 4: 0.2}", "schedule", PerEpoch(rates=[0.1, 0.5, 0.5, 0.2])),
+        (
+            "learning_rate_control, newbob_multi_num_epochs = 'newbob_multi_epoch', 3",
+            "schedule",
+            Newbob(rate=0.1, window=3, interval=3),
+        ),
         ("import numpy\nlearning_rates = numpy.linspace(1, 2, 2)", "schedule", PerEpoch(rates=[1, 2])),
         (
             "learning_rate_control, learning_rates, min_learning_rate = 'newbob_multi_epoch', [0.01], 1e-5\n"

@@ -158,3 +158,31 @@ def test_the_largest_batch_is_tried_before_any_other(tones, tmp_path):
     trainer.model.features.register_forward_pre_hook(lambda _, inputs: sizes.append(inputs[0].numel()))
     trainer.run()
     assert sizes[0] == max(sizes) > sizes[1]
+
+
+def test_checkpoints_that_cannot_be_resumed_are_never_overwritten(tones, tmp_path):
+    config = train_config(tones, tmp_path)
+    weights_after(config)
+    for file in tmp_path.glob("*.opt.pt"):
+        file.unlink()
+    with pytest.raises(DataError, match="can be resumed from"):
+        trainer_for(config.replace(num_epochs=3))
+
+
+def test_an_epoch_starts_over_when_its_batches_have_changed(tones, tmp_path):
+    config = train_config(tones, tmp_path, num_epochs=1, batch_size=99 * RATE, max_seqs=2)
+    for _ in range(3):
+        trainer = trainer_for(config)
+        trainer.stop_requested = True
+        assert not trainer.run()
+    trainer = trainer_for(config.replace(max_seqs=12))
+    trainer.stop_requested = True
+    assert not trainer.run()
+    assert [file.name for file in tmp_path.glob("*.at-*")] == ["epoch.001.at-1.pt"]
+    weights_after(config.replace(max_seqs=12))
+    assert read_checkpoint(tmp_path / "epoch.001.pt")["step"] == 3 + 2
+
+
+def test_an_eval_set_cannot_take_the_place_of_the_training_data(tones, tmp_path):
+    with pytest.raises(SpecError, match="devtrain"):
+        train_config(tones, tmp_path, eval_datasets={"train": tones.dev})
