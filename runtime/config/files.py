@@ -6,6 +6,7 @@ import ast
 import builtins
 import os
 import re
+import symtable
 import sys
 import types
 from collections.abc import Iterator, Mapping, Sequence
@@ -92,8 +93,9 @@ class ConfigFiles:
             return
         tree = _parse(text, file)
         foreign.refuse_other_imports(tree, file)
-        self._read_names.update(_read_names(tree))
         flags = compile(tree, file, "exec").co_flags & __future__.annotations.compiler_flag
+        self._read_names.update(_read_globals(symtable.symtable(text, file, "exec")), _bound_in_passing(tree))
+        self._read_names.update(_keys_asked_for(tree))
         for statement in tree.body:
             try:
                 exec(compile(ast.Module([statement], []), file, "exec", flags), self._values)
@@ -108,26 +110,45 @@ class ConfigFiles:
 
 def _parse(text: str, file: str) -> ast.Module:
     try:
-        return ast.parse(text, file)
+        compile(tree := ast.parse(text, file), file, "exec")  # which finds more, such as a stray `return`
+        return tree
     except (SyntaxError, ValueError) as error:
         foreign.refuse_line_format(text, file)
         line, cause = getattr(error, "lineno", None) or 1, getattr(error, "msg", error)
         raise SpecError(f"{file}, line {line}: {cause}. A config is Python, or JSON that begins with {{.") from None
 
 
-def _read_names(tree: ast.Module) -> Iterator[str]:
-    """The names that are read somewhere, and those that are bound in passing: by an import, a loop or `with`."""
+def _read_globals(scope: symtable.SymbolTable) -> Iterator[str]:
+    """A function's own variables do not count. A class can read a global name that it then binds, as in `dim = dim`."""
+    for symbol in scope.get_symbols():
+        if symbol.is_referenced() and (symbol.is_global() or not isinstance(scope, symtable.Function)):
+            yield symbol.get_name()
+    for child in scope.get_children():
+        yield from _read_globals(child)
+
+
+def _bound_in_passing(node: ast.AST) -> Iterator[str]:
+    """The global names that an import, a loop or `with` binds."""
+    match node:
+        case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
+            return
+        case ast.alias():
+            yield node.asname or node.name
+        case ast.For(target=target) | ast.withitem(optional_vars=ast.expr() as target):
+            yield from (part.id for part in ast.walk(target) if isinstance(part, ast.Name))
+    for child in ast.iter_child_nodes(node):
+        yield from _bound_in_passing(child)
+
+
+def _keys_asked_for(tree: ast.Module) -> Iterator[str]:
+    """As in `config.int("key")`, `globals().get("key")` and `globals()["key"]`."""
     for node in ast.walk(tree):
         match node:
-            case ast.Name(ctx=ast.Load()):
-                yield node.id
-            case ast.alias():
-                yield node.asname or node.name
-            case ast.For(target=target) | ast.withitem(optional_vars=ast.expr() as target):
-                yield from (part.id for part in ast.walk(target) if isinstance(part, ast.Name))
             case ast.Call(func=ast.Attribute(attr=method), args=[ast.Constant(value=str(key)), *_]) if (
                 method in _GETTERS
             ):
                 yield key
-            case ast.Subscript(value=ast.Call(), slice=ast.Constant(value=str(key)), ctx=ast.Load()):  # globals()[key]
+            case ast.Subscript(
+                value=ast.Call() | ast.Attribute(attr="typed_dict"), slice=ast.Constant(value=str(key)), ctx=ast.Load()
+            ):
                 yield key

@@ -1,14 +1,20 @@
 """Running a config without leaving anything behind."""
 
+import itertools
 import logging
 import os
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from runtime.data.tokenizer import load_tokenizer
 from runtime.frontend import ForwardCallbackIface
+from runtime.specs import BeamSearch, Ngram, Vocabulary
 from runtime.specs._base import field_types
+from runtime.specs._types import File
 from runtime.specs.configs import Config
+from runtime.specs.configs.alignment import AlignConfig
 from runtime.specs.configs.models import InferenceConfig, ModelConfig
 from runtime.specs.configs.recognition import SearchConfig
 from runtime.specs.configs.tools import ServeConfig
@@ -46,7 +52,7 @@ def dry_run(config: Config) -> None:
 
 
 def check(config: Config) -> None:
-    """Take a few steps on generated data. A checkpoint that does not exist yet is replaced by fresh weights."""
+    """Take a few steps on generated data. Weights that do not exist yet are replaced by fresh ones."""
     if not isinstance(config, ModelConfig):
         log.info("The config is valid. Its task has no model to try.")
         return
@@ -57,14 +63,9 @@ def check(config: Config) -> None:
         config = SearchConfig(**keys, corpus="generated", output_best="best.py")
     with tempfile.TemporaryDirectory(prefix="merope-") as name:
         folder = Path(name)
-        changes = {**_redirected(config, folder), **_shrunk(config, folder)}
-        if isinstance(config, InferenceConfig) and not (config.load and os.path.isfile(config.load)):
-            changes["load"] = _fresh_checkpoint(config, folder)
-        if isinstance(config, TrainConfig) and not os.path.isfile(config.import_model_train_epoch1 or ""):
-            changes["import_model_train_epoch1"] = None
-        for key in ("load", "import_model_train_epoch1"):
-            if key in changes and getattr(config, key) is not None:
-                log.warning("%s does not exist, so the check uses fresh weights", getattr(config, key))
+        changes = _redirected(config, folder) | _shrunk(config, folder) | _present_weights(config, folder)
+        if isinstance(config, SearchConfig) and isinstance(config.search, BeamSearch):
+            changes["search"] = _present_scorers(config.search)
         run_task(config.replace(**changes))
     log.info("The check has passed.")
 
@@ -90,9 +91,38 @@ def _shrunk(config: ModelConfig, folder: Path) -> dict[str, Any]:
         "max_seqs": _PER_BATCH,
     }
     changes = {key: value for key, value in small.items() if getattr(config, key, None) is not None}
-    if hasattr(config, "corpus"):
-        changes["corpus"] = _noise_corpus(folder)
+    if isinstance(config, SearchConfig):
+        changes["corpus"] = _noise_corpus(folder, [""])
+    if isinstance(config, AlignConfig):
+        changes["forward_data"] = _noise_corpus(folder, _words(config.vocabulary))
     return changes
+
+
+def _present_weights(config: ModelConfig, folder: Path) -> dict[str, Any]:
+    changes: dict[str, Any] = {}
+    if isinstance(config, TrainConfig | InitializeConfig):
+        preloads = config.preload_from_files.items()
+        changes["preload_from_files"] = {name: part for name, part in preloads if not _is_missing(part.filename)}
+    if isinstance(config, TrainConfig) and _is_missing(config.import_model_train_epoch1):
+        changes["import_model_train_epoch1"] = None
+    if isinstance(config, InferenceConfig):
+        extras = changes["extra_weights"] = [part for part in config.extra_weights if not _is_missing(part.filename)]
+        if config.load is None or _is_missing(config.load) or len(extras) < len(config.extra_weights):
+            changes["load"] = _fresh_checkpoint(config, folder)
+    return changes
+
+
+def _present_scorers(search: BeamSearch) -> BeamSearch:
+    lm_file = search.lm.file if isinstance(search.lm, Ngram) else search.lm.checkpoint if search.lm else None
+    absent = [name for name, file in (("lm", lm_file), ("prior", search.prior)) if _is_missing(file)]
+    scales = {name: scale for name, scale in search.scales.items() if name not in absent}
+    return search.replace(**dict.fromkeys(absent), scales=scales)
+
+
+def _is_missing(file: File | None) -> bool:
+    if is_missing := file is not None and not os.path.isfile(file):
+        log.warning("%s does not exist, so the check does without it", file)
+    return is_missing
 
 
 def _fresh_checkpoint(config: InferenceConfig, folder: Path) -> Path:
@@ -101,15 +131,24 @@ def _fresh_checkpoint(config: InferenceConfig, folder: Path) -> Path:
     return folder / "fresh.pt"
 
 
-def _noise_corpus(folder: Path) -> Path:
+def _words(vocabulary: Vocabulary | None) -> list[str]:
+    """Some that take one label each."""
+    tokenizer = load_tokenizer(vocabulary)
+    words = (tokenizer.decode([index]) for index in range(len(tokenizer)))
+    fitting = (word for word in words if len(tokenizer.split(word)) == 1 and not tokenizer.unknown_symbols(word))
+    return list(itertools.islice(fitting, _SEQUENCES)) or [""]
+
+
+def _noise_corpus(folder: Path, texts: Sequence[str]) -> Path:
     from runtime.data.batch import INPUT
     from runtime.data.datasets import GeneratedDataset
     from runtime.formats.audio import write_audio
     from runtime.formats.corpus import Utterance, write_corpus
 
     rate, utterances = 16000, []
-    for tag, streams in map(GeneratedDataset(_SEQUENCES, 1, rate).load, range(_SEQUENCES)):
+    noise = map(GeneratedDataset(_SEQUENCES, 1, rate).load, range(_SEQUENCES))
+    for (tag, streams), text in zip(noise, itertools.cycle(texts)):
         write_audio(file := folder / f"{tag}.wav", streams[INPUT], rate)
-        utterances.append(Utterance(tag=tag, audio=str(file), duration=len(streams[INPUT]) / rate))
+        utterances.append(Utterance(tag=tag, text=text, audio=str(file), duration=len(streams[INPUT]) / rate))
     write_corpus(folder / "corpus.jsonl", utterances)
     return folder / "corpus.jsonl"

@@ -1,6 +1,5 @@
-"""Holding data to what `extern_data` declares, and making up data that fits it."""
+"""Holding data to what `extern_data` declares."""
 
-import math
 from collections.abc import Mapping
 
 import numpy as np
@@ -51,13 +50,9 @@ class Declared(Dataset):
                     )
 
 
-def _frame_shape(template: Tensor) -> list[int]:
-    return [dim.dimension for dim in template.dims if dim.dimension is not None]
-
-
 def _conformed(values: np.ndarray, template: Tensor) -> np.ndarray:
     """Axes of size 1 come and go as needed, so that audio may be declared as [time] or as [time, 1]."""
-    frame, has_time = _frame_shape(template), bool(template.dynamic_dims())
+    frame, has_time = template.frame_shape(), bool(template.dynamic_dims())
     stored = values.shape[1:] if has_time else values.shape
     if [size for size in stored if size != 1] != [size for size in frame if size != 1]:
         raise DataError(f"{template.name!r} has the shape {list(values.shape)}, but is declared as {template.dims[1:]}")
@@ -66,36 +61,3 @@ def _conformed(values: np.ndarray, template: Tensor) -> np.ndarray:
     if template.sparse_dim and (outside := values[(values < 0) | (values >= template.dim)]).size:
         raise DataError(f"{template.name!r} holds the index {outside[0]}, but has {template.dim} classes")
     return values.reshape(len(values) if has_time else 1, *frame).astype(template.dtype, copy=False)
-
-
-class GeneratedStreams(Dataset):
-    """Random values for `templates`. Labels are few and frames many, so that a model that subsamples can align them."""
-
-    def __init__(self, size: int, templates: Mapping[str, Tensor]) -> None:
-        self.templates = templates
-        self.label_counts = 4 - np.arange(size) % 3
-        self.frames_per_label: dict[Dim, int] = {}
-        for template in templates.values():
-            for time in template.dynamic_dims():
-                self.frames_per_label[time] = max(_frames_per_label(template), self.frames_per_label.get(time, 1))
-        self.lengths = self.label_counts * max(self.frames_per_label.values(), default=1)
-
-    def load(self, index: int) -> tuple[str, dict[str, np.ndarray]]:
-        rng, streams = np.random.default_rng(index), {}
-        for key, template in self.templates.items():
-            frames = [self.label_counts[index] * self.frames_per_label[time] for time in template.dynamic_dims()]
-            shape = [*(frames or [1]), *_frame_shape(template)]
-            if template.sparse_dim and template.dim:  # neither the first nor the last class, where blanks usually are
-                margin = int(template.dim > 2)
-                values: np.ndarray = rng.integers(margin, template.dim - margin, size=shape)
-            else:
-                values = rng.normal(scale=0.1, size=shape)
-            streams[key] = values.astype(template.dtype)
-        return f"generated-{index}", streams
-
-
-def _frames_per_label(template: Tensor) -> int:
-    """One number per frame is taken for audio."""
-    if template.sparse_dim:
-        return 1
-    return 4000 if math.prod(_frame_shape(template)) == 1 else 25

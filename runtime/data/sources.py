@@ -9,7 +9,8 @@ import numpy as np
 
 from runtime.data.batch import INPUT, TARGET
 from runtime.data.datasets import AudioDataset, Dataset, GeneratedDataset, open_dataset
-from runtime.data.declared import Declared, GeneratedStreams
+from runtime.data.declared import Declared
+from runtime.data.generated import fitting_streams
 from runtime.data.streams import HdfSequences, Joined, OggZipSequences, Subset, TaggedDataset
 from runtime.data.tokenizer import Tokenizer
 from runtime.errors import DataError, abridged, suggestion
@@ -32,11 +33,12 @@ class Needs(NamedTuple):
     sample_rate: int | None = None
     extern_data: Mapping[str, Tensor] | None = None
     labelled: bool = True
+    model: object = None
 
     @classmethod
     def of(cls, model: object, vocabulary: Vocabulary | None, tokenizer: Tokenizer, labelled: bool = True) -> Self:
         sample_rate, extern_data = getattr(model, "sample_rate", None), getattr(model, "extern_data", None)
-        return cls(vocabulary, tokenizer, sample_rate, extern_data, labelled)
+        return cls(vocabulary, tokenizer, sample_rate, extern_data, labelled, model)
 
 
 def open_source(source: FilePath | Source, needs: Needs) -> Dataset:
@@ -53,7 +55,7 @@ def open_source(source: FilePath | Source, needs: Needs) -> Dataset:
 
 def generated_data(size: int, needs: Needs) -> Dataset:
     if needs.extern_data:
-        return GeneratedStreams(size, needs.extern_data)
+        return fitting_streams(size, needs.model, needs.labelled)
     return GeneratedDataset(size, len(needs.tokenizer), needs.sample_rate)
 
 

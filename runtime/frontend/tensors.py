@@ -105,6 +105,10 @@ class Tensor:
         """The axes along which sequences are padded."""
         return [dim for dim in self.dims if dim.is_dynamic() and dim is not batch_dim]
 
+    def frame_shape(self) -> list[int]:
+        """The sizes of the static axes."""
+        return [dim.dimension for dim in self.dims if dim.dimension is not None]
+
     def filled(self, raw_tensor: Any, dims: Sequence[Dim] | None = None) -> "Tensor":
         """A copy of this template that holds `raw_tensor`."""
         dims = self.dims if dims is None else dims

@@ -27,13 +27,14 @@ _MODULES: dict[type[ModelDef], str] = {
 """The class that is built with `(spec, num_classes)`. It is imported on demand, as some need an extra."""
 
 
-def build_model(model_def: ModelDef | specs.Ref, tokenizer: Tokenizer) -> Any:
+def build_model(model_def: ModelDef | specs.Ref, tokenizer: Tokenizer, epoch: int = 1, step: int = 0) -> Any:
     """A fresh model with one class for each label, and a last one for the blank or the end of the sentence.
 
     Every model is a `torch.nn.Module` with `losses(batch)`. One that reads audio has a `sample_rate`.
+    The functions of a config are told `epoch` and `step`.
     """
     if isinstance(model_def, ConfigModel):
-        return FunctionModel(model_def)
+        return FunctionModel(model_def, epoch, step)
     num_classes = len(tokenizer) + 1
     if isinstance(model_def, specs.Ref):
         model = model_def.build(num_classes=num_classes) if len(tokenizer) else model_def.build()
@@ -56,10 +57,11 @@ def load_model(
 ) -> tuple[Any, Tokenizer]:
     """A trained model in evaluation mode, and its tokenizer."""
     tokenizer = load_tokenizer(vocabulary)
-    model = build_model(model_def, tokenizer)
+    stored = {} if checkpoint is None else read_checkpoint(checkpoint)
+    model = build_model(model_def, tokenizer, stored.get("epoch") or 1, stored.get("step") or 0)
     preloaded = {name for part in extra_weights for name in preload(model, part)}
     if checkpoint is not None:
-        load_weights(model, read_checkpoint(checkpoint), checkpoint, tokenizer, preloaded)
+        load_weights(model, stored, checkpoint, tokenizer, preloaded)
     elif model.state_dict().keys() - preloaded:
         raise specs.SpecError("There is no checkpoint to load. Set `load`, or train first so that `model` has one.")
     return model.to(device).eval(), tokenizer

@@ -22,15 +22,15 @@ class FunctionModel(nn.Module):
     sums_losses = True
     """The trainer does not divide by a count: each loss says itself whether it is normalised."""
 
-    def __init__(self, spec: ConfigModel) -> None:
+    def __init__(self, spec: ConfigModel, epoch: int, step: int) -> None:
         super().__init__()
         self.spec = spec
         self.extern_data = cast(dict[str, Tensor], spec.extern_data)
-        self.network = call_with(spec.get_model, epoch=1, step=0)
+        self.network = call_with(spec.get_model, epoch=epoch, step=step)
         if not isinstance(self.network, nn.Module):
             raise MeropeError(f"get_model must return a torch.nn.Module, not {type(self.network).__name__}")
         self.sample_rate = getattr(self.network, "sample_rate", None)
-        self.epoch = self.step = 0
+        self.epoch, self.step = epoch, step
 
     def move_to(self, epoch: int, step: int) -> None:
         """The trainer tells where it is, for `get_run_ctx()`."""

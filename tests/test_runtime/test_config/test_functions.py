@@ -194,3 +194,18 @@ def forward_step(extern_data):
     found = [streams for _, streams in sorted(HdfFile("out.hdf").items(), key=lambda item: item[0])]
     assert [streams["data"].shape for streams in found] == [(size, 1) for size in (5148, 2223, 2499, 4577, 3813)]
     assert [(abs(streams["data"]).max(), *streams["classes"]) for streams in found] == [(1, n) for n in (0, 3, 5, 7, 9)]
+
+
+@pytest.mark.parametrize("task", ["eval", "forward"])
+def test_the_functions_are_told_the_epoch_and_the_step_of_the_checkpoint(trained_experiment, capsys, task):
+    more = """
+def get_model(epoch, step, build=get_model):
+    print(epoch, step)
+    return build()
+def telling(function):
+    return lambda **keys: print(rf.get_run_ctx().epoch, rf.get_run_ctx().step) or function(**keys)
+train_step, forward_step = telling(train_step), telling(forward_step)
+"""
+    assert run(more=more, task=task, load_epoch=2, output_file="out.hdf") == 0
+    lines, step = capsys.readouterr().out.splitlines(), torch.load("net/epoch.002.pt")["step"]
+    assert step > 0 and len(lines) > 1 and set(lines) == {f"2 {step}"}

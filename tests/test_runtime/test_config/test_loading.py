@@ -71,6 +71,10 @@ def test_an_override_is_a_value_or_else_text(text, value):
     [
         ("num_epoch = 3", "no key 'num_epoch'. Did you mean 'num_epochs'"),
         ("learning_rat = 3", "Did you mean 'learning_rate'"),
+        ("num_epoch = 3\ndef f(num_epoch):\n    return lambda: num_epoch", "no key 'num_epoch'"),
+        ("seed = 3\ndef f():\n    for seed in range(2): print(seed)", "no key 'seed'"),
+        ("seed = 3\ndef f():\n    from random import seed", "no key 'seed'"),
+        ("x = 1\nreturn x", "line 2: 'return' outside function"),
         ("zebra = 3", "begin its name with _"),
         ("num_epochs = '3'", "num_epochs must be a whole number, not '3'"),
         ("task = 'nop'\nnum_epochs = 'x'", "num_epochs must be a whole number"),
@@ -99,6 +103,21 @@ def test_an_override_is_a_value_or_else_text(text, value):
 def test_mistakes_are_refused_with_a_remedy(load, text, message):
     with pytest.raises(SpecError, match=message):
         load(text)
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        "def f():\n    return lambda: [width for _ in range(2)]",
+        "def f(width=width):\n    return width",
+        "class Options:\n    width = width",
+        "def f():\n    global width\n    width = width + 1",
+        "def f():\n    return config.typed_dict['width']",
+        "if False:\n    print(width)",
+    ],
+)
+def test_a_variable_that_is_read_anywhere_need_not_be_a_key(load, use):
+    assert load(f"width = 3\n{use}").num_epochs == 2
 
 
 def test_a_network_dict_is_told_what_it_is(load):

@@ -10,13 +10,14 @@ from runtime.cli import main
 from runtime.config import dummy_run
 from runtime.specs._base import field_types
 from runtime.specs._render import render_config
+from runtime.specs.configs.alignment import AlignConfig
 from runtime.specs.configs.recognition import SearchConfig
-from runtime.specs.models import AcousticModel
+from runtime.specs.models import AcousticModel, EndToEndModel
 from tests.by_hand import run
 from tests.support import ROOT
-from tests.tiny import BLSTM, CONFORMER, FEATURES, train_config
+from tests.tiny import BLSTM, CONFORMER, FEATURES, MODEL, train_config
 
-SMALL = {"layers": 1, "dim": 8, "heads": 2, "joint_dim": 8}
+SMALL = {"layers": 1, "dim": 8, "heads": 2, "joint_dim": 8, "prior_scale": 0.3}
 
 
 def shipped(base):
@@ -47,7 +48,7 @@ def files_in(folder):
 @pytest.mark.parametrize("model_def", list(shipped(specs.ModelDef)), ids=lambda spec: type(spec).__name__)
 def test_every_shipped_model_is_rendered_loaded_and_run(model_def, tones, experiment, capsys):
     configs = [train_config(tones, experiment, model_def=model_def, train="absent", dev="absent")]
-    if isinstance(model_def, AcousticModel):
+    if isinstance(model_def, EndToEndModel):
         keys = {"corpus": "absent", "search": specs.Greedy(), "output_best": "best.py", "load": "absent.pt"}
         configs.append(SearchConfig(model_def=model_def, vocabulary=tones.vocabulary, **keys))
     for config in configs:
@@ -69,6 +70,61 @@ def test_a_check_needs_no_data_and_keeps_no_file(experiment, task):
     more = "class forward_callback(rf.ForwardCallbackIface):\n    def finish(self): open('mine', 'w')"
     assert run("--check", more=more, task=task, output_file="out", world_size=2) == 0
     assert files_in(experiment) == before
+
+
+SHORTHAND = """
+extern_data = {{"data": {{"dim": 2}}, "classes": {{"dim": 4, "sparse": True}}, "words": {{"dim": 4, "sparse": True}}}}
+def get_model():
+    return torch.nn.Sequential(torch.nn.Conv1d(2, 8, {convolution}), torch.nn.BatchNorm1d(8), torch.nn.Conv1d(8, 4, 1))
+def train_step(model, extern_data):
+    logits, classes = model(extern_data["data"].raw_tensor.transpose(1, 2)), extern_data["classes"]
+    losses = torch.nn.functional.cross_entropy(logits, classes.raw_tensor.long(), reduction="none")
+    rf.get_run_ctx().mark_as_loss(losses, "ce", dims=classes.dims)
+    assert model.training == rf.get_run_ctx().train_flag and extern_data["words"].raw_tensor.shape[1] < 5
+    {last_line}
+"""
+
+
+@pytest.mark.parametrize("convolution", ["1", "3, stride=3, padding=1", "7, stride=2"])
+@pytest.mark.parametrize("words", [["--check"], ["++task", "initialize_model"]])
+def test_generated_labels_are_as_many_as_the_model_wants(experiment, convolution, words):
+    assert run(*words, more=SHORTHAND.format(convolution=convolution, last_line="")) == 0
+
+
+def test_the_fault_that_a_check_shows_is_not_that_of_its_labels(experiment):
+    with pytest.raises(NameError, match="misspelt"):
+        run("--check", more=SHORTHAND.format(convolution="7, stride=2", last_line="misspelt"))
+
+
+@pytest.mark.parametrize("task", ["train", "initialize_model", "forward"])
+def test_a_check_does_without_weights_that_do_not_exist_yet(experiment, capsys, task):
+    preloads = {"base": {"filename": "later.pt", "prefix": "0.", "init_for_train": "always"}}
+    assert run("--check", task=task, preload_from_files=preloads, output_file="out") == 0
+    assert "later.pt does not exist" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("unit", ["word", "char"])
+@pytest.mark.parametrize(
+    "model", [MODEL, specs.Hmm(encoder=BLSTM, features=FEATURES, prior_scale=0.3)], ids=["ctc", "hmm"]
+)
+def test_a_check_aligns(experiment, capsys, model, unit):
+    Path("labels.txt").write_text("a\nb\n")
+    config = AlignConfig(
+        model_def=model,
+        vocabulary=specs.Vocabulary(file="labels.txt", unit=unit),
+        **dict.fromkeys(["forward_data", "output_file", "word_times_file", "unaligned_file"], "absent"),
+    )
+    Path("config.py").write_text(render_config(config))
+    assert main(["run", "--check", "config.py"]) == 0
+    assert "Aligned 6 utterances" in capsys.readouterr().err and not Path("absent").exists()
+
+
+def test_a_check_searches_without_an_lm_that_does_not_exist_yet(tones, experiment, capsys):
+    search = specs.BeamSearch(size=2, lm=specs.Ngram(file="later.arpa"), prior="later.txt", scales={"lm": 1})
+    config = SearchConfig(model_def=MODEL, vocabulary=tones.vocabulary, corpus="a", search=search, output_best="b")
+    Path("config.py").write_text(render_config(config))
+    assert main(["run", "--check", "config.py"]) == 0
+    assert "later.arpa does not exist" in capsys.readouterr().err
 
 
 def test_a_check_finds_a_fault_in_the_model(experiment):
