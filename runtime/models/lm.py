@@ -17,7 +17,13 @@ class NeuralLm(nn.Module):
         self.decoder = build_decoder(spec.decoder, num_classes)
         self.output = nn.Linear(self.decoder.output_dim, num_classes)
         if spec.tie_embeddings:
-            self.output.weight = self.decoder.embedding.weight
+            weight = getattr(getattr(self.decoder, "embedding", None), "weight", None)
+            if weight is None or weight.shape != self.output.weight.shape:
+                raise specs.SpecError(
+                    f"For tie_embeddings, {type(self.decoder).__name__} needs the attribute embedding, "
+                    "an nn.Embedding(num_classes, output_dim)."
+                )
+            self.output.weight = weight
             nn.init.normal_(self.output.weight, std=self.decoder.output_dim**-0.5)
 
     def losses(self, batch: Batch) -> dict[str, Loss]:

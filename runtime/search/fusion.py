@@ -9,7 +9,9 @@ from runtime.formats.arpa import as_word
 from runtime.formats.priors import read_prior
 from runtime.formats.text import FilePath
 from runtime.models.building import load_model
+from runtime.models.lm import NeuralLm
 from runtime.ngram.model import NgramModel
+from runtime.search.decoder_check import check_decoder
 from runtime.search.families import require
 from runtime.search.label_ngram import LabelNgram, known_words, over_labels, over_words
 from runtime.search.label_scorers import NetworkScorer
@@ -34,6 +36,8 @@ def load_neural_lm(spec: TrainedModel, tokenizer: Tokenizer, device: torch.devic
     lm, lm_tokenizer = load_model(spec.model_def, spec.vocabulary, spec.checkpoint, device)
     _require_same_labels(lm_tokenizer, tokenizer, spec.checkpoint)
     require(lm, ["initial_state", "step"], "be fused into a search")
+    if isinstance(lm, NeuralLm):
+        check_decoder(lm.decoder, lm.num_classes, device)
     return NetworkScorer(lm.initial_state, lm.step, len(tokenizer), device)
 
 

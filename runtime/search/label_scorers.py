@@ -9,7 +9,7 @@ from torch import Tensor
 
 from runtime.jit import jit
 from runtime.search.label_ngram import BETWEEN_WORDS, LabelNgram, append_label, end_sentence
-from runtime.search.state import State
+from runtime.search.state import State, checked_copy
 
 
 class History(Protocol):
@@ -40,7 +40,8 @@ class Network:
         self._initial_state, self._step, self._labels, self._device = initial_state, step, labels, device
 
     def start(self, rows: int) -> State:
-        return self._step(torch.full((rows,), self._labels, device=self._device), self._initial_state(rows))
+        inputs = torch.full((rows,), self._labels, device=self._device)
+        return checked_copy(self._step(inputs, self._initial_state(rows)), rows)
 
     def advance(self, state: State, labels: Tensor) -> State:
         return self._step(labels, state[1])

@@ -14,7 +14,8 @@ from runtime.models.base import zero_padding
 from runtime.search.beam import BeamSettings
 from runtime.search.ctc_prefix import CtcPrefixSearch
 from runtime.search.ctc_scorer import CtcPrefixScorer
-from runtime.search.families import AttentionFamily, CtcFamily, family_of
+from runtime.search.decoder_check import check_decoder
+from runtime.search.families import AttentionFamily, CtcFamily, TransducerFamily, family_of
 from runtime.search.fusion import load_label_prior, load_neural_lm, load_ngram
 from runtime.search.hypothesis import Hypothesis, Pruning
 from runtime.search.label_scorers import LabelScorer, NgramScorer, TableScorer
@@ -35,6 +36,8 @@ class Recognizer:
         self.model, self.tokenizer, self._spec, self._scales = model, tokenizer, search, search.all_scales()
         self._device = next((parameter.device for parameter in model.parameters()), torch.device("cpu"))
         self._family = family_of(model, self._device)
+        if isinstance(self._family, TransducerFamily):
+            check_decoder(model.predictor, model.num_classes, self._device)
         self._prefix_search: CtcPrefixSearch | None = None
         self._scorers: dict[str, LabelScorer] = {}
         if isinstance(search, BeamSearch):

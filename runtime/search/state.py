@@ -1,30 +1,61 @@
-"""What a scorer remembers of each hypothesis: a tensor, or nested tuples of tensors, with one row per hypothesis."""
+"""What a scorer remembers of each hypothesis: tensors with one row per hypothesis, in any tuples, lists and dicts."""
 
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor
+
+from runtime.specs import SpecError
 
 State: TypeAlias = Any
 
 
 def take(state: State, rows: Tensor) -> State:
     """A copy of the given rows."""
-    if isinstance(state, Tensor):
-        return state.index_select(0, rows)
-    return _like(state, [take(part, rows) for part in state])
+    return _each_tensor(lambda tensor: tensor.index_select(0, rows), state)
 
 
 def put(state: State, rows: Tensor, new: State) -> State:
     """`state` with `rows` overwritten by `new`: in place, unless `new` holds a cache that has grown."""
-    if not isinstance(state, Tensor):
-        return _like(state, [put(part, rows, new_part) for part, new_part in zip(state, new, strict=True)])
-    if new.shape[1:] != state.shape[1:]:
-        grown = state.new_zeros(len(state), *new.shape[1:])
-        grown[tuple(slice(size) for size in state.shape)] = state
-        state = grown
-    return torch.index_put_(state, (rows,), new.to(state.dtype))
+
+    def put_rows(tensor: Tensor, new_rows: Tensor) -> Tensor:
+        if new_rows.shape[1:] != tensor.shape[1:]:
+            grown = tensor.new_zeros(len(tensor), *new_rows.shape[1:])
+            grown[tuple(slice(size) for size in tensor.shape)] = tensor
+            tensor = grown
+        return torch.index_put_(tensor, (rows,), new_rows.to(tensor.dtype))
+
+    return _each_tensor(put_rows, state, new)
 
 
-def _like(state: tuple[State, ...], parts: list[State]) -> State:
-    return state._make(parts) if hasattr(state, "_make") else tuple(parts)
+def checked_copy(state: State, rows: int) -> State:
+    """A copy that `put` may write into, even where a network has returned its input or a view of a weight."""
+
+    def copy(tensor: Tensor) -> Tensor:
+        if tensor.shape[:1] != (rows,):
+            raise SpecError(
+                f"For {rows} hypotheses, a decoder's step returns a tensor of the shape {list(tensor.shape)}. "
+                "The hypotheses must come first in each, so transpose the state of an nn.LSTM or nn.GRU."
+            )
+        return tensor.clone(memory_format=torch.contiguous_format)
+
+    return _each_tensor(copy, state)
+
+
+def _each_tensor(function: Callable[..., Tensor], state: State, *others: State) -> State:
+    """`state` with `function` applied to each tensor, and to its counterparts in `others`."""
+    match state:
+        case Tensor():
+            return function(state, *others)
+        case None:
+            return None
+        case dict():
+            return {key: _each_tensor(function, state[key], *(other[key] for other in others)) for key in state}
+        case tuple() | list():
+            parts = [_each_tensor(function, *each) for each in zip(state, *others, strict=True)]
+            return getattr(state, "_make", type(state))(parts)
+    raise SpecError(
+        f"A decoder's state holds a value of the type {type(state).__name__}. "
+        "Keep all of it in tensors with one row for each hypothesis."
+    )

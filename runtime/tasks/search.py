@@ -25,6 +25,8 @@ from runtime.tasks._setup import start_inference
 
 log = logging.getLogger(__name__)
 
+_EDGE_SECONDS = 0.02  # keeps a word's middle inside a segment whose borders an STM file has rounded to 0.01 s
+
 _Scores = dict[str, float]  # by name
 
 
@@ -99,8 +101,9 @@ def _write_lists(config: SearchConfig, lists: dict[str, dict[str, _Scores]]) -> 
 
 
 def _in_recording(utterance: Utterance, word: str, start: float, end: float, confidence: float) -> nist.TimedWord:
-    """The last frame may reach beyond the audio, and sclite would count a word out there for the next segment."""
-    start, end = min(start, utterance.duration), min(end, utterance.duration)
+    """sclite gives a word to the segment that its middle lies in, and the last frame may reach beyond the audio."""
+    start = max(min(start, utterance.duration - _EDGE_SECONDS), 0.0)
+    end = min(max(end, _EDGE_SECONDS), utterance.duration)
     return nist.timed_word(utterance, word, start, end - start, confidence)
 
 

@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import math
 
@@ -6,13 +7,14 @@ import pytest
 import torch
 
 from runtime.errors import MeropeError
-from runtime.formats.corpus import Corpus
-from runtime.formats.nist import read_ctm
+from runtime.formats.corpus import Corpus, write_corpus
+from runtime.formats.nist import read_ctm, segment_of, write_stm
 from runtime.formats.priors import write_prior
 from runtime.formats.search_output import read_best, read_nbest, write_nbest
 from runtime.models.ctc import Ctc as CtcModule
 from runtime.specs import BeamSearch, Greedy, Ngram, Ref, SpecError, Vocabulary
 from runtime.specs.configs.recognition import TakeBestConfig
+from tests.test_runtime.test_scoring.support import sclite
 from tests.test_runtime.test_search.support import (
     assert_same_lists,
     recognize,
@@ -106,6 +108,23 @@ def test_ctm_holds_the_best_words_within_their_segments(model, corpus, fused, tm
                 <= utterance.start + utterance.duration + 1e-3
             )
             assert 0 <= word.confidence <= 1
+
+
+@pytest.mark.parametrize("decimals", [2, 3])
+def test_sclite_gives_each_word_of_the_ctm_to_its_own_segment(model, corpus, letters, decimals, tmp_path):
+    """Segments adjoin, each one's last frame holds under a millisecond of audio, and every frame emits a word."""
+    model = model.replace(vocabulary=letters.replace(unit="word"))
+    first = dataclasses.replace(Corpus(corpus)[0], duration=0.1604, recording="noise")
+    utterances = [dataclasses.replace(first, tag=f"u{i}", speaker=f"u{i}", start=i * 0.1604) for i in range(12)]
+    write_corpus(corpus, reversed(utterances))
+    recognize(model, corpus, BeamSearch(size=2, scales={"length": 20}), tmp_path, output_ctm=tmp_path / "search.ctm")
+    best = read_best(tmp_path / "best.py")
+    segments = [
+        dataclasses.replace(each, start=round(each.start, decimals), end=round(each.end, decimals), text=best[tag])
+        for tag, each in ((utterance.tag, segment_of(utterance)) for utterance in utterances)
+    ]
+    write_stm(tmp_path / "best.stm", segments)
+    assert list(sclite(tmp_path / "best.stm", tmp_path / "search.ctm").values()) == ["CCCCC"] * 12
 
 
 def test_lms_and_priors_of_other_labels_are_refused(model, corpus, letters, tmp_path):

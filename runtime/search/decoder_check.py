@@ -1,0 +1,49 @@
+"""A trial of a user's decoder. One whose `step` is at fault would otherwise search with wrong scores, unnoticed."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from runtime.models.decoders import LstmDecoder, StatelessDecoder, with_start
+from runtime.models.transformer import TransformerDecoder
+from runtime.search.label_scorers import Network
+from runtime.search.state import put, take
+from runtime.specs import SpecError
+
+_ROWS, _LABELS = 7, 4
+_TOLERANCE = 0.02  # of the largest output; well above the rounding of a GPU's faster matrix products
+
+
+@torch.no_grad()
+def check_decoder(decoder: Any, num_classes: int, device: torch.device) -> None:
+    """Refuse `decoder` unless stepping gives what `forward` does, for hypotheses of equal and of different lengths."""
+    if type(decoder) in (StatelessDecoder, LstmDecoder, TransformerDecoder):
+        return
+    network, name = Network(decoder.initial_state, decoder.step, num_classes - 1, device), type(decoder).__name__
+    labels = torch.randint(num_classes - 1, (_ROWS, _LABELS), generator=torch.Generator().manual_seed(0)).to(device)
+    expected = decoder(with_start(labels, num_classes))
+    together = torch.ones_like(labels, dtype=torch.bool)
+    if not _agrees(network, labels, expected, together):
+        raise SpecError(
+            f"The decoder {name} gives other outputs with step than with forward. "
+            "Both must compute the same, and forward must not look at later labels."
+        )
+    if not _agrees(network, labels, expected, together.triu()):
+        raise SpecError(
+            f"The decoder {name} fails when its hypotheses differ in length. A search pads a state that grows with "
+            "zeros at its end, so keep each hypothesis's length in the state. See docs/models.md."
+        )
+
+
+def _agrees(network: Network, labels: Tensor, expected: Tensor, moves: Tensor) -> bool:
+    """`moves` [N, U] says which rows gain a label in each step. `expected` is [N, U+1, D]."""
+    state, lengths = network.start(len(labels)), torch.zeros_like(labels[:, 0])
+    everyone = torch.arange(len(labels), device=labels.device)
+    for moving in moves.T:
+        rows = everyone[moving]
+        state = put(state, rows, network.advance(take(state, rows), labels[rows, lengths[rows]]))
+        lengths[rows] += 1
+        if (network.output(state) - expected[everyone, lengths]).abs().max() > _TOLERANCE * expected.abs().max():
+            return False
+    return True
