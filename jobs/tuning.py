@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from jobs._base import RuntimeJob
+from runtime.specs import Normalization
 from runtime.specs._types import File, PositiveInt
 from runtime.specs.configs.tune_scales import SearchMode, Steps, TuneScalesConfig
 
@@ -26,6 +27,7 @@ class ScaleTuning(RuntimeJob, kind="scale-tuning/1"):
     search_mode: SearchMode = "auto"
     num_iterations: PositiveInt = 10
     num_steps: Steps = 21
+    normalization: Normalization = Normalization()
 
     def declare(self) -> None:
         self.out_scales = self.output_path("scales.json")
@@ -38,6 +40,7 @@ class ScaleTuning(RuntimeJob, kind="scale-tuning/1"):
         return TuneScalesConfig(
             scores=dict(sorted(self.scores.items())),  # The order is no part of the id, so it must not decide ties.
             references=self.references,
+            normalization=self.normalization,
             fixed=self.fixed or {},
             negative=self.negative,
             relative=self.relative or {},

@@ -47,6 +47,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         ("--num-steps", TuneScalesConfig.num_steps),
     ):
         add(flag, type=int, default=default, metavar="N", help="for grid and single; default: %(default)s")
+    add("--grid-keep-best", action="store_true", help="accepted as in RETURNN; the best point is always kept")
+    add("--behavior-version", type=int, metavar="N", help="accepted as in RETURNN, without effect")
     add("--device", help="accepted as in RETURNN, without effect")
     add("--batch-size", type=int, metavar="N", help="accepted as in RETURNN, without effect")
 

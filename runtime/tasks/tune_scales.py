@@ -1,5 +1,7 @@
 """Tune scales on N-best lists, print the error rates, and write the scales and plots."""
 
+import functools
+
 from runtime.formats.atomic import write_json
 from runtime.specs.configs.tune_scales import TuneScalesConfig
 from runtime.tuning.exact import exact_search
@@ -10,14 +12,17 @@ from runtime.tuning.summary import summary
 
 
 def run(config: TuneScalesConfig) -> None:
-    data = load_tuning_set(list(config.scores.values()), config.references)
     space = ScaleSpace(config.ranges(), config.negative, config.relative)
+    load = functools.partial(load_tuning_set, list(config.scores.values()), config.references, config.normalization)
+    data = load(space.unused())
     if config.search_mode == "auto":
         iterations = [Iteration(space.low, space.high, exact_search(data.lists, space))]
     else:
         together = config.search_mode == "grid"
         iterations = narrowing_search(data.lists, space, together, config.num_iterations, config.num_steps)
     best = iterations[-1].best
+    if data.not_finite and ((is_zero := space.real(best) == 0) != space.unused()).any():
+        data = load(is_zero)  # A search or TakeBest leaves such a score out, so the errors are counted without it.
 
     if config.output_scales:
         write_json(config.output_scales, space.named(best))

@@ -11,7 +11,7 @@ import numpy as np
 from runtime.tuning.lists import Groups, Lists
 from runtime.tuning.space import ScaleSpace, moved
 
-_NARROWEST = 1e-10  # of the range. Narrower steps lie between changes that coincide but for rounding.
+_NARROWEST = 1e-10  # relative. Narrower steps lie between changes that coincide but for rounding.
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def line_profile(lists: Lists, space: ScaleSpace, point: np.ndarray, axis: int) 
     order = np.argsort(positions)
     lefts = np.concatenate([[low], positions[order].clip(low, high)])
     errors = lists.settled + lists.errors[winners].sum() + np.concatenate([[0], changes[order].cumsum()])
-    is_wide = np.diff(lefts, append=high) > _NARROWEST * (high - low)
+    is_wide = np.diff(lefts, append=high) > _NARROWEST * np.abs(lefts).clip(1.0).clip(max=high - low)
     lefts, errors = lefts[is_wide], errors[is_wide]
     differs = np.diff(errors, prepend=-1) != 0
     return Profile(np.concatenate([[low], lefts[differs][1:], [high]]), errors[differs])

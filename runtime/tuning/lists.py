@@ -32,6 +32,14 @@ class Groups:
         return per_group.repeat(self.sizes, axis=-1)
 
 
+def weighted_sum(scales: Iterable[float], scores: np.ndarray) -> np.ndarray:
+    """Of `scores` [names, hypotheses]. A matrix product could round equal hypotheses differently."""
+    totals = np.zeros(scores.shape[1])
+    for scale, row in zip(scales, scores, strict=True):
+        totals += scale * row
+    return totals
+
+
 @dataclass(frozen=True)
 class Lists:
     """The hypotheses of all utterances in a row, grouped by utterance."""
@@ -42,11 +50,7 @@ class Lists:
     settled: int = 0  # the errors of utterances that were left out because no choice changes them
 
     def totals(self, scales: Iterable[float]) -> np.ndarray:
-        """The weighted sum of the scores. A matrix product could round equal hypotheses differently."""
-        totals = np.zeros(len(self.errors))
-        for scale, scores in zip(scales, self.scores, strict=True):
-            totals += scale * scores
-        return totals
+        return weighted_sum(scales, self.scores)
 
     def winners(self, scales: Iterable[float]) -> np.ndarray:
         return self.groups.argmax(self.totals(scales))

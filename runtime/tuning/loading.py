@@ -2,7 +2,7 @@
 
 import collections
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,11 +12,14 @@ from runtime.errors import DataError, abridged
 from runtime.formats.search_output import read_nbest_columns
 from runtime.formats.text import FilePath
 from runtime.formats.transcripts import read_transcripts
+from runtime.scoring.normalization import normalize
+from runtime.specs import Normalization
 from runtime.tuning.lists import Groups, Lists
 
 _LARGEST_SCORE = 1e100  # Some tools write the largest float for "impossible", which would overflow in a sum.
 
 _Hypotheses = dict[str, list[str]]
+_Splitter = Callable[[str], list[str]]  # from a text to the words that are compared
 
 
 @dataclass(frozen=True)
@@ -28,25 +31,39 @@ class TuningSet:
     not_finite: int  # hypotheses with an infinite or NaN score
 
 
-def load_tuning_set(score_files: Sequence[FilePath], reference_file: FilePath) -> TuningSet:
+def load_tuning_set(
+    score_files: Sequence[FilePath], reference_file: FilePath, rules: Normalization, unused: np.ndarray
+) -> TuningSet:
+    """`unused` [files] marks the scores whose scale is zero."""
     hypotheses, scores = read_scores(score_files)
     if not hypotheses:
         raise DataError(f"{score_files[0]} holds no utterances.")
     references = read_transcripts(reference_file)
     _check_utterances(references, reference_file, hypotheses, score_files[0])
-    words = sum(len(text.split()) for text in references.values())
+    split: _Splitter = str.split if rules == Normalization() else lambda text: normalize(text, rules)
+    words = sum(len(split(text)) for text in references.values())
     if not words:
         raise DataError(f"The references in {reference_file} hold no words, so there is no error rate to lower.")
 
-    errors = np.array([count for tag, texts in hypotheses.items() for count in _errors(texts, references[tag])])
+    errors = [count for tag, texts in hypotheses.items() for count in _errors(texts, references[tag], split)]
     groups = Groups(np.array([len(texts) for texts in hypotheses.values()]))
-    everything = Lists(np.nan_to_num(scores).clip(-_LARGEST_SCORE, _LARGEST_SCORE), errors, groups)
+    finite_scores, flaws = split_flaws(scores, unused)
+    everything = Lists(finite_scores, np.array(errors), groups)
 
-    is_finite = np.isfinite(scores).all(axis=0)
-    can_win = is_finite.copy()
-    can_win[groups.argmax(2 * is_finite + ~np.isnan(scores).any(axis=0))] = True  # Some hypothesis has to.
-    not_finite = int((~is_finite).sum())
-    return TuningSet(everything.restricted(can_win), words, everything.oracle(), everything.worst(), not_finite)
+    can_win = flaws == 0
+    can_win[groups.argmax(-flaws)] = True  # Some hypothesis has to.
+    not_finite = np.count_nonzero(flaws)
+    return TuningSet(everything.restricted(can_win), words, everything.oracle(), everything.worst(), int(not_finite))
+
+
+def split_flaws(scores: np.ndarray, unused: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Scores [files, hypotheses] that can be summed, and each hypothesis's flaw, which outweighs any sum.
+
+    The flaw is 2 with a NaN, 1 with an infinite score, and otherwise 0. Files that are `unused` have no say.
+    """
+    used = scores[~unused]
+    flaws = np.where(np.isfinite(used).all(axis=0), 0, 1) + np.isnan(used).any(axis=0)
+    return np.nan_to_num(scores).clip(-_LARGEST_SCORE, _LARGEST_SCORE), flaws
 
 
 def read_scores(files: Sequence[FilePath]) -> tuple[_Hypotheses, np.ndarray]:
@@ -110,7 +127,7 @@ def _check_utterances(
             )
 
 
-def _errors(hypotheses: Sequence[str], reference: str) -> list[int]:
+def _errors(hypotheses: Sequence[str], reference: str, split: _Splitter) -> list[int]:
     """Edit distances in words."""
-    words = reference.split()
-    return [Levenshtein.distance(words, text.split()) for text in hypotheses]
+    words = split(reference)
+    return [Levenshtein.distance(words, split(text)) for text in hypotheses]

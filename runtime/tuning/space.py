@@ -45,6 +45,10 @@ class ScaleSpace:
         """The fixed scales alone."""
         return moved(self.low, self.free, 0.0)
 
+    def unused(self) -> np.ndarray:
+        """A mask of the names whose real scale is zero at every point."""
+        return self.real(moved(self.low, self.free, 1.0)) == 0
+
     def describe(self, axis: int) -> str:
         """Such as "prior scale, negated, relative to lm"."""
         name = self.names[axis]

@@ -6,9 +6,12 @@ from typing import Annotated, Literal, TypeAlias
 from runtime.errors import suggestion
 from runtime.specs._types import File, PositiveInt, Range, SpecError
 from runtime.specs.configs import Config
+from runtime.specs.scoring import Normalization
 
 SearchMode: TypeAlias = Literal["auto", "grid", "single"]
 Steps: TypeAlias = Annotated[int, Range(at_least=2)]
+
+_MOST_GRID_POINTS = 1_000_000
 
 
 class TuneScalesConfig(Config, task="tune_scales"):
@@ -18,6 +21,8 @@ class TuneScalesConfig(Config, task="tune_scales"):
     """An N-best file for each name. All list the same hypotheses; the order in the first decides ties."""
     references: File
     """A corpus or a 1-best file."""
+    normalization: Normalization = Normalization()
+    """Applied to references and hypotheses before errors are counted, as in scoring."""
     fixed: Mapping[str, float] = field(default_factory=dict)
     negative: Sequence[str] = ()
     """Names whose scores are subtracted. Their scales and bounds are still given as positive numbers."""
@@ -55,6 +60,12 @@ class TuneScalesConfig(Config, task="tune_scales"):
                 raise SpecError(
                     f"The scale of {name!r} is both fixed and negative. Fix it at a negative value instead."
                 )
+        free = sum(low < high for low, high in self.ranges().values())
+        if self.search_mode == "grid" and self.num_steps**free > _MOST_GRID_POINTS:
+            raise SpecError(
+                f"A grid of {self.num_steps} steps for {free} free scales has more than {_MOST_GRID_POINTS:,} points. "
+                "Use the search mode auto, or fewer steps."
+            )
         for name in self.relative:
             chain = [name]
             while chain[-1] in self.relative:

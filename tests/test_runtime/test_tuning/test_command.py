@@ -1,12 +1,17 @@
 import json
 import math
+import random
 import subprocess
 import sys
 
 import pytest
 
 from runtime.cli import main
-from runtime.formats.search_output import write_best, write_nbest
+from runtime.formats.search_output import read_best, write_best, write_nbest
+from runtime.specs import Normalization
+from runtime.specs.configs.recognition import TakeBestConfig
+from runtime.specs.configs.tune_scales import TuneScalesConfig
+from runtime.tasks import run_task
 
 # Only an LM scale between 0.5 and 1.5 gets both right.
 REFERENCES = {"one": "a b", "two": "c d e"}
@@ -42,10 +47,11 @@ def errors(output):
 
 @pytest.mark.parametrize("mode", ["auto", "grid", "single"])
 def test_each_mode_reports_and_writes_the_best_scale(command, capsys, mode):
-    assert main(command(f"--search-mode {mode} --evaluation edit_distance --device cuda --batch-size 7")) == 0
+    ignored = "--evaluation edit_distance --device cuda --batch-size 7 --grid-keep-best --behavior-version 37"
+    assert main(command(f"--search-mode {mode} {ignored}")) == 0
     output = capsys.readouterr().out
     assert errors(output) == {"oracle": 0, "worst": 4, "untuned": 1, "tuned": 0}
-    assert "20.00%" in output and "warning" not in output
+    assert "20.00%" in output and "warning" not in output and "note" not in output
     assert read("scales.json") == read("real.json") == {"am": 1, "lm": pytest.approx(1, abs=0.1)}
 
 
@@ -86,6 +92,53 @@ def test_scores_that_are_not_finite_never_win(command, capsys, score, flags):
     assert errors(capsys.readouterr().out) == {"oracle": 2, "worst": 5, "untuned": 3, "tuned": 3}
 
 
+def take_best(names, scales):
+    run_task(TakeBestConfig(scores={name: f"{name}.py" for name in names}, scales=scales, output_best="best.py"))
+    return read_best("best.py")
+
+
+@pytest.mark.parametrize("score", [math.nan, -math.inf])
+def test_a_scale_of_zero_leaves_a_score_out(command, capsys, score):
+    broken = {tag: [(score if words == REFERENCES[tag] else 0, words) for _, words in AM[tag]] for tag in AM}
+    assert main(command("--fixed-scales broken 0", broken=broken)) == 0
+    assert errors(capsys.readouterr().out)["tuned"] == 0
+    assert take_best(["am", "lm", "broken"], read("real.json")) == REFERENCES
+
+
+def test_take_best_makes_the_errors_that_tuning_has_counted(command, capsys):
+    values = [*range(-9, 0), math.nan, -math.inf, math.inf, -sys.float_info.max]
+    for seed in range(20):
+        rng = random.Random(seed)
+        hypotheses = {
+            f"u{i}": [" ".join("a" * n) for n in rng.sample(range(1, 6), rng.randint(1, 4))] for i in range(9)
+        }
+        scores = {
+            name: {tag: [(rng.choice(values), words) for words in texts] for tag, texts in hypotheses.items()}
+            for name in ("am", "lm", "prior")
+        }
+        flags = f"--negative-scales prior --num-steps 3 --search-mode {'grid' if seed % 2 else 'auto'}"
+        assert main(command(flags, dict.fromkeys(hypotheses, "a"), **scores)) == 0
+        insertions = sum(words.count(" ") for words in take_best(scores, read("real.json")).values())
+        assert insertions == errors(capsys.readouterr().out)["tuned"]
+
+
+def test_words_are_compared_as_written_unless_they_are_normalised(command, capsys):
+    assert main(command(references={"one": "A, B! [noise]", "two": "C D E"})) == 0
+    assert "Check that case and spelling" in capsys.readouterr().out
+    rules = Normalization(drop_bracketed=True, ignore_case=True, strip_punctuation=True)
+    scores = {"am": "am.py", "lm": "lm.py"}
+    run_task(TuneScalesConfig(scores=scores, references="ref.py", normalization=rules, fixed={"am": 1}))
+    assert "tuned WER:     0.00% (0 errors in 5 words)" in capsys.readouterr().out
+
+
+def test_a_result_that_rests_on_ties_alone_is_pointed_out(command, capsys):
+    am = {"one": [(-2, "a b"), (-1, "a x")], "two": AM["two"]}
+    command(am=am)
+    assert main(["tune-scales", "--names", "am", "--scores", "am.py", "--ref", "ref.py"]) == 0
+    output = capsys.readouterr().out
+    assert "tie exactly at this scale of am" in output and "Fix one of them" in output
+
+
 @pytest.mark.parametrize("score", [-1e30, -sys.float_info.max])
 def test_huge_scores_do_not_blur_the_others(command, score):
     lm = {**LM, "one": [*LM["one"][:2], (score, "")]}
@@ -113,6 +166,7 @@ def test_huge_scores_do_not_blur_the_others(command, score):
         ({"flags": "--scale-relative-to lm am am lm"}, "circle: lm to am to lm"),
         ({"flags": "--names third"}, "each of the 2 files"),
         ({"flags": "--num-steps 1"}, "at least 2"),
+        ({"flags": "--search-mode grid --num-steps 1001", "second": LM}, "more than 1,000,000 points"),
     ],
 )
 def test_mistakes_are_named(command, capsys, tmp_path, changes, message):

@@ -125,6 +125,11 @@ def test_auto_returns_the_middle_of_the_best_region_however_small(free, width):
     assert point[1:] == pytest.approx(lows + width / 2, abs=width / 50)
 
 
+def test_a_far_bound_hides_no_narrow_optimum():
+    point = exact_search(box_lists([0.3], [0.30001]), ScaleSpace({"am": (1, 1), "lm": (0, 1e9)}))
+    assert point[1] == pytest.approx(0.300005)
+
+
 @pytest.mark.parametrize("together", [True, False])
 def test_narrowing_shrinks_the_ranges_and_never_gets_worse(together):
     lists, space = informative_lists(0, 3, utterances=300), SPACES["independent"]
