@@ -1,4 +1,4 @@
-"""A user's module as a transducer's predictor and as an LM's decoder."""
+"""A user's module as an encoder, as a transducer's predictor and as an LM's decoder."""
 
 import re
 
@@ -13,7 +13,7 @@ from runtime.models.building import build_model
 from runtime.specs import BeamSearch, Greedy, NeuralLm, Ref, SpecError, Transducer
 from tests.support import ROOT
 from tests.test_runtime.test_search.support import assert_same_lists, recognize, rescore, untrained
-from tests.tiny import BLSTM, FEATURES, MODEL, RATE, WORDS
+from tests.tiny import FEATURES, MODEL, RATE, WORDS
 
 
 class Sum(nn.Module):
@@ -82,12 +82,22 @@ class Forgetful(Sum):
         return self.table(inputs), None
 
 
+class EveryFourth(nn.Linear):
+    stride, output_dim = 4, 6
+
+    def __init__(self, input_dim):
+        super().__init__(input_dim, 6)
+
+    def forward(self, features, lengths):
+        return super().forward(features[:, ::4]), (lengths + 3) // 4
+
+
 def own(name):
     return Ref(f"{__name__}:{name}", version=1)
 
 
 def transducer(predictor):
-    return Transducer(encoder=BLSTM, features=FEATURES, joint_dim=8, predictor=predictor, monotonic=True)
+    return Transducer(encoder=own("EveryFourth"), features=FEATURES, joint_dim=8, predictor=predictor, monotonic=True)
 
 
 @pytest.fixture
@@ -104,7 +114,7 @@ def words(letters):
     return letters.replace(unit="word")
 
 
-def test_losses_reach_every_parameter_of_the_documented_decoder(documented):
+def test_losses_reach_every_parameter(documented):
     batch = load_batch(GeneratedDataset(2, len(WORDS), RATE), [0, 1])
     for model_def in (transducer(documented), NeuralLm(decoder=documented, tie_embeddings=True)):
         model = build_model(model_def, Tokenizer.from_labels(WORDS))
