@@ -3,10 +3,10 @@
 from typing import Any, ClassVar
 
 from jobs._base import RuntimeJob
-from runtime.specs import LogMel, TrainedModel, Vocabulary
+from runtime.specs import Attention, LogMel, TrainedModel, Transducer, Vocabulary
 from runtime.specs._types import File
 from runtime.specs.configs.forward import AnalyzeConfig, ClassifyConfig, EvalConfig, ForwardConfig
-from runtime.specs.configs.tools import ExportConfig
+from runtime.specs.configs.tools import ExportConfig, part_file
 from runtime.specs.configs.training import PriorConfig
 from runtime.specs.configs.upkeep import AnalyzeDataConfig
 
@@ -144,6 +144,10 @@ class ExportOnnx(RuntimeJob, kind="export-onnx/1"):
 
     def declare(self) -> None:
         self.out_onnx = self.output_path("model.onnx")
+        by_family: dict[type, tuple[str, ...]] = {Transducer: ("predictor", "joint"), Attention: ("decoder",)}
+        parts = by_family.get(type(self.model.model_def), ())
+        self.out_parts = {part: self.output_path(part_file("model.onnx", part)) for part in parts}
+        """What follows the encoder: "predictor" and "joint" of a transducer, "decoder" of an attention model."""
         self.out_graph = self.output_path("graph.txt")
 
     def config(self) -> ExportConfig:

@@ -1,5 +1,6 @@
 """Export a trained model to ONNX, with dynamic batch and time, and check the file with onnxruntime.
 
+A transducer also gives OUTPUT's name with .predictor.onnx and .joint.onnx, and an attention model with .decoder.onnx.
 A model that a config's get_model builds is exported with: merope run CONFIG ++task export ++output_file FILE
 """
 
@@ -18,6 +19,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> None:
     if arguments.output is None and arguments.graph is None:
         raise MeropeError("Name an ONNX file to write, or --graph FILE, or both")
-    from runtime.models.export import export_model
+    from runtime.export.writing import export_model
 
     export_model(*load_model(arguments, "cpu"), arguments.output, arguments.graph)

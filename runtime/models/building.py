@@ -58,7 +58,8 @@ def load_model(
     """A trained model in evaluation mode, and its tokenizer."""
     tokenizer = load_tokenizer(vocabulary)
     stored = {} if checkpoint is None else read_checkpoint(checkpoint)
-    model = build_model(model_def, tokenizer, stored.get("epoch") or 1, stored.get("step") or 0)
+    last_step = max(stored.get("step") or 0, 1) - 1  # a checkpoint holds the number of the next
+    model = build_model(model_def, tokenizer, stored.get("epoch") or 1, last_step)
     preloaded = {name for part in extra_weights for name in preload(model, part)}
     if checkpoint is not None:
         load_weights(model, stored, checkpoint, tokenizer, preloaded)

@@ -63,7 +63,9 @@ class TransformerDecoder(nn.Module):
     def step(self, inputs: Tensor, state: Cache, memory: list[Memory] | None = None) -> tuple[Tensor, Cache]:
         """[N] to [N, dim], and the next state. Writes into `state`."""
         lengths, keys_values = state
-        if lengths.max() >= keys_values[0].shape[3]:
+        if torch.compiler.is_exporting():  # a graph cannot ask whether there is room
+            keys_values = tuple(F.pad(cached, (0, 0, 0, 1)) for cached in keys_values)
+        elif lengths.max() >= keys_values[0].shape[3]:
             keys_values = tuple(F.pad(cached, (0, 0, 0, _CACHE_GROWTH)) for cached in keys_values)
         x = self._embed(inputs[:, None], lengths[:, None])
         for layer, block in enumerate(self.blocks):
@@ -107,7 +109,7 @@ class _CausalAttention(nn.Module):
         if cached is None or lengths is None:
             attended = F.scaled_dot_product_attention(query, key, value, is_causal=True)
         else:
-            rows = torch.arange(len(x), device=x.device)
+            rows = torch.arange(x.shape[0], device=x.device)
             cached[rows, :, :, lengths] = torch.stack([key[:, :, 0], value[:, :, 0]], dim=1)
             visible = valid_mask(lengths + 1, cached.shape[3])[:, None, None, :]
             attended = F.scaled_dot_product_attention(query, cached[:, 0], cached[:, 1], attn_mask=visible)
@@ -129,7 +131,7 @@ class _CrossAttention(nn.Module):
 
     def forward(self, x: Tensor, memory: Memory) -> Tensor:
         """`x` [N, U, dim] has the same number of sequences for each utterance. They ask together, as one long one."""
-        by_utterance = x.reshape(len(memory.keys), -1, x.shape[2])
+        by_utterance = x.reshape(memory.keys.shape[0], -1, x.shape[2])
         (query,) = _split_heads(self.query(self.norm(by_utterance)), 1, self.heads)
         attended = F.scaled_dot_product_attention(query, memory.keys, memory.values, attn_mask=memory.visible)
         return self.output(attended.transpose(1, 2).reshape(x.shape))

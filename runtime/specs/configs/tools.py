@@ -1,5 +1,6 @@
 """The keys of the tasks that take a model out of its experiment."""
 
+import os
 from typing import Annotated
 
 from runtime.specs._base import Spec
@@ -38,3 +39,9 @@ class ExportConfig(InferenceConfig, task="export"):
     def validate(self) -> None:
         if self.output_file is None and self.output_graph is None:
             raise SpecError("The task export needs an output_file or an output_graph")
+
+
+def part_file(main_file: File, part: str) -> str:
+    """Where an export puts a part of a model: "model.joint.onnx" beside "model.onnx"."""
+    stem, suffix = os.path.splitext(main_file)
+    return f"{stem}.{part}{suffix}" if part else stem + suffix

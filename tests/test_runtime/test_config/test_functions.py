@@ -208,4 +208,4 @@ train_step, forward_step = telling(train_step), telling(forward_step)
 """
     assert run(more=more, task=task, load_epoch=2, output_file="out.hdf") == 0
     lines, step = capsys.readouterr().out.splitlines(), torch.load("net/epoch.002.pt")["step"]
-    assert step > 0 and len(lines) > 1 and set(lines) == {f"2 {step}"}
+    assert step > 0 and len(lines) > 1 and set(lines) == {f"2 {step - 1}"}

@@ -1,0 +1,116 @@
+"""Tracing and checking. Files appear only after onnxruntime has agreed with torch on inputs of other shapes."""
+
+import contextlib
+import json
+import logging
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+
+from runtime.data.tokenizer import Tokenizer
+from runtime.errors import MeropeError
+from runtime.export.graphs import Graph, Tensors, graphs_of
+from runtime.extras import import_extra
+from runtime.formats.atomic import atomic_path, write_text
+from runtime.formats.text import FilePath
+from runtime.specs.configs.tools import part_file
+
+log = logging.getLogger(__name__)
+
+_TOLERANCE = {"rtol": 1e-3, "atol": 1e-3}
+_ADVICE = "Something in the model depends on the shape or the values of its input in a way that was not traced."
+
+
+@torch.no_grad()
+def export_model(model: Any, tokenizer: Tokenizer, onnx_file: FilePath | None, graph_file: FilePath | None) -> None:
+    """`model` is on the CPU, in evaluation mode."""
+    onnxruntime, _ = import_extra("onnxruntime", "onnx"), import_extra("onnxscript", "onnx")
+    graphs = graphs_of(model, tokenizer)
+    programs = {part: _trace(graph.eval()) for part, graph in graphs.items()}
+    if graph_file is not None:
+        sections = [f"# Modules\n\n{getattr(model, 'network', model)}\n"]
+        for part, program in programs.items():
+            sections.append(f"# Operations{f' of the {part}' if part else ''}\n\n{program.model.graph}\n")
+        write_text(graph_file, "\n".join(sections))
+    if onnx_file is None:
+        return
+    difference = 0.0
+    with contextlib.ExitStack() as files:
+        for part, program in programs.items():
+            program.model.metadata_props.update(_metadata(model, tokenizer))
+            partial = files.enter_context(atomic_path(part_file(onnx_file, part)))
+            partial.write_bytes(program.model_proto.SerializeToString())
+            session = onnxruntime.InferenceSession(partial, providers=["CPUExecutionProvider"])
+            difference = max(difference, _largest_difference(graphs[part], session))
+    written = ", ".join(part_file(onnx_file, part) for part in programs)
+    log.info("Wrote %s. onnxruntime differs from torch by at most %.1e.", written, difference)
+
+
+def _trace(graph: Graph) -> Any:
+    output_names = list(graph(graph.example))
+    try:
+        with _without_chatter():
+            program: Any = torch.onnx.export(
+                graph,
+                (),
+                kwargs={"inputs": graph.example},
+                input_names=list(graph.example),
+                output_names=output_names,
+                dynamic_shapes={"inputs": graph.axes},
+                optimize=False,
+                verbose=False,
+            )
+            _protect_epsilons(program.model)
+            program.optimize()
+            return program
+    except torch.onnx.OnnxExporterError as error:
+        cause = str(error.__cause__ or error).strip().partition("\n")[0]
+        raise MeropeError(f"torch cannot export this model with dynamic batch and time: {cause}") from error
+
+
+def _protect_epsilons(model: Any) -> None:
+    """The optimiser takes `x + 1e-8` for `x`, so that silence would give NaN. It leaves a Sum alone."""
+    import_extra("onnxscript", "onnx").optimizer.fold_constants(model)
+    for node in model.graph.all_nodes():
+        if node.op_type == "Add":
+            constants = [value.const_value.numpy() for value in node.inputs if value.const_value is not None]
+            if any(constant.size == 1 and 0 < abs(constant.item()) < 1e-7 for constant in constants):
+                node.op_type = "Sum"
+
+
+@contextlib.contextmanager
+def _without_chatter() -> Iterator[None]:
+    """The exporter warns of its own internals. Whether it has worked is seen by running the result."""
+    logging.disable(logging.WARNING)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(logging.NOTSET)
+
+
+def _metadata(model: Any, tokenizer: Tokenizer) -> dict[str, str]:
+    labels = getattr(model, "class_names", tokenizer.labels)
+    facts = {"sample_rate": getattr(model, "sample_rate", None), "labels": labels}
+    facts["monotonic"] = getattr(model, "monotonic", None)
+    return {key: json.dumps(value, ensure_ascii=False) for key, value in facts.items() if value}
+
+
+def _largest_difference(graph: Graph, session: Any) -> float:
+    def run(inputs: Tensors) -> Tensors:
+        try:
+            found = session.run(None, {name: tensor.numpy() for name, tensor in inputs.items()})
+        except Exception as error:  # onnxruntime's errors have no common base
+            raise MeropeError(f"The exported model fails on a batch of another shape: {error}. {_ADVICE}") from None
+        return {output.name: torch.tensor(x) for output, x in zip(session.get_outputs(), found, strict=True)}
+
+    largest = 0.0
+    for all_expected, all_found in graph.comparisons(run):
+        for name in all_expected:
+            expected, found = all_expected[name].double(), all_found[name].double()
+            if found.shape != expected.shape or not torch.allclose(found, expected, **_TOLERANCE, equal_nan=True):
+                raise MeropeError(f"onnxruntime and torch disagree on {name!r}. {_ADVICE}")
+            largest = (found - expected)[expected.isfinite()].abs().numpy().max(initial=largest)
+    return largest
