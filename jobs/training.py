@@ -119,6 +119,7 @@ def training_keys(model: TrainedModel, training: Training) -> dict[str, Any]:
         "batching": training.ordering,
         "partition_epoch": training.partition_epoch,
         "speed_perturbation": training.speed_perturbation,
+        "chunking": training.chunking,
         **_batch_size(model, training),
         "max_seqs": training.max_seqs or -1,
         "num_epochs": training.epochs,

@@ -40,10 +40,5 @@ def main(argv: list[str] | None = None) -> int:
     except (MeropeError, OSError) as error:
         print(f"merope: error: {error}", file=sys.stderr)
         return 2
-    except RuntimeError as error:
-        if not str(error).startswith("DataLoader worker"):  # torch raises it from a signal handler, so anywhere
-            raise
-        print(f"merope: error: A loader process has died, perhaps for lack of memory: {error}", file=sys.stderr)
-        return 2
     except KeyboardInterrupt:
         return 130

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -54,12 +55,28 @@ class Batch:
         return Batch(self.tags, {key: x.pin_memory() for key, x in self.data.items()}, self.lengths)
 
 
-def collate(tags: list[str], sequences: Sequence[Mapping[str, np.ndarray]]) -> Batch:
+class Padded(NamedTuple):
+    """A batch as arrays, which unlike tensors pass between processes without shared memory."""
+
+    tags: list[str]
+    data: dict[str, np.ndarray]
+    lengths: dict[str, list[int]]
+
+    def batch(self) -> Batch:
+        data = {key: torch.from_numpy(array) for key, array in self.data.items()}
+        return Batch(self.tags, data, {key: torch.tensor(sizes) for key, sizes in self.lengths.items()})
+
+
+def pad(tags: list[str], sequences: Sequence[Mapping[str, np.ndarray]]) -> Padded:
     data, lengths = {}, {}
     for key, first in sequences[0].items():
         sizes = [len(sequence[key]) for sequence in sequences]
         padded = np.zeros((len(sizes), max(sizes), *first.shape[1:]), first.dtype)
         for row, sequence, size in zip(padded, sequences, sizes, strict=True):
             row[:size] = sequence[key]
-        data[key], lengths[key] = torch.from_numpy(padded), torch.tensor(sizes)
-    return Batch(tags, data, lengths)
+        data[key], lengths[key] = padded, sizes
+    return Padded(tags, data, lengths)
+
+
+def collate(tags: list[str], sequences: Sequence[Mapping[str, np.ndarray]]) -> Batch:
+    return pad(tags, sequences).batch()

@@ -110,7 +110,7 @@ class Training(Spec, kind="training/1"):
     batch_seconds: Positive | None = None
     """For audio: the longest duration in a batch times the number of its utterances."""
     batch_labels: PositiveInt | None = None
-    """For text: the same, in labels."""
+    """For text: the same, in labels. For features from an HDF file, in frames."""
     max_seqs: PositiveInt | None = None
     ordering: str = "laplace:.1000"
     """ "sorted", "sorted_reverse", "random", "default", "reverse", "laplace:BINS" or "laplace:.SEQUENCES_PER_BIN"."""
@@ -118,6 +118,8 @@ class Training(Spec, kind="training/1"):
     """Cuts each pass over the data into this many epochs."""
     speed_perturbation: Sequence[Positive] = ()
     """Speeds to draw from for each utterance, such as (0.9, 1.0, 1.1)."""
+    chunking: str | None = None
+    """Trains on pieces of the sequences: "SIZE:STEP", in frames. For data with a label for each frame."""
     accumulation: PositiveInt = 1
     """Batches for each update, on each rank."""
     gradient_clip: Positive | None = 5.0
@@ -135,6 +137,8 @@ class Training(Spec, kind="training/1"):
         if (self.batch_seconds is None) == (self.batch_labels is None):
             raise SpecError("Training needs either batch_seconds, for audio, or batch_labels, for text")
         check_ordering(self.ordering, "Training.ordering")
+        if self.chunking is not None:
+            parse_chunking(self.chunking)
 
 
 def check_ordering(ordering: str, where: str) -> None:

@@ -48,6 +48,8 @@ def _train(config: TrainConfig, after_epoch: Callable[[], None] | None) -> bool:
     if "LOCAL_RANK" in os.environ and os.environ.get("RANK") != "0":
         logging.getLogger("runtime").setLevel(logging.ERROR)
         config = config.replace(provenance=None)
+    warnings: list[int] = []  # of the time limit, which may come while the model is still being set up
+    signal.signal(signal.SIGUSR1, lambda number, _: warnings.append(number))
     ranks = Ranks(start_device(config))
     if config.world_size not in (1, ranks.size):
         raise SpecError(f"world_size is {config.world_size}, but torchrun has started {ranks.size} ranks")
@@ -55,6 +57,7 @@ def _train(config: TrainConfig, after_epoch: Callable[[], None] | None) -> bool:
     if after_epoch is not None:
         trainer.after_epoch.append(after_epoch)
     signal.signal(signal.SIGUSR1, lambda *_: setattr(trainer, "stop_requested", True))
+    trainer.stop_requested |= bool(warnings)
     finished = trainer.run()
     ranks.close()
     return finished

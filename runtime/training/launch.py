@@ -13,13 +13,14 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+import psutil
 import torch.distributed.run
 from torch.distributed.elastic.multiprocessing.errors import ChildFailedError
 
 from runtime.errors import MeropeError
 from runtime.training.ranks import STORE_VARIABLE
 
-_INTERRUPTED = {os.EX_TEMPFAIL, -signal.SIGKILL, -signal.SIGTERM}
+_INTERRUPTED = {os.EX_TEMPFAIL, -signal.SIGKILL, -signal.SIGTERM, -signal.SIGUSR1}
 
 
 def launch_ranks(world_size: int, nodes: int, shared_folder: Path) -> int:
@@ -27,6 +28,7 @@ def launch_ranks(world_size: int, nodes: int, shared_folder: Path) -> int:
 
     A rank that is killed or stopped ends them all, with a status that says that the run can be resumed.
     """
+    signal.signal(signal.SIGUSR1, _pass_on)
     with _meeting_place(nodes, shared_folder) as folder:
         os.environ.update({STORE_VARIABLE: str(folder / "ranks"), "TORCH_DISABLE_SHARE_RDZV_TCP_STORE": "1"})
         options = [
@@ -36,6 +38,8 @@ def launch_ranks(world_size: int, nodes: int, shared_folder: Path) -> int:
             "--rdzv-conf=store_type=file",
             f"--rdzv-endpoint={folder / 'nodes'}",
         ]
+        if nodes > 1:  # torchrun ranks nodes by this name, and the first rank belongs where Slurm's first log is
+            options.append(f"--local-addr=node-{int(os.environ['SLURM_PROCID']):06d}")
         try:
             torch.distributed.run.main([*options, "--module", "runtime", *sys.argv[1:]])
         except ChildFailedError as error:
@@ -44,6 +48,12 @@ def launch_ranks(world_size: int, nodes: int, shared_folder: Path) -> int:
                 return 1
             return 128 + signal.SIGKILL if -signal.SIGKILL in statuses else os.EX_TEMPFAIL
     return 0
+
+
+def _pass_on(number: int, _: object) -> None:
+    for rank in psutil.Process().children():
+        with contextlib.suppress(psutil.NoSuchProcess):
+            rank.send_signal(number)
 
 
 @contextlib.contextmanager

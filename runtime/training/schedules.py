@@ -1,7 +1,7 @@
 """Learning rates. They are a function of the position and of past scores, so a resumed run needs no state for them."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from runtime import specs
 from runtime.formats.learning_rates import EpochData
@@ -26,6 +26,12 @@ def learning_rate(
         case specs.Newbob():
             return _newbob(schedule, epoch, history)
     raise NotImplementedError(type(schedule).__name__)
+
+
+def check_schedule(schedule: Schedule, score_names: Iterable[str]) -> None:
+    """Refuse at the start a schedule that watches a score which no epoch will have."""
+    if isinstance(schedule, specs.Newbob):
+        score_key({1: EpochData(None, dict.fromkeys(score_names, 0.0))}, schedule.key)
 
 
 def _cycle(schedule: specs.OneCycle, progress: float) -> float:

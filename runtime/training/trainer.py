@@ -4,6 +4,7 @@ Batches, augmentation, dropout and the learning rate are all functions of the se
 on from a checkpoint therefore makes exactly the updates that an uninterrupted one makes.
 """
 
+import contextlib
 import dataclasses
 import logging
 import math
@@ -18,7 +19,7 @@ import torch
 from runtime.data.batch import Batch
 from runtime.data.batching import inference_batches
 from runtime.data.datasets import Dataset
-from runtime.data.loader import load_batch, load_batches
+from runtime.data.loader import load_batch, load_batches, load_stream
 from runtime.errors import DataError, abridged
 from runtime.formats.atomic import remove_partial_files
 from runtime.formats.learning_rates import EpochData, read_learning_rates, write_learning_rates
@@ -28,7 +29,7 @@ from runtime.specs.configs.training import TrainConfig
 from runtime.training.plan import batch_budget, plan_epoch
 from runtime.training.progress import Progress
 from runtime.training.ranks import Ranks
-from runtime.training.schedules import learning_rate
+from runtime.training.schedules import check_schedule, learning_rate
 from runtime.training.scores import Scores, compute_losses
 from runtime.training.store import CheckpointStore, Position
 from runtime.training.updates import Updater, seed_everything
@@ -45,6 +46,7 @@ class Trainer:
         """`about` goes into each checkpoint beside the weights."""
         self.model, self.data, self.config, self.ranks, self.about = model, data, config, ranks, about
         self.budget = batch_budget(config, model)
+        self.per_update = ranks.size * config.accum_grad_multiple_step
         self.updater = Updater(model, config, ranks)
         self.store = CheckpointStore(config.model)
         self.history_file = Path(config.learning_rate_file or self.store.prefix.with_name("learning_rates"))
@@ -84,40 +86,55 @@ class Trainer:
 
     def run(self) -> bool:
         """Train to the last epoch and return True, or return False if stopped on request."""
-        if self.position.epoch <= self.config.num_epochs:
-            self._try_largest_batch()
-        while self.position.epoch <= self.config.num_epochs:
-            started, self._waited = time.monotonic(), 0.0
-            if not self._train_epoch():
-                return False
-            self._end_epoch(time.monotonic() - started)
-            for callback in self.after_epoch:
-                callback()
-        return True
+        if self.position.epoch > self.config.num_epochs:
+            return True
+        dataset, plan = self._plan(self.position.epoch)
+        if self.position.update and self._layout != [len(plan), self.per_update]:
+            log.warning("The batches differ from those of the checkpoint, so epoch %d starts over", self.position.epoch)
+            self.position, self.scores = dataclasses.replace(self.position, update=0), Scores()
+        self._try_largest_batch(dataset, plan)
+        stream = load_stream(self._own_batches(self.position), self.ranks.device, self.config.num_workers)
+        with contextlib.closing(stream) as batches:
+            while self._train_epoch(batches):
+                for callback in self.after_epoch:
+                    callback()
+                if self.position.epoch > self.config.num_epochs:
+                    return True
+                if any(self.ranks.gather(self.stop_requested)):
+                    break
+        return False
 
-    def _try_largest_batch(self) -> None:
+    def _plan(self, epoch: int) -> tuple[Dataset, list[np.ndarray]]:
+        return plan_epoch(self.data["train"], epoch, self.budget, self.config)
+
+    def _own_batches(self, start: Position) -> Iterator[tuple[Dataset, np.ndarray]]:
+        """This rank's batches to the end of the training, so that loaders read ahead across epochs."""
+        for epoch in range(start.epoch, self.config.num_epochs + 1):
+            dataset, plan = self._plan(epoch)
+            done = start.update * self.per_update if epoch == start.epoch else 0
+            for indices in plan[done + self.ranks.rank :: self.ranks.size]:
+                yield dataset, indices
+
+    def _try_largest_batch(self, dataset: Dataset, plan: list[np.ndarray]) -> None:
         """Run out of memory now rather than hours in. The model is left as it was."""
-        dataset, plan = plan_epoch(self.data["train"], self.position.epoch, self.budget, self.config)
         largest = max(plan, key=lambda batch: _cost(dataset.lengths[batch]))
         buffers = [buffer.clone() for buffer in self.model.buffers()]
         self.model.train()
         self._tell_model(self.position.step)
-        self.updater.accumulate(load_batch(dataset, largest).to(self.ranks.device), self.position.step)
-        self.updater.discard()
+        losses = self.updater.rehearse(load_batch(dataset, largest).to(self.ranks.device), self.position.step)
         for buffer, before in zip(self.model.buffers(), buffers, strict=True):
             buffer.copy_(before)
+        check_schedule(self.config.schedule, [_score_name(name, key) for name in self.data for key in losses.totals])
 
-    def _train_epoch(self) -> bool:
+    def _train_epoch(self, batches: Iterator[Batch]) -> bool:
         """Of the batches of each update, a rank takes every `ranks.size`-th. In the last, some may get none."""
-        dataset, plan = plan_epoch(self.data["train"], self.position.epoch, self.budget, self.config)
-        per_update = self.ranks.size * self.config.accum_grad_multiple_step
-        num_updates = math.ceil(len(plan) / per_update)
-        self._enter_epoch([len(plan), per_update])
-        own = plan[self.position.update * per_update + self.ranks.rank :: self.ranks.size]
-        batches = load_batches(dataset, own, self.ranks.device, self.config.num_workers)
+        started, self._waited = time.monotonic(), 0.0
+        num_batches = len(self._plan(self.position.epoch)[1])
+        num_updates = math.ceil(num_batches / self.per_update)
+        self._layout = [num_batches, self.per_update]
         self.model.train()
         while (at := self.position).update < num_updates:
-            size = min(per_update, len(plan) - at.update * per_update)
+            size = min(self.per_update, num_batches - at.update * self.per_update)
             for offset in range(self.ranks.rank, size, self.ranks.size):
                 self._tell_model(at.step + offset)
                 self.scores.add(self.updater.accumulate(self._next(batches), at.step + offset))
@@ -128,14 +145,8 @@ class Trainer:
             self.progress.advance(self.position, self.position.update / num_updates, self.rate, self.scores)
             if self.position.update < num_updates and not self._go_on():
                 return False
+        self._end_epoch(time.monotonic() - started)
         return True
-
-    def _enter_epoch(self, layout: list[int]) -> None:
-        """A position within an epoch means nothing once its batches are cut differently."""
-        if self.position.update and layout != self._layout:
-            log.warning("The batches differ from those of the checkpoint, so epoch %d starts over", self.position.epoch)
-            self.position, self.scores = dataclasses.replace(self.position, update=0), Scores()
-        self._layout = layout
 
     def _next(self, batches: Iterator[Batch]) -> Batch:
         started = time.monotonic()
@@ -185,7 +196,7 @@ class Trainer:
         own = {name: self.scores if name == "train" else self._evaluate(data) for name, data in self.data.items()}
         scores = {name: Scores.merged(self.ranks.gather(part)) for name, part in own.items()}
         self._require_alignments(scores)
-        error = {f"{name}_loss_{key}": mean for name, part in scores.items() for key, mean in part.means().items()}
+        error = {_score_name(name, key): x for name, part in scores.items() for key, x in part.means().items()}
         meta = {
             ":meta:effective_learning_rate": self.rate,
             ":meta:global_train_step_end": at.step,
@@ -226,6 +237,10 @@ class Trainer:
             trainer = {**self.updater.state(), "scores": dataclasses.asdict(scores), "layout": self._layout}
             self.store.save(self.position, model, trainer)
         self._saved_at = time.monotonic()
+
+
+def _score_name(dataset: str, loss: str) -> str:
+    return f"{dataset}_loss_{loss}"
 
 
 def _cost(lengths: np.ndarray) -> float:

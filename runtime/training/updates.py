@@ -63,6 +63,15 @@ class Updater:
         self._tags += batch.tags
         return losses
 
+    def rehearse(self, batch: Batch, step: int) -> BatchLosses:
+        """Take the memory that an update with `batch` takes, and change no weight."""
+        moments = 0 if self.optimizer.state else 1 if isinstance(self.optimizer, torch.optim.SGD) else 2
+        stand_ins = [torch.zeros_like(parameter) for parameter in self.parameters * moments]
+        losses = self.accumulate(batch, step)
+        self._discard()
+        del stand_ins
+        return losses
+
     def update(self, rate: float, step: int) -> None:
         """Apply the gradients that have been accumulated."""
         count = self._count
@@ -78,9 +87,9 @@ class Updater:
                 group["lr"] = rate
             self.scaler.step(self.optimizer)
             self.scaler.update()
-        self.discard()
+        self._discard()
 
-    def discard(self) -> None:
+    def _discard(self) -> None:
         self.optimizer.zero_grad()
         self._count, self._tags = 0.0, []
 

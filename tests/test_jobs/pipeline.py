@@ -3,8 +3,11 @@
 import json
 import shutil
 
+from runtime.specs import Ctc
 from tests.support import ROOT
+from tests.tiny import BLSTM, FEATURES
 
+MODEL = Ctc(features=FEATURES, encoder=BLSTM)
 EXPERIMENT = """
 from jobs import BuildVocabulary, CorpusText
 from recipe import asr, corpora, lm
@@ -17,7 +20,7 @@ def py():
     text = CorpusText(train).out_text
     vocabulary = BuildVocabulary(text, "word").out_vocabulary
     data = corpora.Data(name="tones", train=train, dev=dev, tests={{"dev": dev}}, text=text, vocabulary=vocabulary)
-    model = Ctc(features=LogMel(sample_rate=8000, bins=16, normalize="overall"), encoder=Blstm(layers=1, dim=16))
+    model = {model}
     training = Training(epochs=20, batch_seconds=2, optimizer=AdamW(), schedule=OneCycle(peak=2e-2), {training})
     run = asr.train("ctc", model, data, training)
     run.job.rqmt.update(cpu=1, gpu=0, mem=2)
@@ -29,13 +32,13 @@ WHOLE = """best = asr.best_by_wer([run.average(best=2)], dev)
 GREEDY = """asr.report("tones", {"greedy": asr.recognize(run.last(), data.tests, Greedy())})"""
 
 
-def write_experiment(folder, tones, rest, training=""):
+def write_experiment(folder, tones, rest, training="", model=MODEL):
     shutil.copytree(
         ROOT / "recipe", folder / "recipe", dirs_exist_ok=True, ignore=shutil.ignore_patterns("__pycache__")
     )
     shutil.copy(ROOT / "settings.py", folder)
     shutil.rmtree(folder / "__pycache__", ignore_errors=True)
-    text = EXPERIMENT.format(train=str(tones.train), dev=str(tones.dev), training=training, rest=rest)
+    text = EXPERIMENT.format(train=str(tones.train), dev=str(tones.dev), model=model, training=training, rest=rest)
     (folder / "experiment.py").write_text(text)
 
 

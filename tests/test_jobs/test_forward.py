@@ -3,35 +3,18 @@
 import ast
 import gzip
 import json
-import os
 
 import numpy as np
 import pytest
 
 from jobs import Analyze, AnalyzeData, Classify, Evaluate, Forward, InitModel, TuneTraining
-from runtime.cli import main
 from runtime.formats.corpus import Corpus
 from runtime.formats.hdf import HdfFile
 from runtime.formats.search_output import read_best
 from runtime.specs import AdamW, Between, OneCycle, OneOf, SpecError, Training
-from sisyphus import gs
 from tests.tiny import FEATURES, MODEL, WORDS
 
 TRAINING = Training(epochs=8, batch_seconds=2, optimizer=AdamW(), schedule=OneCycle(peak=1))
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch, in_process):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(gs, "BASE_DIR", str(tmp_path))
-    monkeypatch.setattr("jobs._launcher.launch", lambda config, **_: main(["run", config]))
-
-    def run(job):
-        os.makedirs(os.path.dirname(job.out_config.get_path()))
-        job.run()
-        return job
-
-    return run
 
 
 def test_a_tuned_model_is_evaluated_forwarded_classified_and_analysed(run, tones):

@@ -4,7 +4,7 @@ import torch
 
 from runtime.config.loading import load_config
 from runtime.formats.checkpoint import read_checkpoint
-from tests.test_jobs.pipeline import GREEDY, report_rows, write_experiment
+from tests.test_jobs.pipeline import GREEDY, MODEL, report_rows, write_experiment
 from tests.test_runtime.test_training.test_trainer import weights_after
 from tests.test_sisyphus.harness import Setup, wait_until
 
@@ -14,27 +14,56 @@ JOB_AUTO_CLEANUP = False
 SLURM = True
 """
 
+# In its 20th batch, the second rank waits for the warning in the first attempt, and dies in the second.
+UNLUCKY = f"""
+import os, pathlib, signal, time
+from runtime.models.ctc import Ctc as Network
+from runtime.specs import *
 
-def test_a_training_on_two_nodes_outlives_the_warning_and_equals_one_process(slurm, tones, tmp_path):
+class Unlucky(Network):
+    def __init__(self, num_classes):
+        super().__init__({MODEL}, num_classes)
+        self.batches = 0
+
+    def losses(self, batch):
+        self.batches += 1
+        if self.batches == 20 and os.environ.get("RANK") == "1":
+            if not os.path.exists("waiting"):
+                warnings, act = [], signal.getsignal(signal.SIGUSR1)
+                signal.signal(signal.SIGUSR1, lambda *event: warnings.append(act(*event)))
+                pathlib.Path("waiting").touch()
+                while not warnings:
+                    time.sleep(0.05)
+            elif not os.path.exists("died"):
+                pathlib.Path("died").touch()
+                os.kill(os.getpid(), signal.SIGKILL)
+        return super().losses(batch)
+"""
+
+
+def test_a_training_on_two_nodes_outlives_the_warning_and_a_dead_rank(slurm, tones, tmp_path):
     setup = Setup(tmp_path / "setup")
     setup.environment |= slurm.environment
     two_nodes = 'run.job.rqmt["multi_node_slots"] = 2; '
-    write_experiment(setup.path, tones, two_nodes + GREEDY, training="world_size=2")
+    model = 'Ref("unlucky:Unlucky", version=1)'
+    write_experiment(setup.path, tones, two_nodes + GREEDY, training="world_size=2", model=model)
+    setup.write("unlucky.py", UNLUCKY)
     setup.write("settings.py", setup.read("settings.py") + SLURM)
     job = setup.path / "alias/tones/ctc"
     try:
         manager = setup.start("manager", "-r", "experiment.py")
-        wait_until(lambda: (job / "output/models/epoch.001.pt").exists(), lambda: manager.text)
-        [running] = slurm.run("squeue", "-h", "-t", "R", "-o", "%A").split()
-        slurm.run("scancel", "--batch", "--signal=USR1", running)
+        wait_until(lambda: (job / "work/waiting").exists() or manager.process.poll() is not None)
+        for running in slurm.run("squeue", "-h", "-t", "R", "-o", "%A").split():
+            slurm.run("scancel", "--batch", "--signal=USR1", running)
         manager.finish()
     finally:
         setup.stop()
         slurm.cancel_all()
-    assert "Resuming from" in (job / "log.run.1").read_text()
+    assert (job / "work/died").exists() and (job / "log.run.1").read_text().count("Resuming from") == 2
     assert report_rows(setup.path)[0]["wer"] < 50
 
     config = load_config([job / "output/config.py"])
     elsewhere = {"model": tmp_path / "epoch", "learning_rate_file": None, "progress_file": None, "provenance": None}
-    alone = weights_after(config.replace(world_size=1, nodes=1, accum_grad_multiple_step=2, **elsewhere))
+    one_process = {"model_def": MODEL, "world_size": 1, "nodes": 1, "accum_grad_multiple_step": 2}
+    alone = weights_after(config.replace(**one_process, **elsewhere))
     torch.testing.assert_close(read_checkpoint(job / "output/models/epoch.020.pt")["model"], alone, atol=1e-4, rtol=0)

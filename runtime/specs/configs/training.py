@@ -49,7 +49,6 @@ class TrainConfig(ModelConfig, task="train"):
     partition_epoch: PositiveInt = 1
     speed_perturbation: Sequence[Positive] = ()
     chunking: str | None = None
-    """Trains on pieces of the sequences: "SIZE:STEP", in frames. For data with a label for each frame."""
     batch_size: PositiveInt | None = None
     """The longest length in a batch times the number of its sequences. For audio, in samples."""
     batch_seconds: Positive | None = None

@@ -84,29 +84,23 @@ def test_a_run_killed_again_and_again_while_saving_ends_with_the_same_weights(to
     assert not list(tmp_path.glob("killed/.partial*"))
 
 
-def test_the_warning_signal_saves_and_exits(tones, tmp_path, start):
-    config = train_config(tones, tmp_path, num_epochs=9999)
+@pytest.mark.parametrize("world_size", [1, 2])
+def test_the_warning_signal_saves_and_exits(tones, tmp_path, start, world_size):
+    config = train_config(tones, tmp_path, num_epochs=9999, world_size=world_size, num_workers=1)
     process = start(config)
     wait_for_epoch(process, config, 1)
     process.send_signal(signal.SIGUSR1)
     assert process.wait(120) == os.EX_TEMPFAIL
-    assert list(tmp_path.glob("epoch.*.at-*.pt"))
+    assert "Stopped before the end" in (tmp_path / "log").read_text()
 
 
 def test_a_dead_loader_process_fails_the_run(tones, tmp_path, start):
-    process = start(train_config(tones, tmp_path, num_epochs=9999, num_workers=1, max_seqs=1))
-
-    def kill_loaders():
-        try:
-            for loader in process.children():
-                loader.kill()
-        except psutil.NoSuchProcess:
-            pass
-        return process.poll() is not None
-
-    wait_until(lambda: (tmp_path / "epoch.001.pt").exists())
-    wait_until(kill_loaders)
-    assert process.returncode == 2 and "A loader process has died" in (tmp_path / "log").read_text()
+    config = train_config(tones, tmp_path, num_epochs=9999, num_workers=1, dev=None)
+    process = start(config)
+    wait_for_epoch(process, config, 1)
+    [loader] = process.children()
+    loader.kill()
+    assert process.wait(120) == 2 and "A loader process has died" in (tmp_path / "log").read_text()
 
 
 def test_two_ranks_of_which_one_dies_equal_one_process_with_the_same_global_batch(tones, tmp_path, start):

@@ -75,6 +75,21 @@ def test_a_damaged_checkpoint_falls_back_to_the_one_before(tones, tmp_path, name
     assert f"{name} is damaged" in caplog.text
 
 
+def test_a_stop_in_the_last_update_of_an_epoch_is_not_lost(tones, tmp_path):
+    trainer = trainer_for(train_config(tones, tmp_path, batch_size=999 * RATE))
+    trainer.stop_requested = True
+    assert not trainer.run()
+    assert sorted(file.name for file in tmp_path.glob("*.pt")) == ["epoch.001.opt.pt", "epoch.001.pt"]
+
+
+@pytest.mark.parametrize(("key", "dev", "message"), [("dev_loss_ctx", True, "'dev_loss_ctc'"), (None, False, "on dev")])
+def test_newbob_without_its_score_is_refused_before_the_first_epoch(tones, tmp_path, key, dev, message):
+    config = train_config(tones, tmp_path, schedule=Newbob(rate=0.01, key=key), dev=tones.dev if dev else None)
+    with pytest.raises(DataError, match=message):
+        trainer_for(config).run()
+    assert not list(tmp_path.glob("*.pt"))
+
+
 def test_a_finished_run_goes_on_with_more_epochs(tones, tmp_path):
     options = {"schedule": Constant(rate=0.01)}
     weights_after(train_config(tones, tmp_path / "parts", num_epochs=1, **options))
