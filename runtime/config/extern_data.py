@@ -12,6 +12,7 @@ from runtime.specs._types import File, PositiveInt, coerce
 from runtime.specs.sources import Labels
 
 _TEMPLATE_KEYS = ("dims", "dim_tags", "shape", "dim", "sparse", "sparse_dim", "feature_dim", "dtype", "vocab")
+_SHARING_KEY = "same_dim_tags_as"
 _IMPLIED_KEYS = ("available_for_inference", "batch_dim_axis", "time_dim_axis", "feature_dim_axis", "version")
 _DTYPES = ("bool", "uint8", "int8", "int16", "int32", "int64", "float16", "float32", "float64")
 _UNITS: dict[str, Any] = {
@@ -26,6 +27,8 @@ _VOCAB_KEYS = ("class", "vocab_file", "model_file", "bpe_file", "unknown_label",
 
 def parse_extern_data(entries: object) -> dict[str, Tensor]:
     """Batches have the shape [batch, time, ...] or [batch, ...], with only time dynamic."""
+    if isinstance(entries, Mapping):  # every batch has its tags
+        entries = {key: entry for key, entry in entries.items() if key != "seq_tag"}
     templates = parse_templates(entries, "extern_data")
     for key, template in templates.items():
         if template.dims[:1] != (batch_dim,) or any(dim.is_dynamic() for dim in template.dims[2:]):
@@ -54,7 +57,7 @@ def check_keys(options: object, known: tuple[str, ...], where: str) -> dict[str,
 def _template(key: str, entry: object, where: str) -> Tensor:
     if isinstance(entry, Tensor):
         return entry
-    options = check_keys(entry, _TEMPLATE_KEYS + _IMPLIED_KEYS, where)
+    options = check_keys(entry, (*_TEMPLATE_KEYS, *_IMPLIED_KEYS, _SHARING_KEY), where)
     if options.get("batch_dim_axis", 0) != 0:
         raise SpecError(f"{where} must have batch_dim_axis 0. Transpose it in the step function.")
     vocab = Vocab(parse_labels(options["vocab"], f"{where}['vocab']")) if options.get("vocab") else None
@@ -87,7 +90,12 @@ def _dims(key: str, options: Mapping[str, Any], features: int | None, is_sparse:
     time = [] if options.get("time_dim_axis", 1) is None else [None]
     default = time if is_sparse else [*time, features]
     shape = coerce(options.get("shape", default), tuple[PositiveInt | None, ...], f"{where}['shape']")
-    return [batch_dim, *(Dim(size, name=f"{key}:{'features' if size else 'time'}") for size in shape)]
+    dims = [batch_dim, *(Dim(size, name=f"{key}:{'features' if size else 'time'}") for size in shape)]
+    for shared in check_keys(options.get(_SHARING_KEY) or {}, ("t", "T"), f"{where}[{_SHARING_KEY!r}]").values():
+        if not isinstance(shared, Dim) or shape[:1] != (None,):
+            raise SpecError(f"{where} needs a time axis for its {_SHARING_KEY}, and a Dim to put there")
+        dims[1] = shared
+    return dims
 
 
 def parse_labels(entry: object, where: str) -> Labels:

@@ -22,6 +22,7 @@ from runtime.frontend import Dim
 from runtime.specs import SpecError
 
 _JSON_START = re.compile(r"(\s*#[^\n]*\n)*\s*\{")
+_SLASH_COMMENT = re.compile(r"^([ \t]*)//", re.MULTILINE)
 _GETTERS = {"value", "typed_value", "int", "float", "bool", "has", "is_true", "get"}
 
 
@@ -87,8 +88,8 @@ class ConfigFiles:
             raise SpecError(f"There is no config file {file}")
         text = read_text(file)
         self._values["__file__"] = os.path.abspath(file)
-        if _JSON_START.match(text):
-            self._values.update({str(key): value for key, value in parse_literal(text, file).items()})
+        if _JSON_START.match(as_json := _SLASH_COMMENT.sub(r"\1#", text)):
+            self._values.update({str(key): value for key, value in parse_literal(as_json, file).items()})
             self._apply_overrides()
             return
         tree = _parse(text, file)

@@ -12,7 +12,7 @@ from runtime.config.returnn_training import SCHEDULE_KEYS
 from runtime.errors import suggestion
 from runtime.formats.text import FilePath
 from runtime.specs import SpecError
-from runtime.specs._base import field_types
+from runtime.specs._base import field_defaults, field_types
 from runtime.specs._types import coerce
 from runtime.specs.configs import Config, config_classes
 from runtime.specs.configs.models import ModelConfig
@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 
 _TASK_ALIASES = {"server": "search_server", "daemon": "search_server"}
 _FUNCTION_KEYS = ("get_model", "train_step", "forward_step", "forward_callback", "dynamic_learning_rate")
+_SPELLINGS = {"model_def": "model_def (or get_model)", "schedule": "schedule (or learning_rate)"}
 _EXPERIMENT_TASKS = (ModelConfig, AnalyzeDataConfig, CleanupConfig)
 """One config can hold the keys of all these, and choose between them with `++task`."""
 
@@ -40,9 +41,11 @@ def load_config(files: Sequence[FilePath], overrides: Mapping[str, str] | None =
         _drop_variables(keys, source, own)
         returnn.translate(keys, own)
     others = {key: value for key, value in keys.items() if key not in own and not source.is_read(key)}
-    unused = [key for key, value in others.items() if _check_other_key(key, value, cls, related)]
+    unused = _check_other_keys(others, cls, related)
     if unused and not issubclass(cls, NopConfig | CallConfig):
         log.info("The task %s does not use %s", cls.task, ", ".join(unused))
+    if absent := [_SPELLINGS.get(key, key) for key in own if key not in keys and key not in field_defaults(cls)]:
+        raise SpecError(f"The task {cls.task!r} needs a value for {', '.join(absent)}")
     config = cls(**{key: keys[key] for key in own if key in keys})
     if isinstance(config, HyperParamConfig) and (variables := config.variables()):
         for name in variables:
@@ -88,6 +91,19 @@ def _drop_variables(keys: dict[str, Any], source: ConfigFiles, own: Mapping[str,
     for name in [*(SCHEDULE_KEYS if "schedule" in keys else ()), "window"]:
         if name not in own and source.is_read(name):
             keys.pop(name, None)
+
+
+def _check_other_keys(others: Mapping[str, Any], cls: type[Config], related: Sequence[type[Config]]) -> list[str]:
+    """Those that are keys of related tasks. All faults are told at once, since an old config can have many."""
+    unused, faults = [], []
+    for key, value in others.items():
+        try:
+            unused += [key] if _check_other_key(key, value, cls, related) else []
+        except SpecError as error:
+            faults.append(str(error))
+    if faults:
+        raise SpecError("\n  ".join(faults))
+    return unused
 
 
 def _check_other_key(key: str, value: object, cls: type[Config], related: Sequence[type[Config]]) -> bool:

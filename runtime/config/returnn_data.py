@@ -1,20 +1,25 @@
 """RETURNN's keys for data and batches, as ours. Each function changes `keys` in place."""
 
+import logging
 from collections.abc import Collection, Mapping
 from typing import Any
 
 from runtime.config.extern_data import check_keys, parse_labels
 from runtime.specs import SpecError
 
+log = logging.getLogger(__name__)
+
+_CLASSES = ("HDFDataset", "OggZipDataset", "MetaDataset")
 _SINGLE_DATASETS = ("train", "dev", "eval", "forward_data", "search_data", "analyze_dataset")
 _READING_OPTIONS = ("name", "use_cache_manager", "cache_byte_size", "content_name")  # they change no sequence
+_SEED_OPTIONS = ("fixed_random_seed", "random_seed_offset")
 _ORDER_OPTIONS = {"seq_ordering": "batching", "partition_epoch": "partition_epoch"}
 
 
 def translate_datasets(keys: dict[str, Any], own: Collection[str]) -> None:
     """`own` are the keys of the task that runs."""
     for key in _SINGLE_DATASETS:
-        if isinstance(keys.get(key), Mapping):
+        if isinstance(keys.get(key), Mapping) or callable(keys.get(key)):
             order: dict[str, Any] = {}
             keys[key] = _dataset(keys[key], order, key)
             if key == "train":
@@ -34,13 +39,25 @@ def translate_batches(keys: dict[str, Any]) -> None:
         if len(size) != 1:
             raise SpecError("batch_size is one number in Merope, for the longest stream. Keep that of the input.")
         [keys["batch_size"]] = size.values()
+    if (chunking := keys.get("chunking")) is not None:
+        keys["chunking"] = _chunking(chunking)
     if (options := keys.pop("torch_dataloader_opts", None)) is not None:
         keys.update(check_keys(options, ("num_workers",), "torch_dataloader_opts"))
 
 
-def _dataset(entry: Mapping[str, Any], order: dict[str, Any], where: str) -> dict[str, Any]:
+def _dataset(entry: Any, order: dict[str, Any], where: str) -> Any:
     """The dict of one of our sources. What it says of the order goes into `order`, since that is the trainer's."""
-    options = {key: value for key, value in entry.items() if key not in _READING_OPTIONS}
+    if not isinstance(entry := entry() if callable(entry) else entry, Mapping):
+        return entry
+    if (name := entry.get("class")) == "MultiProcDataset":  # the loader's processes do its work
+        return _dataset(entry.get("dataset"), order, where)
+    if str(name).lower() not in map(str.lower, (*_CLASSES, "Generated")):
+        raise SpecError(
+            f"{where} has the class {name!r}, but Merope reads only {', '.join(_CLASSES)}. Dump it to HDF with RETURNN."
+        )
+    if seeds := [key for key in _SEED_OPTIONS if entry.get(key)]:
+        log.warning("%s of %s has no effect in Merope: the order follows random_seed", " and ".join(seeds), where)
+    options = {key: value for key, value in entry.items() if key not in _READING_OPTIONS + _SEED_OPTIONS}
     if isinstance(options.get("datasets"), Mapping):
         options["datasets"] = {name: _dataset(part, order, where) for name, part in options["datasets"].items()}
     for theirs, ours in _ORDER_OPTIONS.items():
@@ -58,9 +75,19 @@ def _dataset(entry: Mapping[str, Any], order: dict[str, Any], where: str) -> dic
     return options
 
 
+def _chunking(value: object) -> object:
+    """RETURNN also takes a size alone, a pair and a dict. A size of 0 is no chunking."""
+    if isinstance(value, Mapping) and "size" in value:
+        options = check_keys(value, ("size", "step"), "chunking")
+        value = [options["size"], options.get("step") or options["size"]]
+    if isinstance(value, int | list | tuple):
+        value = str(value) if isinstance(value, int) else ":".join(map(str, value))
+    return None if value in ("0", "0:0") else value
+
+
 def _eval_dataset(entry: Any, name: str) -> Any:
     order: dict[str, Any] = {}
-    dataset = _dataset(entry, order, name) if isinstance(entry, Mapping) else entry
+    dataset = _dataset(entry, order, name)
     _require_whole(order, name)
     return dataset
 

@@ -118,12 +118,11 @@ def _open_spec(source: Source, needs: Needs) -> TaggedDataset:
         case MetaDataset():
             parts = {name: _open_spec(part, needs._replace(extern_data=None)) for name, part in source.datasets.items()}
             leader = source.seq_order_control_dataset or next(iter(source.data_map.values()))[0]
-            if source.seq_list_filter_file is not None:
-                parts[leader] = _listed(parts[leader], source.seq_list_filter_file)
+            parts[leader] = _chosen(parts[leader], source)
             return Joined(parts, source.data_map, leader)
         case _:
             raise DataError(f"{type(source).__name__} cannot be part of a MetaDataset")
-    return dataset if source.seq_list_filter_file is None else _listed(dataset, source.seq_list_filter_file)
+    return _chosen(dataset, source)
 
 
 def _open_ogg_zip(source: OggZipDataset, needs: Needs) -> TaggedDataset:
@@ -133,6 +132,15 @@ def _open_ogg_zip(source: OggZipDataset, needs: Needs) -> TaggedDataset:
     labels = source.targets or (Labels(vocabulary=needs.vocabulary) if needs.vocabulary and needs.labelled else None)
     paths = source.path if isinstance(source.path, Sequence) and not isinstance(source.path, str) else [source.path]
     return OggZipSequences(paths, source.audio, rate or needs.sample_rate, Vocab(labels) if labels else None)
+
+
+def _chosen(dataset: TaggedDataset, source: Source) -> TaggedDataset:
+    if source.seq_list_filter_file is not None:
+        dataset = _listed(dataset, source.seq_list_filter_file)
+    if (size := source.fixed_random_subset) is not None:
+        drawn = np.random.default_rng(source.fixed_random_subset_seed).permutation(len(dataset))
+        dataset = Subset(dataset, np.sort(drawn[: int(min(size * len(dataset) if size < 1 else size, len(dataset)))]))
+    return dataset
 
 
 def _listed(dataset: TaggedDataset, file: FilePath) -> TaggedDataset:

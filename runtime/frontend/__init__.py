@@ -5,7 +5,7 @@ import torch.
 """
 
 from runtime.frontend.context import ForwardCallbackIface, TensorDict, get_run_ctx
-from runtime.frontend.tensors import Dim, FeatureDim, SpatialDim, Tensor, batch_dim, convert_to_tensor
+from runtime.frontend.tensors import Dim, FeatureDim, SpatialDim, Tensor, batch_dim, convert_to_tensor, reduce_sum
 
 __all__ = [
     "Dim",
@@ -17,4 +17,12 @@ __all__ = [
     "batch_dim",
     "convert_to_tensor",
     "get_run_ctx",
+    "reduce_sum",
 ]
+
+
+def __getattr__(name: str) -> object:
+    raise AttributeError(
+        f"runtime.frontend has no {name!r}: of RETURNN's frontend, it has only {', '.join(__all__)}. "
+        "Write models as torch.nn.Module, and compute on raw_tensor."
+    )

@@ -24,6 +24,7 @@ class Dim:
         description: str | None = None,
         kind: object = None,
         dyn_size_ext: "Tensor | None" = None,
+        auto_generated: bool = False,  # stands in configs that a program wrote, and means nothing here
     ) -> None:
         if isinstance(dimension, Tensor):
             dimension, dyn_size_ext = None, dimension
@@ -45,10 +46,10 @@ class Dim:
         """The raw tensor of `dyn_size_ext`, if there is one."""
         return self.dyn_size_ext.raw_tensor if self.dyn_size_ext else None
 
-    def get_size_tensor(self) -> "Tensor":
+    def get_size_tensor(self, device: object = None) -> "Tensor":
         if self.dyn_size_ext is None or self.dyn_size is None:
             raise MeropeError(f"{self} has no lengths. Make it with Dim(convert_to_tensor(lengths, dims=[batch_dim])).")
-        return self.dyn_size_ext
+        return self.dyn_size_ext if device is None else self.dyn_size_ext.filled(self.dyn_size.to(device))
 
     def get_dim_value(self) -> int:
         """The size of the axis, padding included."""
@@ -96,6 +97,34 @@ class Tensor:
         last = self.sparse_dim or self.feature_dim
         return last.vocab if last else None
 
+    @property
+    def device(self) -> str:
+        return str(self.raw_tensor.device)
+
+    def mark_as_loss(self, name: str, **options: Any) -> None:
+        _run_context().mark_as_loss(self, name, **options)
+
+    def mark_as_output(self, name: str, *, shape: Sequence[Dim] | None = None) -> None:
+        _run_context().mark_as_output(self, name, dims=shape)
+
+    def mark_as_default_output(self, *, shape: Sequence[Dim] | None = None) -> None:
+        self.mark_as_output("output", shape=shape)
+
+    def within_lengths(self) -> Any:
+        """A torch tensor of this one's shape, which is false on padding."""
+        import torch
+
+        def along(vector: Any, dim: Dim) -> Any:
+            shape = [-1 if axis == self.dims.index(dim) else 1 for axis in range(len(self.dims))]
+            return vector.to(values.device).reshape(shape)
+
+        values = self.raw_tensor
+        valid = torch.ones_like(values, dtype=torch.bool)
+        for dim in self.dynamic_dims():
+            positions = torch.arange(values.shape[self.dims.index(dim)])
+            valid &= along(positions, dim) < along(dim.get_size_tensor().raw_tensor, batch_dim)
+        return valid
+
     def get_time_dim_tag(self) -> Dim:
         if not (dynamic := self.dynamic_dims()):
             raise MeropeError(f"{self.name!r} has no time axis: its dims are {list(self.dims)}")
@@ -127,6 +156,22 @@ def SpatialDim(description: str, dimension: int | None = None) -> Dim:
 
 def FeatureDim(description: str, dimension: int) -> Dim:
     return Dim(dimension, name=description, kind=Dim.Types.Feature)
+
+
+def reduce_sum(source: Tensor, *, axis: Dim | Sequence[Dim]) -> Tensor:
+    """Padding does not count."""
+    axes = [axis] if isinstance(axis, Dim) else axis
+    if absent := [dim for dim in axes if dim not in source.dims]:
+        raise MeropeError(f"{source} has no axis {absent[0]}")
+    values = source.raw_tensor.masked_fill(~source.within_lengths(), 0)
+    total = values.sum([source.dims.index(dim) for dim in axes])
+    return convert_to_tensor(total, dims=[dim for dim in source.dims if dim not in axes], name=source.name)
+
+
+def _run_context() -> Any:
+    from runtime.frontend.context import get_run_ctx  # which imports this module
+
+    return get_run_ctx()
 
 
 def convert_to_tensor(

@@ -101,17 +101,4 @@ def _reduced(loss: MarkedLoss) -> Loss:
 
 def _without_padding(tensor: Any) -> torch.Tensor:
     """The values that belong to some sequence, in no particular shape."""
-    if not isinstance(tensor, Tensor):
-        return torch.as_tensor(tensor)
-    values = tensor.raw_tensor
-    valid = torch.ones_like(values, dtype=torch.bool)
-    for dim in tensor.dynamic_dims():
-        axis = tensor.dims.index(dim)
-        positions = _along(torch.arange(values.shape[axis]), axis, values)
-        valid &= positions < _along(dim.get_size_tensor().raw_tensor, tensor.dims.index(batch_dim), values)
-    return values[valid]
-
-
-def _along(vector: torch.Tensor, axis: int, like: torch.Tensor) -> torch.Tensor:
-    """`vector`, shaped to broadcast against `like`."""
-    return vector.to(like.device).reshape([-1 if index == axis else 1 for index in range(like.dim())])
+    return tensor.raw_tensor[tensor.within_lengths()] if isinstance(tensor, Tensor) else torch.as_tensor(tensor)

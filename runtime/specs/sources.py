@@ -5,7 +5,7 @@ from typing import Literal
 
 from runtime.errors import suggestion
 from runtime.specs._base import Spec
-from runtime.specs._types import Count, File, Fraction, PositiveInt, SpecError
+from runtime.specs._types import Count, File, Fraction, Positive, PositiveInt, SpecError
 from runtime.specs.vocabulary import Vocabulary
 
 
@@ -30,6 +30,9 @@ class RawAudio(Spec, kind="raw-audio/1"):
 class Source(Spec):
     seq_list_filter_file: File | None = None
     """Lists the tags to keep, one per line."""
+    fixed_random_subset: Positive | None = None
+    """Keep only so many of them, always the same. Below 1, it is their share."""
+    fixed_random_subset_seed: Count = 42
 
 
 class HDFDataset(Source, kind="hdf-dataset/1"):

@@ -209,3 +209,32 @@ train_step, forward_step = telling(train_step), telling(forward_step)
     assert run(more=more, task=task, load_epoch=2, output_file="out.hdf") == 0
     lines, step = capsys.readouterr().out.splitlines(), torch.load("net/epoch.002.pt")["step"]
     assert step > 0 and len(lines) > 1 and set(lines) == {f"2 {step - 1}"}
+
+
+@pytest.mark.parametrize(("subset", "size"), [(5, 5), (0.25, 10), (99, 40)])
+def test_a_fixed_random_subset_is_always_the_same(trained_experiment, subset, size):
+    def tags(seed):
+        more = f"forward_data = dict(train, fixed_random_subset={subset}, fixed_random_subset_seed={seed})"
+        assert run(more=more, task="classify", output_file="labels.txt") == 0
+        return {line.split()[0] for line in (trained_experiment / "labels.txt").read_text().splitlines()}
+
+    assert len(first := tags(1)) == size and tags(1) == first and (tags(2) == first) == (size == 40)
+
+
+def test_a_step_may_sum_and_mark_tensors_as_returnns_do(trained_experiment):
+    assert run(task="eval", eval_output_file="usual.py") == 0
+    more = """
+extern_data = {
+    "data": {"dim": 2, "same_dim_tags_as": {"t": time_dim}},
+    "classes": {"dim": 4, "sparse": True, "same_dim_tags_as": {"t": time_dim}},
+    "seq_tag": {"dtype": "string", "shape": ()},
+}
+def train_step(model, extern_data):
+    data, classes = extern_data["data"], extern_data["classes"].raw_tensor.long()
+    losses = torch.nn.functional.cross_entropy(model(data.raw_tensor).transpose(1, 2), classes, reduction="none")
+    sums = rf.reduce_sum(rf.convert_to_tensor(losses, dims=data.dims[:2]), axis=time_dim)
+    sums.mark_as_loss("ce", custom_inv_norm_factor=rf.reduce_sum(time_dim.get_size_tensor(data.device), axis=batch_dim))
+"""
+    assert run(more=more, task="eval", eval_output_file="summed.py") == 0
+    usual, summed = (ast.literal_eval((trained_experiment / name).read_text()) for name in ("usual.py", "summed.py"))
+    assert summed == {"dev_loss_ce": pytest.approx(usual["dev_loss_ce"])}

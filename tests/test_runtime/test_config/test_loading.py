@@ -10,6 +10,7 @@ from runtime.cli import main
 from runtime.config.loading import load_config
 from runtime.config.overrides import parse_override
 from runtime.specs import AdamW, Constant, Newbob, PerEpoch, Sgd, SpecError
+from runtime.specs.configs.training import Cleanup
 from runtime.specs.functions import TorchOptimizer
 from tests.by_hand import run
 from tests.support import ROOT
@@ -92,7 +93,9 @@ def test_an_override_is_a_value_or_else_text(text, value):
         ("def epoch_end(**_): pass", "does not support RETURNN's epoch_end"),
         ("load = 'other.pt'", "import_model_train_epoch1"),
         ("from runtime.specs import OneCycle\nschedule = OneCycle(peak=1)", "learning_rate would have no effect"),
-        ("train = {'class': 'LibriSpeechCorpus'}", "needs a known \"class\", not 'LibriSpeechCorpus'"),
+        ("train = {'class': 'LibriSpeechCorpus'}", "train has the class 'LibriSpeechCorpus'.* Dump it to HDF"),
+        ("zebra, num_epoch = 1, 2", "no key 'zebra'.*\\n.*no key 'num_epoch'"),
+        ("del learning_rate", r"'train' needs a value for schedule \(or learning_rate\)"),
         ("train = {'class': 'HDFDataset', 'files': ['a'], 'window': 3}", "HDFDataset has no option 'window'"),
         ("train = {'class': 'OggZipDataset', 'path': 'a', 'audio': {}}", "not 'mfcc'"),
         ("dev = {'class': 'HDFDataset', 'files': ['a'], 'partition_epoch': 2}", "dev is always read whole"),
@@ -159,6 +162,18 @@ def test_a_network_dict_is_told_what_it_is(load):
         ("torch_distributed = {'reduce_type': 'param', 'param_sync_step': 5}", "param_sync_step", 5),
         ("batch_size = {'data': 9}", "batch_size", 9),
         ("train = {'class': 'HDFDataset', 'files': ['a'], 'partition_epoch': 4}", "partition_epoch", 4),
+        ("max_seqs, device = float('inf'), None", "max_seqs", -1),
+        ("log_verbosity = [4]", "log_verbosity", 4),
+        ("cleanup_old_models = {'keep': {9, 3}}", "cleanup_old_models", Cleanup(keep=[3, 9])),
+        *[(f"chunking = {value}", "chunking", "4:2") for value in ("4, 2", {"size": 4, "step": 2})],
+        ("chunking = '0'", "chunking", None),
+        (
+            "inner = {'class': 'HDFDataset', 'files': ['a'], 'partition_epoch': 4, 'random_seed_offset': 1}\n"
+            "def train():\n    return {'class': 'MultiProcDataset', 'dataset': inner, 'num_workers': 2}",
+            "partition_epoch",
+            4,
+        ),
+        ('// of JSON\n{\n  // the seed\n  "random_seed": 3}', "random_seed", 3),
         ("gradient_clip, gradient_noise, log = 0, 0.0, ['stdout']", "log", ()),
     ],
 )
