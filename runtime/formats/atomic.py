@@ -6,6 +6,7 @@ import json
 import os
 import secrets
 import shutil
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -14,6 +15,12 @@ from pathlib import Path
 def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
     """A hidden name beside `path`, with the same suffix, that becomes `path` if the block succeeds."""
     target = Path(path)
+    if _is_stream(target):
+        with tempfile.TemporaryDirectory() as scratch:
+            yield Path(scratch, target.name)
+            with open(Path(scratch, target.name), "rb") as written, open(target, "ab") as stream:
+                shutil.copyfileobj(written, stream)
+        return
     target.parent.mkdir(parents=True, exist_ok=True)
     partial = target.with_name(f".partial-{secrets.token_hex(4)}-{target.name}")
     try:
@@ -24,6 +31,11 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
         os.replace(partial, target)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def _is_stream(path: Path) -> bool:
+    """Such as /dev/stdout, which a rename would replace."""
+    return path.is_fifo() or path.is_char_device() or path.parent in (Path("/dev"), Path("/dev/fd"))
 
 
 def remove_partial_files(folder: Path, pattern: str) -> None:

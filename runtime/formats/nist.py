@@ -13,6 +13,7 @@ from runtime.formats.text import FilePath, read_lines
 
 UNKNOWN_SPEAKER = "unknown"
 
+_EDGE_SECONDS = 0.02  # keeps a word's middle inside a segment whose borders an STM file has rounded to 0.01 s
 _Record = TypeVar("_Record")
 _TRN_LINE = re.compile(r"(?P<text>.*)\((?P<tag>[^()]+)\)")
 
@@ -60,6 +61,18 @@ def timed_word(
     """A word that begins `start` seconds into the utterance."""
     segment = segment_of(utterance)
     return TimedWord(segment.recording, segment.channel, segment.start + start, duration, word, confidence)
+
+
+def framed_word(
+    utterance: Utterance, word: str, start: float, end: float, confidence: float | None = None
+) -> TimedWord:
+    """A word between two frames of a model, whose last may reach beyond the audio.
+
+    It is kept within the utterance, since sclite gives a word to the segment that its middle lies in.
+    """
+    start = max(min(start, utterance.duration - _EDGE_SECONDS), 0.0)
+    end = min(max(end, _EDGE_SECONDS), utterance.duration)
+    return timed_word(utterance, word, start, end - start, confidence)
 
 
 def spread_words(segment: Segment, words: Sequence[str]) -> list[TimedWord]:

@@ -13,7 +13,7 @@ from runtime.errors import DataError, MeropeError, abridged
 from runtime.formats.atomic import write_text
 from runtime.formats.corpus import Corpus, Utterance
 from runtime.formats.hdf import INPUTS, write_hdf
-from runtime.formats.nist import TimedWord, timed_word, write_ctm
+from runtime.formats.nist import TimedWord, framed_word, write_ctm
 from runtime.kernels import Alignment, backend_for, ctc_automata, viterbi_alignment
 from runtime.specs.configs.alignment import AlignConfig
 from runtime.tasks._setup import all_batches, note_provenance, start_inference
@@ -81,5 +81,5 @@ def _word_times(
     spelled = utterance.text.split()  # where the vocabulary has only its unknown label
     for index, (word, begin, end) in enumerate(spans):
         frames = np.flatnonzero((positions >= begin) & (positions < end))
-        start, stop = np.minimum([frames[0] * frame_seconds, (frames[-1] + 1) * frame_seconds], utterance.duration)
-        yield timed_word(utterance, spelled[index] if len(spelled) == len(spans) else word, start, stop - start)
+        start, stop = frames[0] * frame_seconds, (frames[-1] + 1) * frame_seconds
+        yield framed_word(utterance, spelled[index] if len(spelled) == len(spans) else word, start, stop)

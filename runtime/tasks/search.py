@@ -15,7 +15,7 @@ from runtime.data.batching import inference_batches
 from runtime.data.datasets import AudioDataset
 from runtime.formats import nist
 from runtime.formats.atomic import write_json, write_text
-from runtime.formats.corpus import Corpus, Utterance
+from runtime.formats.corpus import Corpus
 from runtime.formats.search_output import NBest, write_best, write_nbest
 from runtime.search.corpus_batches import map_batches
 from runtime.search.hypothesis import combine
@@ -24,8 +24,6 @@ from runtime.specs.configs.recognition import SearchConfig
 from runtime.tasks._setup import start_inference
 
 log = logging.getLogger(__name__)
-
-_EDGE_SECONDS = 0.02  # keeps a word's middle inside a segment whose borders an STM file has rounded to 0.01 s
 
 _Scores = dict[str, float]  # by name
 
@@ -54,7 +52,9 @@ def run(config: SearchConfig) -> None:
         results |= _recognize(config, corpus, missing)
     _write_lists(config, {utterance.tag: results[utterance.tag].scores for utterance in corpus})
     if config.output_ctm is not None:
-        timed = (_in_recording(utterance, *word) for utterance in corpus for word in results[utterance.tag].timed_words)
+        timed = (
+            nist.framed_word(utterance, *word) for utterance in corpus for word in results[utterance.tag].timed_words
+        )
         nist.write_ctm(config.output_ctm, timed)
     _write_stats(config, corpus, sum(result.compute_seconds for result in results.values()))
 
@@ -98,13 +98,6 @@ def _write_lists(config: SearchConfig, lists: dict[str, dict[str, _Scores]]) -> 
     if config.output_scores is not None:
         for name in scales:
             write_nbest(Path(config.output_scores, f"{name}.py.gz"), scored(operator.itemgetter(name)))
-
-
-def _in_recording(utterance: Utterance, word: str, start: float, end: float, confidence: float) -> nist.TimedWord:
-    """sclite gives a word to the segment that its middle lies in, and the last frame may reach beyond the audio."""
-    start = max(min(start, utterance.duration - _EDGE_SECONDS), 0.0)
-    end = min(max(end, _EDGE_SECONDS), utterance.duration)
-    return nist.timed_word(utterance, word, start, end - start, confidence)
 
 
 def _write_stats(config: SearchConfig, corpus: Corpus, compute_seconds: float) -> None:
