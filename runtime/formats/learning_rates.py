@@ -32,10 +32,11 @@ def read_learning_rates(path: FilePath) -> dict[int, EpochData]:
 
 
 def write_learning_rates(path: FilePath, epochs: Mapping[int, EpochData]) -> None:
+    """Scores keep their order, since the first is the model's main loss, by which epochs are ranked."""
     lines = []
     for epoch, data in sorted(epochs.items()):
         lines.append(f"{epoch}: EpochData(learningRate={format_scalar(data.learning_rate)}, error={{\n")
-        lines.extend(f"{key!r}: {format_scalar(value)},\n" for key, value in sorted(data.error.items()))
+        lines.extend(f"{key!r}: {format_scalar(value)},\n" for key, value in data.error.items())
         lines.append("}),\n")
     write_text(path, "{\n" + "".join(lines) + "}\n")
 

@@ -5,6 +5,7 @@ import pytest
 
 from runtime.errors import DataError
 from runtime.formats.learning_rates import EpochData, read_learning_rates, write_learning_rates
+from runtime.training.selection import ranked_epochs
 from tests.test_runtime.test_formats.support import fuzz, sample
 
 
@@ -34,6 +35,12 @@ def test_nan_is_written_so_that_python_reads_it(tmp_path):
     write_learning_rates(tmp_path / "rates", {1: EpochData(0.1, {"dev_loss": np.float32("nan")})})
     assert "float('nan')" in (tmp_path / "rates").read_text()
     assert math.isnan(read_learning_rates(tmp_path / "rates")[1].error["dev_loss"])
+
+
+def test_the_main_loss_stays_first_so_that_it_decides_the_best_epoch(tmp_path):
+    scores = [{"dev_loss_transducer": 1.0, "dev_loss_ctc": 3.0}, {"dev_loss_transducer": 2.0, "dev_loss_ctc": 2.0}]
+    write_learning_rates(tmp_path / "rates", {epoch: EpochData(0.1, error) for epoch, error in enumerate(scores, 1)})
+    assert ranked_epochs(read_learning_rates(tmp_path / "rates"), None) == [1, 2]
 
 
 def test_another_file_is_refused(tmp_path):
