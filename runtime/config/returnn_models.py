@@ -41,7 +41,7 @@ def translate_load(keys: dict[str, Any], own: Collection[str]) -> None:
             "A training takes neither load nor load_epoch: it goes on from its newest checkpoint. "
             "To start from other weights, set import_model_train_epoch1."
         )
-    if "load" not in own or (name := keys.get("load") or keys.get("model")) is None:
+    if "load" not in own or (name := keys.get("load") or keys.pop("model", None)) is None:
         return
     name = os.fspath(coerce(name, File, "load"))
     if epoch and os.path.isfile(name):

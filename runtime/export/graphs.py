@@ -28,6 +28,7 @@ _STEPS = 4
 
 
 class Graph(nn.Module):
+    model: Any
     example: Tensors
     """The inputs to trace with."""
     axes: dict[str, dict[int, str]]
@@ -35,7 +36,8 @@ class Graph(nn.Module):
 
     def __init__(self, model: Any) -> None:
         super().__init__()
-        self.model = model
+        self.weights = getattr(model, "network", model)
+        vars(self)["model"] = model  # no submodule: a config's model names its parts otherwise than it holds them
 
     def comparisons(self, run: Run) -> Iterator[tuple[Tensors, Tensors]]:
         """What torch gives and what `run` does, on inputs of other shapes than the example's."""

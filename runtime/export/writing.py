@@ -1,6 +1,7 @@
 """Tracing and checking. Files appear only after onnxruntime has agreed with torch on inputs of other shapes."""
 
 import contextlib
+import io
 import json
 import logging
 import warnings
@@ -26,22 +27,22 @@ _ADVICE = "Something in the model depends on the shape or the values of its inpu
 @torch.no_grad()
 def export_model(model: Any, tokenizer: Tokenizer, onnx_file: FilePath | None, graph_file: FilePath | None) -> None:
     """`model` is on the CPU, in evaluation mode."""
-    onnxruntime, _ = import_extra("onnxruntime", "onnx"), import_extra("onnxscript", "onnx")
+    onnxruntime, onnxscript = import_extra("onnxruntime", "onnx"), import_extra("onnxscript", "onnx")
     graphs = graphs_of(model, tokenizer)
     programs = {part: _trace(graph.eval()) for part, graph in graphs.items()}
     if graph_file is not None:
         sections = [f"# Modules\n\n{getattr(model, 'network', model)}\n"]
         for part, program in programs.items():
-            sections.append(f"# Operations{f' of the {part}' if part else ''}\n\n{program.model.graph}\n")
+            sections.append(f"# Operations{f' of the {part}' if part else ''}\n\n{program.graph}\n")
         write_text(graph_file, "\n".join(sections))
     if onnx_file is None:
         return
     difference = 0.0
     with contextlib.ExitStack() as files:
         for part, program in programs.items():
-            program.model.metadata_props.update(_metadata(model, tokenizer))
+            program.metadata_props.update(_metadata(model, tokenizer))
             partial = files.enter_context(atomic_path(part_file(onnx_file, part)))
-            partial.write_bytes(program.model_proto.SerializeToString())
+            partial.write_bytes(onnxscript.ir.to_proto(program).SerializeToString())
             session = onnxruntime.InferenceSession(partial, providers=["CPUExecutionProvider"])
             difference = max(difference, _largest_difference(graphs[part], session))
     written = ", ".join(part_file(onnx_file, part) for part in programs)
@@ -49,25 +50,37 @@ def export_model(model: Any, tokenizer: Tokenizer, onnx_file: FilePath | None, g
 
 
 def _trace(graph: Graph) -> Any:
-    output_names = list(graph(graph.example))
-    try:
-        with _without_chatter():
-            program: Any = torch.onnx.export(
-                graph,
-                (),
-                kwargs={"inputs": graph.example},
-                input_names=list(graph.example),
-                output_names=output_names,
-                dynamic_shapes={"inputs": graph.axes},
-                optimize=False,
-                verbose=False,
-            )
-            _protect_epsilons(program.model)
-            program.optimize()
-            return program
-    except torch.onnx.OnnxExporterError as error:
-        cause = str(error.__cause__ or error).strip().partition("\n")[0]
-        raise MeropeError(f"torch cannot export this model with dynamic batch and time: {cause}") from error
+    """The ONNX model, in onnxscript's form."""
+    outputs = graph(graph.example)
+    names: dict[str, Any] = {"input_names": list(graph.example), "output_names": list(outputs)}
+    with _without_chatter():
+        try:
+            return _trace_symbolically(graph, names)
+        except torch.onnx.OnnxExporterError as error:
+            with contextlib.suppress(Exception):  # the first error says more
+                return _trace_by_running(graph, names, outputs)
+            cause = str(error.__cause__ or error).strip().partition("\n")[0]
+            raise MeropeError(f"torch cannot export this model with dynamic batch and time: {cause}") from error
+
+
+def _trace_symbolically(graph: Graph, names: dict[str, Any]) -> Any:
+    inputs, axes = {"inputs": graph.example}, {"inputs": graph.axes}
+    program: Any = torch.onnx.export(
+        graph, (), kwargs=inputs, dynamic_shapes=axes, optimize=False, verbose=False, **names
+    )
+    _protect_epsilons(program.model)
+    program.optimize()
+    return program.model
+
+
+def _trace_by_running(graph: Graph, names: dict[str, Any], outputs: Tensors) -> Any:
+    """torch's older exporter, which alone knows packed sequences."""
+    axes = {name: {axis: f"{name}_{axis}" for axis in range(x.dim())} for name, x in outputs.items()} | graph.axes
+    file: Any = io.BytesIO()
+    torch.onnx.export(graph, (graph.example, {}), file, dynamic_axes=axes, dynamo=False, **names)
+    return import_extra("onnxscript", "onnx").ir.from_proto(
+        import_extra("onnx", "onnx").load_from_string(file.getvalue())
+    )
 
 
 def _protect_epsilons(model: Any) -> None:
@@ -101,7 +114,7 @@ def _metadata(model: Any, tokenizer: Tokenizer) -> dict[str, str]:
 def _largest_difference(graph: Graph, session: Any) -> float:
     def run(inputs: Tensors) -> Tensors:
         try:
-            found = session.run(None, {name: tensor.numpy() for name, tensor in inputs.items()})
+            found = session.run(None, {each.name: inputs[each.name].numpy() for each in session.get_inputs()})
         except Exception as error:  # onnxruntime's errors have no common base
             raise MeropeError(f"The exported model fails on a batch of another shape: {error}. {_ADVICE}") from None
         return {output.name: torch.tensor(x) for output, x in zip(session.get_outputs(), found, strict=True)}

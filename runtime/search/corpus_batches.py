@@ -34,7 +34,7 @@ def map_batches(
         yield from zip(batch.tags, _in_parts(work, batch), strict=True)
         done += int(dataset.lengths[indices].sum())
         if (now := time.monotonic()) > reported + _SECONDS_BETWEEN_REPORTS and done:
-            log.info("%.0f%% of the audio, %.0f s to go", 100 * done / total, (now - started) * (total / done - 1))
+            log.info("%.0f%% of the data, %.0f s to go", 100 * done / total, (now - started) * (total / done - 1))
             reported = now
 
 

@@ -18,6 +18,7 @@ from runtime.formats.atomic import write_json
 from runtime.frontend import TensorDict
 from runtime.models.building import load_model
 from runtime.models.outputs import sequence_outputs
+from runtime.search.corpus_batches import map_batches
 from runtime.specs.configs import Config, DeviceConfig
 from runtime.specs.configs.models import InferenceConfig
 
@@ -41,6 +42,8 @@ def start_inference(config: InferenceConfig) -> tuple[Any, Tokenizer, torch.devi
     """The trained model on its device, with gradients switched off for the rest of the task."""
     device = start_device(config)
     torch.set_grad_enabled(False)
+    if config.load is not None:
+        log.info("Loading %s", config.load)
     return *load_model(config.model_def, config.vocabulary, config.load, device, config.extra_weights), device
 
 
@@ -53,5 +56,8 @@ def all_outputs(
     config: InferenceConfig, model: Any, dataset: Dataset, device: torch.device, main: str | None
 ) -> Iterator[tuple[str, TensorDict]]:
     """The tag and the outputs of each sequence, the longest first."""
-    for batch in all_batches(config, dataset, device):
-        yield from zip(batch.tags, sequence_outputs(model, batch, main), strict=True)
+    plan = inference_batches(dataset.lengths, config.batch_size, config.max_seqs)
+    yield from map_batches(
+        lambda batch: sequence_outputs(model, batch, main), dataset, plan, device, config.num_workers
+    )
+    log.info("Done with %d sequences", len(dataset))

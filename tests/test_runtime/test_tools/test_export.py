@@ -13,6 +13,7 @@ import torch
 
 from jobs import ExportOnnx
 from runtime.cli import main
+from runtime.data.batch import collate
 from runtime.formats.corpus import Corpus
 from runtime.formats.hdf import HdfFile
 from runtime.models.decoders import with_start
@@ -140,6 +141,26 @@ def test_a_configs_forward_step_is_exported(trained_experiment):
     inputs = {"data": streams["data"][None], "data_lengths": np.array([len(streams["data"])])}
     output, lengths = onnxruntime.InferenceSession("model.onnx").run(["output", "output_lengths"], inputs)
     np.testing.assert_allclose(output[0, : lengths[0]], HdfFile("out.hdf")[tag]["data"], atol=1e-5)
+
+
+def test_a_network_with_packed_sequences_is_exported(experiment):
+    more = """
+from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
+def get_model():
+    return torch.nn.ModuleDict({"lstm": torch.nn.LSTM(2, 2, bidirectional=True)})
+def forward_step(model, extern_data):
+    packed = pack_padded_sequence(extern_data["data"].raw_tensor, time_dim.dyn_size, True, enforce_sorted=False)
+    frames = pad_packed_sequence(model["lstm"](packed)[0], batch_first=True)[0]
+    rf.get_run_ctx().mark_as_output(frames, "output", dims=[batch_dim, time_dim, Dim(4)])
+train_step = None
+"""
+    assert run(more=more, task="initialize_model") == run(more=more, task="forward", output_file="out.hdf") == 0
+    assert run(more=more, task="export", output_file="model.onnx") == 0
+    batch = collate(*zip(*directions(9), strict=True))
+    inputs = {"data": batch.audio.numpy(), "data_lengths": batch.audio_lengths.numpy()}
+    output, lengths = onnxruntime.InferenceSession("model.onnx").run(["output", "output_lengths"], inputs)
+    for tag, frames, length in zip(batch.tags, output, lengths, strict=True):
+        np.testing.assert_allclose(frames[:length], HdfFile("out.hdf")[tag]["data"], atol=1e-5)
 
 
 def test_a_model_that_exports_wrongly_leaves_no_file(trained_experiment, capsys):
