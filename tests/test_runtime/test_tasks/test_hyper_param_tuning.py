@@ -35,11 +35,11 @@ def test_tuning_prunes_keeps_the_best_and_ends_the_same_after_interruptions(expe
 
     epochs, train_epoch = [], Trainer._train_epoch
 
-    def interrupt_every_third(trainer):
+    def interrupt_every_third(trainer, *arguments):
         epochs.append(trainer.position.epoch)
         if len(epochs) % 3 == 0:
             raise KeyboardInterrupt
-        return train_epoch(trainer)
+        return train_epoch(trainer, *arguments)
 
     monkeypatch.setattr(Trainer, "_train_epoch", interrupt_every_third)
     assert 0 in (run(more=TUNING, model="again/epoch") for _ in range(20))
