@@ -10,6 +10,7 @@ import functools
 import json
 import math
 import os
+import sys
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -148,7 +149,10 @@ class Corpus(Sequence[Utterance]):
             fields = json.loads(line.decode("utf-8", "surrogateescape"))
             if self._has_moved and "audio" in fields:
                 fields["audio"] = self._follow_move(fields["audio"])
-            return Utterance(**fields)
+            utterance = Utterance(**fields)
+            if not (isinstance(utterance.duration, int | float) and 0 <= utterance.duration <= sys.float_info.max):
+                raise ValueError("its duration is not a number of seconds")
+            return utterance
         except (ValueError, TypeError, RecursionError) as error:
             raise DataError(f"{self.path}, line {position + 2} is damaged ({error}). Import it again.") from None
 

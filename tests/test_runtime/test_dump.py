@@ -10,7 +10,7 @@ from tests.test_runtime.test_formats.support import sample, save, write_tone
 
 
 @pytest.fixture
-def dump(capsys):
+def dump(capsys, in_process):
     def run(*arguments):
         status = main(["dump", *map(str, arguments)])
         out, err = capsys.readouterr()

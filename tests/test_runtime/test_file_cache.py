@@ -12,7 +12,6 @@ from tests.support import ROOT
 HOLD = "import sys; from runtime.file_cache import cf; print(cf(sys.argv[1]), flush=True); sys.stdin.read()"
 CHURN = """
 import sys
-from runtime.config.loading import load_config
 from runtime.file_cache import cf
 for name in sys.argv[1:]:
     assert open(cf(name), "rb").read() == open(name, "rb").read()

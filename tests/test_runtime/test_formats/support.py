@@ -55,6 +55,7 @@ def damaged_copies(data, count):
 def fuzz(read, path, count=200):
     """Damage the file at `path` in many ways: `read` must succeed or raise a DataError, and sometimes raise.
 
+    The file must hold no time of day and no temporary path, or each run would try other cases.
     For a longer campaign, set FUZZ_FACTOR to how many times as many cases to try.
     """
     count *= int(os.environ.get("FUZZ_FACTOR", 1))

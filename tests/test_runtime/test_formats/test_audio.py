@@ -85,9 +85,9 @@ def test_refusals(tmp_path):
 @pytest.mark.parametrize("method", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED])
 def test_members_of_zip_files(tmp_path, monkeypatch, method):
     write_audio(tmp_path / "a.wav", chirp(0.01), RATE)
-    with zipfile.ZipFile(tmp_path / "a.zip", "w", method) as archive:
-        archive.writestr("first", "something else")
-        archive.write(tmp_path / "a.wav", "a.wav")
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        for name, content in {"first": "something else", "a.wav": (tmp_path / "a.wav").read_bytes()}.items():
+            archive.writestr(zipfile.ZipInfo(name), content, method)
         member = audio_members.zip_member(str(tmp_path / "a.zip"), archive.getinfo("a.wav"))
     np.testing.assert_array_equal(read(member), read(tmp_path / "a.wav"))
     fuzz(lambda _: read(member), tmp_path / "a.zip", count=100)

@@ -74,5 +74,13 @@ def test_refusals(path, tmp_path):
         Corpus(path)
 
 
+@pytest.mark.parametrize("duration", ["null", '"2"', "[]", "-1", "NaN", "1e999", "9" * 400], ids=lambda text: text[:5])
+def test_an_edited_duration_is_refused(path, duration):
+    path.write_text(path.read_text().replace('"duration": 0.25', f'"duration":   {duration}') + "\n")
+    with pytest.raises(DataError, match="line 3 is damaged .*duration"):
+        Corpus(path)
+
+
 def test_damaged_files(path):
+    path.write_text(path.read_text().replace(str(path.parent.resolve()), "/elsewhere"))
     fuzz(lambda path: Corpus(path)[:], path)

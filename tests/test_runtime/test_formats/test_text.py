@@ -33,8 +33,9 @@ def test_accents_are_composed_and_only_line_ends_end_lines(tmp_path):
         ("é\n".encode("cp1252") + "é\n".encode(), "line 2: the file mixes UTF-8"),
         ("ok\nпривет".encode("cp1251"), "line 2: the text is in neither"),
         (b"RIFF\0\0\0\0WAVE", "line 1: this is binary"),
-        (gzip.compress(b"some words\n" * 100)[:-12], "cut short"),
+        (gzip.compress(b"some words\n" * 100, mtime=0)[:-12], "cut short"),
     ],
+    ids=["UTF-8 first", "UTF-8 last", "Cyrillic", "binary", "cut gzip"],
 )
 def test_what_is_ambiguous_or_damaged_is_refused(tmp_path, data, message):
     (tmp_path / "text").write_bytes(data)

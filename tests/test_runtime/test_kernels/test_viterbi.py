@@ -14,9 +14,11 @@ def test_finds_the_best_of_all_paths(device, seed):
 
     for b, length in enumerate(frames):
         scores = path_scores(logits.double().log_softmax(-1), automata, b, length)
-        score, path = max(zip(scores.tolist(), paths(automata, b, length), strict=True), default=(-torch.inf, ()))
+        score_of = dict(zip(paths(automata, b, length), scores.tolist(), strict=True)) or {(): -torch.inf}
+        path = tuple(edge for edge in alignment.edges[b].tolist() if edge >= 0)
         padding = [-1] * (5 - len(path))
-        assert alignment.scores[b].item() == pytest.approx(score, abs=1e-4)
+        best = pytest.approx(max(score_of.values()), abs=1e-4)  # of paths that tie, rounding may favour any
+        assert score_of[path] == best and alignment.scores[b].item() == best
         assert alignment.edges[b].tolist() == [*path, *padding]
         assert alignment.labels[b].tolist() == [*automata.edges[2, list(path)].tolist(), *padding]
 

@@ -28,7 +28,7 @@ COUNTS = {"wer": 50, "errors": 3, "words": 6, "substitutions": 1, "deletions": 1
 
 
 @pytest.fixture(autouse=True)
-def files(tmp_path, monkeypatch):
+def files(tmp_path, monkeypatch, in_process):
     monkeypatch.chdir(tmp_path)
     for name, text in (REFERENCES | HYPOTHESES).items():
         (tmp_path / name).write_text(text, encoding="utf-8")

@@ -1,9 +1,10 @@
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from runtime.config.loading import load_config
 from runtime.specs import Ctc, Ref
 from runtime.specs._render import render_config
+from tests.test_runtime.test_formats.support import seeded
 from tests.tiny import train_config
 
 SCALARS = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text()
@@ -12,7 +13,7 @@ DATA = st.recursive(
 )
 
 
-@settings(derandomize=True, max_examples=60, deadline=None)
+@seeded
 @given(options=st.dictionaries(st.sampled_from(["dim", "target", "class", "a b", "é", "ﬁ"]), DATA), name=st.text())
 def test_any_config_loads_back_equal(tones, tmp_path_factory, options, name):
     folder = tmp_path_factory.getbasetemp()
