@@ -6,12 +6,14 @@ import os
 from collections.abc import Iterator
 from typing import Any, ClassVar, Self, dataclass_transform
 
-from jobs import _launcher, _provenance
+from jobs import _installation, _launcher, _provenance
 from jobs._config import write_config, write_text
 from jobs._identity import canonical_arguments, changed_fields
 from runtime.specs._base import field_values, walk
 from runtime.specs.configs import Config, DeviceConfig, unhashed_options
 from sisyphus import Job, Task, gs, tk
+
+_installation.warn_of_overwritten_sisyphus()
 
 
 @dataclass_transform(eq_default=False, field_specifiers=(dataclasses.field,))
@@ -27,6 +29,8 @@ class RuntimeJob(Job):
     """Overridden by `RESOURCES[class name]` in the settings, and then by changes to `job.rqmt`."""
     mini_task: ClassVar[bool] = False
     """Whether the work is light enough for the manager's own machine."""
+    extra: ClassVar[str] = ""
+    """The extra of `pyproject.toml` that the work needs, whatever the arguments."""
 
     def __init_subclass__(cls, kind: str = "") -> None:
         super().__init_subclass__()
@@ -47,6 +51,7 @@ class RuntimeJob(Job):
         self.out_config = self.output_path("config.py")
         self.out_provenance = self.output_path("provenance.json")
         self.declare()
+        self._warn_of_extras()
 
     def declare(self) -> None:
         """Check that the arguments fit together, and set the `out_...` attributes."""
@@ -62,7 +67,13 @@ class RuntimeJob(Job):
     def set_options(self, **options: Any) -> Self:
         """Set config keys that no result depends on, such as `log_verbosity`. The job keeps its id."""
         self.options.update(unhashed_options(type(self.config()), options))
+        self._warn_of_extras()
         return self
+
+    def update(self) -> None:
+        """The manager calls this once the inputs are there: the last moment to spare a hopeless job the queue."""
+        if missing := self._missing_extras():
+            raise _launcher.JobError(_installation.extra_advice(type(self).__name__, missing[0]))
 
     def tasks(self) -> Iterator[Task]:
         yield Task("run", resume="run", rqmt=self.rqmt, mini_task=self.mini_task)
@@ -91,6 +102,13 @@ class RuntimeJob(Job):
     def source_files(self) -> list[str]:
         """The user's files whose code this job runs. Edits to them are reported as drift."""
         return _provenance.referenced_sources(field_values(self))
+
+    def _missing_extras(self) -> list[str]:
+        return _installation.missing_extras(self.extra, field_values(self) | self.options)
+
+    def _warn_of_extras(self) -> None:
+        for extra in self._missing_extras():
+            _installation.warn_of_extra(type(self).__name__, extra)
 
     def _site_keys(self, config: Config) -> dict[str, Any]:
         keys: dict[str, Any] = {"import_paths": _launcher.import_paths(), "provenance": self.out_provenance}

@@ -141,6 +141,7 @@ class ExportOnnx(RuntimeJob, kind="export-onnx/1"):
     model: TrainedModel
 
     default_rqmt: ClassVar[dict[str, float]] = {"cpu": 1, "mem": 8, "time": 1}
+    extra = "onnx"
 
     def declare(self) -> None:
         self.out_onnx = self.output_path("model.onnx")

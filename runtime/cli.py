@@ -10,10 +10,18 @@ from runtime.commands import COMMANDS
 from runtime.errors import MeropeError
 from runtime.logs import start_logging
 
+_DESCRIPTION = """\
+Merope's runtime and its tools. Whole experiments are run by `sis`.
+
+  merope transcribe model.pt speech.wav
+  merope transcribe --help"""
+
 
 def build_parser(command: str | None) -> argparse.ArgumentParser:
     """A parser that lists every command, and knows the arguments of `command` alone."""
-    parser = argparse.ArgumentParser(prog="merope", description="Merope's runtime and its tools.")
+    parser = argparse.ArgumentParser(
+        prog="merope", description=_DESCRIPTION, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("--version", action="version", version=f"merope {__version__}")
     subparsers = parser.add_subparsers(metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
@@ -30,15 +38,31 @@ def build_parser(command: str | None) -> argparse.ArgumentParser:
 def main(argv: list[str] | None = None) -> int:
     # By default an idle OpenMP thread spins for milliseconds, and on a busy machine starves the one it waits for.
     os.environ.setdefault("GOMP_SPINCOUNT", "3000")
-    argv = sys.argv[1:] if argv is None else argv
-    arguments = build_parser(argv[0] if argv else None).parse_args(argv)
-    start_logging()
     try:
-        return arguments.main(arguments) or 0
+        try:
+            return _run(sys.argv[1:] if argv is None else argv)
+        finally:
+            sys.stdout.flush()  # at exit, it would be too late to handle a closed pipe
     except BrokenPipeError:  # as in `merope dump FILE | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except (MeropeError, OSError) as error:
-        print(f"merope: error: {error}", file=sys.stderr)
+        print(f"merope: error: {_message(error)}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 130
+
+
+def _run(argv: list[str]) -> int:
+    if not argv:
+        build_parser(None).print_help()
+        return 2
+    arguments = build_parser(argv[0]).parse_args(argv)
+    start_logging()
+    return arguments.main(arguments) or 0
+
+
+def _message(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename2 or error.filename}: {error.strerror}"
+    return str(error)

@@ -1,9 +1,10 @@
-"""Optional dependencies."""
+"""Importing optional dependencies."""
 
 import importlib
 from types import ModuleType
 
 from runtime.errors import MeropeError
+from runtime.specs._extras import install_command
 
 
 def import_extra(module: str, extra: str) -> ModuleType:
@@ -11,6 +12,4 @@ def import_extra(module: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise MeropeError(
-            f'This needs the extra "{extra}" ({error}). In a checkout of Merope, run: pip install ".[{extra}]"'
-        ) from None
+        raise MeropeError(f'This needs the extra "{extra}" ({error}). Run: {install_command(extra)}') from None

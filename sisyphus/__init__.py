@@ -8,7 +8,7 @@ import sys
 
 from sisyphus import global_settings as gs
 from sisyphus import toolkit as tk
-from sisyphus.errors import describe
+from sisyphus.errors import describe_briefly
 from sisyphus.job import Job
 from sisyphus.job_path import Path, setup_path
 from sisyphus.task import Task
@@ -23,5 +23,5 @@ try:
     gs.load_settings()
 except Exception as error:
     if os.path.basename(sys.argv[0]) == "sis":  # which has not got as far as handling errors itself
-        sys.exit(describe(error, gs.BASE_DIR))
+        sys.exit(f"sis: {describe_briefly(error, gs.BASE_DIR)}")
     raise

@@ -10,13 +10,23 @@ import logging
 import os
 import pkgutil
 import sys
+import traceback
 from collections.abc import Callable
 from typing import Any
 
 import sisyphus
-from sisyphus.errors import SisyphusError, describe
+from sisyphus.arguments import Parser
+from sisyphus.errors import SisyphusError, describe_briefly
 
 Command = Callable[[list[str]], int | None]
+
+_DESCRIPTION = """\
+Run what is missing of a graph of jobs.
+
+Example:
+  sis init my-experiments
+  cd my-experiments
+  sis manager -r"""
 
 _COMMANDS = {
     "manager": "sisyphus.manager_command:main",
@@ -40,17 +50,14 @@ _UNLISTED_COMMANDS = {
 def main(argv: list[str] | None = None) -> int:
     if getattr(sisyphus, "IMPLEMENTATION", None) != "merope":
         sys.exit(
-            "sis: another package named sisyphus, probably RWTH's, is installed over Merope's in "
-            f"{sisyphus.__path__[0]}. Run `pip uninstall sisyphus`, then install Merope again with --force-reinstall."
+            "sis: another package named sisyphus, RWTH's or the task queue on PyPI, is installed over Merope's in "
+            f"{sisyphus.__path__[0]}. Run `pip uninstall sisyphus merope`, then install Merope again."
         )
-    parser = _parser()
-    options = parser.parse_args(argv)
-    if options.help or not options.command:
-        print(parser.format_help() + "\n" + _command_list())
-        return 0 if options.help else 2
-    _set_up_logging(options.log_level)
     try:
-        return _find(options.command)(options.arguments + options.config) or 0
+        try:
+            return _run(argv)
+        finally:
+            sys.stdout.flush()  # at exit, it would be too late to handle a closed pipe
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:  # as in `sis status | head`
@@ -61,11 +68,21 @@ def main(argv: list[str] | None = None) -> int:
         return 1
 
 
+def _run(argv: list[str] | None) -> int:
+    parser = _parser()
+    options = parser.parse_args(argv)
+    if options.help or not options.command:
+        print(parser.format_help() + "\n" + _command_list())
+        return 0 if options.help else 2
+    _set_up_logging(options.log_level)
+    return _find(options.command)(options.arguments + options.config) or 0
+
+
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="sis", description="Run what is missing of a graph of jobs.", add_help=False)
+    parser = Parser(prog="sis", description=_DESCRIPTION, add_help=False)
     parser.add_argument("-h", "--help", action="store_true", help="show this text")
     parser.add_argument(
-        "--log_level", type=int, default=logging.INFO, metavar="N", help="10 debug, 20 info, 30 warning"
+        "--log_level", type=int, default=logging.INFO, metavar="N", help="10 debug and tracebacks, 20 info, 30 warning"
     )
     parser.add_argument("--config", action="append", default=[], help="a config to load; may be repeated")
     parser.add_argument("command", nargs="?", help="see below")
@@ -98,8 +115,9 @@ def _explain(error: Exception) -> str:
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         where = error.filename or sisyphus.gs.BASE_DIR
         return f"sis: the disk is full at {where}. Finished work is safe. Free some space, then start again."
-    text = describe(error, sisyphus.gs.BASE_DIR)
-    return f"sis: {text}" if getattr(error, "user_error", False) else text
+    if logging.root.isEnabledFor(logging.DEBUG):
+        return "".join(traceback.format_exception(error)).rstrip()
+    return f"sis: {describe_briefly(error, sisyphus.gs.BASE_DIR)}"
 
 
 class _CurrentStderr(logging.Handler):

@@ -1,9 +1,9 @@
 """`sis console`: a Python prompt with the graph loaded."""
 
-import argparse
 from typing import Any
 
 import sisyphus
+from sisyphus.arguments import new_parser
 from sisyphus.imports import expose_setup
 from sisyphus.inspection import helpers
 from sisyphus.inspection.commands.common import add_configs
@@ -11,8 +11,13 @@ from sisyphus.loader import config_manager
 
 
 def main(argv: list[str]) -> int:
-    """Open a Python prompt with the graph loaded."""
-    parser = argparse.ArgumentParser(prog="sis console", description=main.__doc__)
+    """Open a Python prompt with the graph loaded.
+
+    Examples:
+      sis console setups/digits.py
+      sis console --script -c "print(tk.find_job('Train'))"
+    """
+    parser = new_parser("console", main)
     add_configs(parser)
     parser.add_argument("--load", action="append", default=[], metavar="JOBDIR", help="put this job into `jobs`")
     parser.add_argument("--skip_config", action="store_true", help="load no config")

@@ -1,5 +1,6 @@
 """Mistakes that a user can put right, and how they are shown."""
 
+import errno
 import os
 import traceback
 
@@ -32,6 +33,38 @@ def describe(error: BaseException, setup_folder: str) -> str:
     if not own:
         return str(error)
     return f"{os.path.relpath(own[-1].filename, setup_folder)}:{own[-1].lineno}: {error}"
+
+
+def describe_briefly(error: BaseException, setup_folder: str) -> str:
+    """For errors of a command: the message, the user's line that caused it, and the user's lines that led there.
+
+    What neither the user's code nor the system is behind is a fault of ours, and keeps its traceback.
+    """
+    frames = traceback.extract_tb(error.__traceback__)
+    message = _message(error)
+    if isinstance(error, SyntaxError) and is_users_file(error.filename or "", setup_folder):
+        frames.append(traceback.FrameSummary(error.filename or "", error.lineno, "", line=error.text))
+        message = f"{type(error).__name__}: {error.msg}"
+    own = [frame for frame in reversed(frames) if is_users_file(frame.filename, setup_folder)]
+    sources = {f"{os.path.relpath(frame.filename, setup_folder)}:{frame.lineno}": frame.line for frame in own}
+    if not sources:
+        is_expected = getattr(error, "user_error", False) or isinstance(error, OSError)
+        return message if is_expected else describe(error, setup_folder)
+    (place, source), *callers = sources.items()
+    lines = [f"{place}: {message}", f"    {source}"]
+    for place, source in callers:
+        lines += [f"  called from {place}", f"    {source}"]
+    return "\n".join(lines)
+
+
+def _message(error: BaseException) -> str:
+    if getattr(error, "user_error", False):
+        return str(error)
+    if isinstance(error, OSError) and error.filename:
+        is_refusal = error.errno in (errno.EACCES, errno.EROFS)
+        advice = " Change the permissions, or work in a folder of your own." if is_refusal else ""
+        return f"{error.filename}: {error.strerror}.{advice}"
+    return f"{type(error).__name__}: {error}".removesuffix(": ")
 
 
 def _is_machinery(filename: str) -> bool:

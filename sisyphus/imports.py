@@ -1,5 +1,6 @@
 """Makes the setup folder's code importable, in the same way for the manager and its workers."""
 
+import glob
 import importlib.machinery
 import os
 import sys
@@ -29,7 +30,9 @@ def expose_setup() -> None:
         if not entry.endswith("/"):
             parent, name = os.path.split(os.path.join(gs.BASE_DIR, entry))
             parents.setdefault(name, []).append(parent)
-    parents |= {name: [os.path.dirname(location)] for name, location in shadows().items() if name in _SIBLINGS}
+    # Named too, since a plain folder `jobs/` would win over an editable installation.
+    parents |= {name: [_INSTALL_FOLDER] for name in _SIBLINGS if name not in parents}
+    parents |= {name: [os.path.dirname(place)] for name, place in shadows().items() if replaces_ours(name, place)}
     sys.meta_path[:] = [_SetupFinder(parents), *(f for f in sys.meta_path if not isinstance(f, _SetupFinder))]
     sys.path += [folder for folder in _open_folders() if folder not in sys.path]
 
@@ -40,10 +43,21 @@ def shadows() -> dict[str, str]:
     for folder in _open_folders():
         for name in ("sisyphus", *_SIBLINGS):
             location = os.path.join(folder, name)
-            is_module = os.path.isfile(location + ".py") or os.path.isfile(location + "/__init__.py")
-            if is_module and os.path.realpath(location) != os.path.realpath(os.path.join(_INSTALL_FOLDER, name)):
+            if os.path.isfile(location + ".py"):
+                found.setdefault(name, location + ".py")
+            elif _holds_code(location) and os.path.realpath(location) != os.path.realpath(f"{_INSTALL_FOLDER}/{name}"):
                 found.setdefault(name, location)
     return found
+
+
+def replaces_ours(name: str, location: str) -> bool:
+    """Existing recipes keep their own `jobs` or `runtime`. As always in Python, a mere folder yields to a package."""
+    return name in _SIBLINGS and (os.path.isfile(location) or os.path.isfile(location + "/__init__.py"))
+
+
+def _holds_code(folder: str) -> bool:
+    """A checkout of RWTH's Sisyphus, which many setups hold, is not meant to be imported from there."""
+    return bool(glob.glob("*.py", root_dir=folder)) and not os.path.isfile(folder + "/setup.py")
 
 
 def _open_folders() -> list[str]:

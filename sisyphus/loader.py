@@ -1,11 +1,14 @@
 """Runs configs: the Python files that build the graph."""
 
 import ast
+import difflib
 import gc
+import glob
 import importlib
 import inspect
 import logging
 import os
+import pathlib
 import time
 from collections.abc import Coroutine, Iterable
 from typing import TYPE_CHECKING, Any
@@ -13,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 from sisyphus import global_settings as gs
 from sisyphus.errors import SisyphusError
 from sisyphus.graph import graph
-from sisyphus.imports import expose_setup, shadows
+from sisyphus.imports import expose_setup, replaces_ours, shadows
 from sisyphus.targets import Callback
 
 if TYPE_CHECKING:
@@ -22,6 +25,8 @@ if TYPE_CHECKING:
 __all__ = ["config_manager"]
 
 log = logging.getLogger(__name__)
+
+_NO_SETUP = "This is no setup folder: go to yours, or make one with `sis init DIR`."
 
 
 class ConfigManager:
@@ -39,7 +44,7 @@ class ConfigManager:
         # Nearly all that a config allocates stays, so collecting garbage meanwhile would only cost time.
         gc.disable()
         try:
-            for config in [configs] if isinstance(configs, str) else configs or [_default_config()]:
+            for config in [configs] if isinstance(configs, str) else configs or [default_config()]:
                 self.load_config_file(config)
         finally:
             gc.freeze()
@@ -51,10 +56,8 @@ class ConfigManager:
         self.loaded.append(config)
         module_name, function_name, arguments = parse_config(config)
         module = _import_config(module_name, config)
-        if function_name and not hasattr(module, function_name):
-            raise SisyphusError(f"{module_name} has no function {function_name!r}, which the config {config} names.")
-        if function := getattr(module, function_name or "py", None):
-            result = function(*arguments)
+        if function_name or getattr(module, "py", None):
+            result = _find_function(module, function_name or "py", arguments, config)(*arguments)
             if inspect.iscoroutine(result):
                 self._start_reader(result)
 
@@ -110,10 +113,7 @@ def parse_config(config: str) -> tuple[str, str | None, tuple]:
             raise SisyphusError(f"The arguments in {config} must be Python literals, such as 1 or 'text'.") from None
     module, _, last = _importable(name).replace("/", ".").rpartition(".")
     if not module or module.startswith("."):
-        raise SisyphusError(
-            f"{config!r} is no config. Name a Python file inside the setup folder {gs.BASE_DIR}, "
-            "such as config/a.py, or a function, such as config.a.main."
-        )
+        raise SisyphusError(f"{config!r} is no config of the setup in {gs.BASE_DIR}. {_advice(config)}")
     return module, None if last == "py" else last, arguments
 
 
@@ -127,11 +127,45 @@ def _importable(name: str) -> str:
     return os.path.relpath(location, gs.BASE_DIR)
 
 
-def _default_config() -> str:
+def default_config() -> str:
     if gs.DEFAULT_CONFIG:
         return gs.DEFAULT_CONFIG
-    has_file = os.path.isfile(os.path.join(gs.BASE_DIR, gs.CONFIG_FILE_DEFAULT))
-    return gs.CONFIG_FILE_DEFAULT if has_file else gs.CONFIG_FUNCTION_DEFAULT
+    if os.path.isfile(os.path.join(gs.BASE_DIR, gs.CONFIG_FILE_DEFAULT)):
+        return gs.CONFIG_FILE_DEFAULT
+    if not _is_setup():
+        raise SisyphusError(f"There is nothing to load in {gs.BASE_DIR}. {_NO_SETUP}")
+    return gs.CONFIG_FUNCTION_DEFAULT
+
+
+def _is_setup() -> bool:
+    entries = [*gs.settings_files(), *gs.IMPORT_PATHS, gs.CONFIG_FILE_DEFAULT, "setups"]
+    return any(os.path.exists(os.path.join(gs.BASE_DIR, entry)) for entry in entries)
+
+
+def _advice(config: str) -> str:
+    """What to name in place of a config that is not there."""
+    if not _is_setup():
+        return _NO_SETUP
+    found = [file for folder in ("setups", "config") for file in glob.glob(f"{folder}/[!_]*.py", root_dir=gs.BASE_DIR)]
+    by_stem = {pathlib.PurePath(file).stem: file for file in found}
+    if near := difflib.get_close_matches(pathlib.PurePath(config).stem, by_stem, n=1):
+        return f"Did you mean {by_stem[near[0]]}?"
+    example = min(found, default="config/a.py")
+    return f"Name a Python file inside the setup folder, such as {example}, or a function, such as config.a.main."
+
+
+def _find_function(module: Any, name: str, arguments: tuple, config: str) -> Any:
+    function = getattr(module, name, None)
+    if not callable(function):
+        own = [key for key, value in vars(module).items() if getattr(value, "__globals__", None) is vars(module)]
+        advice = f"It has {', '.join(own)}." if own else _advice(name)
+        raise SisyphusError(f"{module.__name__} has no function {name!r}, which the config {config} names. {advice}")
+    signature = inspect.signature(function, follow_wrapped=False)
+    try:
+        signature.bind(*arguments)
+    except TypeError as error:
+        raise SisyphusError(f"The config {config} does not fit {name}{signature}: {error}.") from None
+    return function
 
 
 def _import_config(module_name: str, config: str) -> Any:
@@ -140,12 +174,10 @@ def _import_config(module_name: str, config: str) -> Any:
     except ModuleNotFoundError as error:
         if not f"{module_name}.".startswith(f"{error.name}."):
             raise
-        raise SisyphusError(
-            f"There is no config {config} in {gs.BASE_DIR}. Go to the setup folder, and name a file or function there."
-        ) from None
+        raise SisyphusError(f"There is no config {config} in {gs.BASE_DIR}. {_advice(config)}") from None
 
 
 def _warn_of_shadows() -> None:
     for name, location in shadows().items():
-        effect = "is ignored in favour of" if name == "sisyphus" else "shadows"
+        effect = "shadows" if replaces_ours(name, location) else "is ignored in favour of"
         log.warning(f"Warning: {location} {effect} Merope's package `{name}`. Rename it if you need both.")

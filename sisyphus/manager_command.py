@@ -12,10 +12,11 @@ from collections.abc import Iterator
 
 from sisyphus import global_settings as gs
 from sisyphus import job_path, messages, repair
+from sisyphus.arguments import new_parser
 from sisyphus.engine import EngineBase, configured_engine
 from sisyphus.errors import SisyphusError
 from sisyphus.graph import graph
-from sisyphus.loader import config_manager
+from sisyphus.loader import config_manager, default_config
 from sisyphus.locks import manager_lock
 from sisyphus.manager import Manager
 from sisyphus.state import State
@@ -31,17 +32,24 @@ _UNSUPPORTED_FLAGS = {
 
 
 def main(argv: list[str]) -> int:
-    """Run the jobs that the configs' outputs still need."""
+    """Run the jobs that the configs' outputs still need.
+
+    Examples:
+      sis manager -r
+      sis manager -r setups/digits.py
+      sis manager -r --retry setups/digits.py
+    """
     options = _parser().parse_intermixed_args(argv)
     for flag, alternative in _UNSUPPORTED_FLAGS.items():
         if getattr(options, flag):
             raise SisyphusError(f"--{flag} is not supported. {alternative}")
+    configs = options.configs or [default_config()]  # first, so that nothing is written outside a setup
     check_settings()
     job_path.role = job_path.Role.MANAGER
     for number in (signal.SIGINT, signal.SIGTERM):  # a shell starts background commands with SIGINT ignored
         signal.signal(number, signal.default_int_handler)
     with only_manager():
-        config_manager.load_configs(options.configs)
+        config_manager.load_configs(configs)
         if not graph.targets:
             raise SisyphusError(
                 f"{', '.join(config_manager.loaded)} registers no output, so there is nothing to do. "
@@ -54,8 +62,13 @@ def main(argv: list[str]) -> int:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="sis manager", description=main.__doc__, allow_abbrev=False)
-    parser.add_argument("configs", nargs="*", help="files such as setups/digits.py, or functions such as config.a.main")
+    parser = new_parser("manager", main)
+    parser.add_argument(
+        "configs",
+        nargs="*",
+        help="files such as setups/digits.py, or functions such as config.a.main; "
+        "by default, DEFAULT_CONFIG in settings.py",
+    )
 
     def flag(*names: str, help: str) -> None:
         parser.add_argument(*names, action="store_true", help=help)

@@ -13,6 +13,7 @@ from typing import Any
 
 from sisyphus import attempt, processes
 from sisyphus import global_settings as gs
+from sisyphus.arguments import new_parser
 from sisyphus.attempt import Outcome
 from sisyphus.drift import record_sources
 from sisyphus.errors import SisyphusError
@@ -27,10 +28,14 @@ from sisyphus.workdir import EXTERNAL_INPUTS, WorkerId
 
 
 def main(argv: list[str]) -> int:
-    """Run one task of a job that has been set up."""
-    parser = argparse.ArgumentParser(prog="sis worker", description=main.__doc__)
-    parser.add_argument("jobdir")
-    parser.add_argument("task")
+    """Run one task of a job that has been set up.
+
+    Examples:
+      sis worker work/jobs/training/Train.<hash> run
+    """
+    parser = new_parser("worker", main)
+    parser.add_argument("jobdir", help="the job's folder")
+    parser.add_argument("task", help="the name of the task, such as run")
     parser.add_argument("index", nargs="?", type=int, help="in an array task, from 1")
     parser.add_argument("--redirect_output", action="store_true", help="write to the task's log, as under an engine")
     parser.add_argument("--force_resume", action="store_true", help="run even if finished, or not resumable")

@@ -1,5 +1,6 @@
 """Average the weights of checkpoints, Merope's or RETURNN's.
 
+  merope average models/epoch.039.pt models/epoch.040.pt -o average.pt
   merope average --prefix models/epoch. --checkpoints 038,039,040 --postfix .pt --output_path average.pt
 
 Integer and boolean buffers are those of the most trained checkpoint.
@@ -15,12 +16,20 @@ log = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("files", nargs="*", metavar="CHECKPOINT")
+    parser.add_argument("files", nargs="*", metavar="CHECKPOINT", help="the files to average")
     parser.add_argument("--checkpoints", nargs="+", default=[], metavar="NAME", help="several, or joined into one")
     parser.add_argument("--separator", default=",", help="what joins them (default: a comma)")
     parser.add_argument("--prefix", default="", help="is put before each name")
     parser.add_argument("--postfix", default="", help="is put after each name")
-    parser.add_argument("--output_path", "--output-path", "--output", "-o", required=True, metavar="FILE")
+    parser.add_argument(
+        "--output_path",
+        "--output-path",
+        "--output",
+        "-o",
+        required=True,
+        metavar="FILE",
+        help="the checkpoint to write",
+    )
 
 
 def main(arguments: argparse.Namespace) -> None:

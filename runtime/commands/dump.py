@@ -1,5 +1,8 @@
 """Print a corpus, an HDF file or a search output: one JSON object per utterance, each with its "tag".
 
+  merope dump data/train.csv --stats --check
+  merope dump nbest.py.gz | head
+
 The format is recognised from the content. Problems go to standard error, and make the exit status 1.
 Numbers that JSON lacks are printed as the strings "nan", "inf" and "-inf".
 """

@@ -1,5 +1,7 @@
 """Export a trained model to ONNX, with dynamic batch and time, and check the file with onnxruntime.
 
+  merope export model.pt model.onnx
+
 A transducer also gives OUTPUT's name with .predictor.onnx and .joint.onnx, and an attention model with .decoder.onnx.
 A model that a config's get_model builds is exported with: merope run CONFIG ++task export ++output_file FILE
 """

@@ -1,5 +1,7 @@
 """List what a checkpoint or an optimiser file holds, Merope's or RETURNN's.
 
+  merope inspect models/epoch.040.pt --stats
+
 Tensors with NaN or infinite values are always named, and make the exit status 1.
 """
 

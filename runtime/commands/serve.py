@@ -1,5 +1,6 @@
 """Recognise audio that is sent over HTTP.
 
+  merope serve model.pt
   curl --data-binary @speech.wav http://127.0.0.1:12380/transcribe
 
 The answer is JSON with the text and the N-best list. GET / states the limits. There is no authentication.

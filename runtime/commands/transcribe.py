@@ -1,5 +1,7 @@
 """Recognise audio files with a trained model.
 
+  merope transcribe model.pt first.wav second.flac --lm words.arpa --scale lm=0.8
+
 Prints a line for each file: its name, a tab, and the words. A file that cannot be read is named on standard error,
 the others are still done, and the exit status is 1.
 """

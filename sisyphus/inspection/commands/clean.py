@@ -5,14 +5,20 @@ import sys
 from collections.abc import Iterator
 
 from sisyphus import global_settings as gs
-from sisyphus.inspection.commands.common import add_configs, command_line, load_graph, new_parser, print_json
+from sisyphus.arguments import new_parser
+from sisyphus.inspection.commands.common import add_configs, command_line, load_graph, print_json
 from sisyphus.inspection.removal import check_decided, listing, remove_jobs, total
 from sisyphus.inspection.unused import Unused, find_unused
 from sisyphus.loader import config_manager
 
 
 def main(argv: list[str]) -> int:
-    """List the job folders that no target needs, with their sizes. Only --delete deletes them."""
+    """List the job folders that no target needs, with their sizes. Only --delete deletes them.
+
+    Examples:
+      sis clean setups/digits.py setups/quickstart.py
+      sis clean --delete setups/digits.py setups/quickstart.py
+    """
     parser = new_parser("clean", main)
     add_configs(parser)
     parser.add_argument("--delete", action="store_true", help="delete them, without a further question")

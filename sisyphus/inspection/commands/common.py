@@ -6,18 +6,13 @@ import dataclasses
 import json
 import shlex
 import sys
-from collections.abc import Callable
 from typing import Any
 
 from sisyphus.loader import config_manager
 
 
-def new_parser(name: str, command: Callable[..., Any]) -> argparse.ArgumentParser:
-    return argparse.ArgumentParser(prog=f"sis {name}", description=command.__doc__, allow_abbrev=False)
-
-
 def add_configs(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("configs", nargs="*", help="as for `sis manager`")
+    parser.add_argument("configs", nargs="*", help="files or functions, as for `sis manager`")
 
 
 def load_graph(configs: list[str]) -> None:

@@ -10,8 +10,9 @@ import time
 from typing import IO
 
 from sisyphus import global_settings as gs
+from sisyphus.arguments import new_parser
 from sisyphus.errors import SisyphusError, describe
-from sisyphus.inspection.commands.common import add_configs, load_graph, new_parser
+from sisyphus.inspection.commands.common import add_configs, load_graph
 from sisyphus.inspection.folders import folder_of, job_containing
 from sisyphus.inspection.logs import Log, job_logs, open_log
 from sisyphus.inspection.lookup import JOB_HELP, find_job_id, label_of
@@ -19,7 +20,12 @@ from sisyphus.workdir import JobFolder
 
 
 def main(argv: list[str]) -> int:
-    """Print a job's logs, also after they have been packed. Of a failed job, those that failed."""
+    """Print a job's logs, also after they have been packed. Of a failed job, those that failed.
+
+    Examples:
+      sis log Train
+      sis log --follow Train setups/digits.py
+    """
     parser = new_parser("log", main)
     parser.add_argument("job", help=JOB_HELP)
     add_configs(parser)

@@ -3,14 +3,20 @@
 import argparse
 
 from sisyphus import cleaner
+from sisyphus.arguments import new_parser
 from sisyphus.errors import SisyphusError
 from sisyphus.inspection import helpers
-from sisyphus.inspection.commands.common import add_configs, load_graph, new_parser
+from sisyphus.inspection.commands.common import add_configs, load_graph
 from sisyphus.inspection.removal import MODES
 
 
 def main(argv: list[str]) -> int:
-    """Run a console helper without the console."""
+    """Run a console helper without the console.
+
+    Examples:
+      sis shortcut clean_jobs
+      sis shortcut import_from_dir --dir ../old/work setups/digits.py
+    """
     options, unknown = _parser().parse_known_args(argv)
     if options.name == "show_jobs_in_webserver":
         raise SisyphusError("show_jobs_in_webserver is not supported. Run `sis status`.")
@@ -32,26 +38,28 @@ def main(argv: list[str]) -> int:
 
 def _parser() -> argparse.ArgumentParser:
     parser = new_parser("shortcut", main)
-    shortcuts = parser.add_subparsers(dest="name", required=True)
+    shortcuts = parser.add_subparsers(dest="name", metavar="NAME", required=True)
 
-    def add(name: str, help: str, modes: tuple[str, ...] = ()) -> argparse.ArgumentParser:
-        shortcut = shortcuts.add_parser(name, help=help, description=help, allow_abbrev=False)
+    def add(name: str, help: str, modes: tuple[str, ...] = (), example: str = "") -> argparse.ArgumentParser:
+        description = f"{help.capitalize()}.\n\nExample:\n  sis shortcut {name} {example}setups/digits.py"
+        shortcut = shortcuts.add_parser(name, help=help, description=description)
         add_configs(shortcut)
         if modes:
-            shortcut.add_argument("--mode", choices=modes, default=modes[0])
+            shortcut.add_argument("--mode", choices=modes, default=modes[0], help="default: %(default)s")
         return shortcut
 
-    add("clean_unused", "remove the jobs that no target needs", MODES)
+    add("clean_unused", "remove the jobs that no target needs", MODES, "--mode dryrun ")
     add("clean_jobs", "delete the work/ of finished jobs, and pack their logs")
-    by_value = add("clean_by_keep_value", "remove finished jobs with a low keep value", MODES)
+    by_value = add("clean_by_keep_value", "remove finished jobs with a low keep value", MODES, "--keep_value 30 ")
     by_value.add_argument("--keep_value", type=int, required=True, help="the lowest that stays")
-    importing = add("import_from_dir", "take over finished jobs", ("symlink", "copy", "hardlink", "dryrun"))
+    import_modes = ("symlink", "copy", "hardlink", "dryrun")
+    importing = add("import_from_dir", "take over finished jobs", import_modes, "--dir ../old/work ")
     importing.add_argument("--dir", action="append", required=True, help="another work folder; may be repeated")
     importing.add_argument("--use_alias", action="store_true", help="it is an alias folder")
-    removing = add("remove_job_and_descendants", "remove jobs and all that depend on them", MODES)
+    removing = add("remove_job_and_descendants", "remove jobs and all that depend on them", MODES, "--job Recog ")
     removing.add_argument("--job", action="append", default=[], help="text in a job's id or alias")
     removing.add_argument("--path", action="append", default=[], help="text in the location of a file")
-    shortcuts.add_parser("show_jobs_in_webserver", help="not supported")
+    shortcuts.add_parser("show_jobs_in_webserver")
     return parser
 
 

@@ -5,7 +5,8 @@ import sys
 from collections.abc import Iterator
 
 from sisyphus import messages
-from sisyphus.inspection.commands.common import add_configs, command_line, load_graph, new_parser, print_json
+from sisyphus.arguments import new_parser
+from sisyphus.inspection.commands.common import add_configs, command_line, load_graph, print_json
 from sisyphus.inspection.lookup import label_of
 from sisyphus.inspection.overview import JobRow, Overview, take_overview
 from sisyphus.state import BUSY, FAILED, STARTABLE, State
@@ -20,7 +21,12 @@ _GROUPS = {
 
 
 def main(argv: list[str]) -> int:
-    """Show what is done, running, failed or would run. It starts nothing."""
+    """Show what is done, running, failed or would run. It starts nothing.
+
+    Examples:
+      sis status
+      sis status --all setups/digits.py
+    """
     parser = new_parser("status", main)
     add_configs(parser)
     parser.add_argument("-a", "--all", action="store_true", help="list every job, the finished ones too")

@@ -9,11 +9,12 @@ from collections.abc import Iterable, Iterator
 
 from sisyphus import global_settings as gs
 from sisyphus import messages
+from sisyphus.arguments import new_parser
 from sisyphus.drift import Drift, find_drift, record_sources
 from sisyphus.errors import SisyphusError
 from sisyphus.graph import with_ancestors
 from sisyphus.identity import created_jobs
-from sisyphus.inspection.commands.common import command_line, load_graph, new_parser, print_json
+from sisyphus.inspection.commands.common import command_line, load_graph, print_json
 from sisyphus.inspection.comparison import Change
 from sisyphus.inspection.explain import Cause, Explainer, Explanation
 from sisyphus.inspection.folders import class_name, folder_of, short_id, stored_jobs
@@ -27,7 +28,12 @@ _LONGEST_VALUE = 110
 
 
 def main(argv: list[str]) -> int:
-    """Say why a job has to run, or without JOB why any has to, and whose code was edited after it ran."""
+    """Say why a job has to run, or without JOB why any has to, and whose code was edited after it ran.
+
+    Examples:
+      sis why
+      sis why Train setups/digits.py
+    """
     parser = new_parser("why", main)
     parser.usage = "sis why [options] [JOB] [CONFIG...]"
     parser.add_argument("words", nargs="*", metavar="JOB", help=JOB_HELP)

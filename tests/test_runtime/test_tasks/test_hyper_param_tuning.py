@@ -73,4 +73,4 @@ def test_without_optuna_the_install_command_is_named(experiment, monkeypatch, ca
     monkeypatch.setitem(sys.modules, "optuna", None)
     monkeypatch.delitem(sys.modules, "runtime.tasks.hyper_param_tuning", raising=False)
     assert run(more=TUNING) == 2
-    assert 'pip install ".[tuning]"' in capsys.readouterr().err
+    assert "optuna>=" in capsys.readouterr().err

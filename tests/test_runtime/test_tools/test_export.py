@@ -176,4 +176,4 @@ def forward_step(model, extern_data):
 def test_without_the_extra_the_install_command_is_named(job, tmp_path, monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
     assert main(["export", str(job), str(tmp_path / "model.onnx")]) == 2
-    assert 'pip install ".[onnx]"' in capsys.readouterr().err
+    assert "onnxruntime>=" in capsys.readouterr().err

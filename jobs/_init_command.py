@@ -1,0 +1,76 @@
+"""`sis init`: a new setup folder from the template."""
+
+import os
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+from sisyphus.arguments import new_parser
+from sisyphus.errors import SisyphusError
+
+_PACKAGE = Path(__file__).resolve().parent
+_ENTRIES = ("settings.py", "recipe", "setups")
+_GITIGNORE = b"__pycache__/\n/alias/\n/log/\n/output/\n/work/\n"
+
+
+def main(argv: list[str]) -> int:
+    """Make a setup folder with settings, recipes and experiments to start from.
+
+    Example:
+      sis init my-experiments
+
+    No file is ever overwritten, so in an existing setup it adds what is missing.
+    """
+    parser = new_parser("init", main)
+    parser.add_argument("folder", metavar="DIR", type=Path, help="is created if need be; . is the current folder")
+    folder = parser.parse_args(argv).folder
+    files = _template()
+    _check_folders(folder, files)
+    for name, content in files.items():
+        print(_place(folder / name, content))
+    print("\nTo train and score a first recogniser, in a few minutes:")
+    if not folder.samefile("."):
+        print(f"  cd {shlex.quote(str(folder))}")
+    print(f"  {_sis_command()} manager -r setups/quickstart.py")
+    return 0
+
+
+def _template() -> dict[Path, bytes]:
+    """The build puts the template into this package. In a checkout, the originals lie beside it."""
+    root = _PACKAGE / "_template" if (_PACKAGE / "_template").is_dir() else _PACKAGE.parent
+    if absent := [entry for entry in _ENTRIES if not (root / entry).exists()]:
+        raise SisyphusError(f"The template in {root} lacks {', '.join(absent)}. Install Merope again.")
+    paths = [path for entry in _ENTRIES for path in [root / entry, *sorted((root / entry).rglob("*"))]]
+    files = {path.relative_to(root): path for path in paths if path.is_file() and path.parent.name != "__pycache__"}
+    return {name: path.read_bytes() for name, path in files.items()} | {Path(".gitignore"): _GITIGNORE}
+
+
+def _check_folders(folder: Path, files: dict[Path, bytes]) -> None:
+    for parent in sorted({parent for name in files for parent in (folder / name).parents}):
+        if os.path.lexists(parent) and not parent.is_dir():
+            raise SisyphusError(f"{parent} is no folder, so nothing was written. Move it away, or name another DIR.")
+
+
+def _place(file: Path, content: bytes) -> str:
+    """Write `file` unless it exists, and say which."""
+    file.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with open(file, "xb") as stream:
+            stream.write(content)
+    except FileExistsError:
+        same = file.is_file() and file.read_bytes() == content
+        return f"kept  {file}" if same else f"kept  {file}, which differs from the template"
+    except BaseException:
+        if os.path.lexists(file):  # or the next run would keep the fragment as the user's
+            file.unlink()
+        raise
+    return f"wrote {file}"
+
+
+def _sis_command() -> str:
+    """An environment that has not been activated needs the whole path."""
+    script, on_path = Path(sys.argv[0]), shutil.which("sis")
+    if script.name != "sis":
+        return shlex.join([sys.executable, "-m", "sisyphus"])
+    return "sis" if on_path and script.samefile(on_path) else shlex.quote(os.path.abspath(script))

@@ -1,0 +1,49 @@
+"""Faults of the installation that jobs can notice while the graph is built."""
+
+import functools
+import logging
+import os
+from collections.abc import Mapping
+
+import sisyphus
+from runtime.specs import HuggingFace, PretrainedCtc
+from runtime.specs._base import walk
+from runtime.specs._extras import install_command, is_installed
+from sisyphus import gs
+
+log = logging.getLogger(__name__)
+
+
+def missing_extras(own: str, arguments: Mapping[str, object]) -> list[str]:
+    """Of the extra that a job's class needs, if any, and those that its arguments and options need."""
+    needed = [own] if own else []
+    if arguments.get("use_tensorboard"):
+        needed.append("tensorboard")
+    if any(isinstance(value, HuggingFace | PretrainedCtc) for value in walk(arguments)):
+        needed.append("hf")
+    return [extra for extra in needed if _runs_here() and not is_installed(extra)]
+
+
+def _runs_here() -> bool:
+    """Whether the runtime has our packages. Another interpreter has its own, and so may a wrapper's container."""
+    wrapper = getattr(gs.worker_wrapper, "__code__", None)
+    return not getattr(gs, "RUNTIME_PYTHON", None) and wrapper is not None and wrapper.co_filename == gs.__file__
+
+
+def extra_advice(job_class: str, extra: str) -> str:
+    return f'{job_class} needs the extra "{extra}". Run `{install_command(extra)}`, then start the manager again.'
+
+
+@functools.cache
+def warn_of_extra(job_class: str, extra: str) -> None:
+    log.warning(f"Warning: {extra_advice(job_class, extra)}")
+
+
+def warn_of_overwritten_sisyphus() -> None:
+    """RWTH's package replaces the command `sis` too, so that nothing in our `sisyphus` gets to notice."""
+    beside_us = os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(__file__))), "sisyphus")
+    if not hasattr(sisyphus, "IMPLEMENTATION") and sisyphus.__path__[0] == beside_us:
+        log.warning(
+            f"Warning: RWTH's Sisyphus is installed over Merope's in {beside_us}. To get Merope's `sis` back, "
+            "run `pip uninstall sisyphus merope`, then install Merope again."
+        )
