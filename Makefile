@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: run install test lint bench gpu
+.PHONY: run install test lint check-wheel bench gpu
 
 run: .venv/installed  ## run the quickstart
 	$(BIN)/sis manager -r
@@ -18,6 +18,9 @@ lint: install  ## run ruff and mypy
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
+check-wheel: install  ## build the wheel, install it elsewhere, and run a small experiment from it
+	OMP_NUM_THREADS=1 $(BIN)/pytest tests/check_wheel.py
+
 bench: install  ## time the kernels and the trainer beside their peers; RETURNN_PYTHON names a Python that has RETURNN
 	$(BIN)/python benchmarks/kernels.py
 	$(BIN)/python benchmarks/training.py
@@ -28,7 +31,7 @@ gpu: install  ## test and time the kernels on a GPU
 	$(BIN)/python benchmarks/kernels.py --device cuda
 	$(BIN)/python benchmarks/lstm.py --no-cpu steps=20
 
-.venv/installed: pyproject.toml constraints.txt
+.venv/installed: pyproject.toml setup.py constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(INSTALL) --editable .
 	touch $@

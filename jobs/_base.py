@@ -9,9 +9,10 @@ from typing import Any, ClassVar, Self, dataclass_transform
 from jobs import _installation, _launcher, _provenance
 from jobs._config import write_config, write_text
 from jobs._identity import canonical_arguments, changed_fields
+from jobs._resources import site_rqmt
 from runtime.specs._base import field_values, walk
 from runtime.specs.configs import Config, DeviceConfig, unhashed_options
-from sisyphus import Job, Task, gs, tk
+from sisyphus import Job, Task, tk
 
 _installation.warn_of_overwritten_sisyphus()
 
@@ -46,7 +47,7 @@ class RuntimeJob(Job):
     def __post_init__(self) -> None:
         for name, value in canonical_arguments(type(self), field_values(self)).items():
             setattr(self, name, value)
-        self.rqmt: dict[str, Any] = {**self.default_rqmt, **getattr(gs, "RESOURCES", {}).get(type(self).__name__, {})}
+        self.rqmt: dict[str, Any] = {**self.default_rqmt, **site_rqmt(type(self), RuntimeJob)}
         self.options: dict[str, Any] = {}
         self.out_config = self.output_path("config.py")
         self.out_provenance = self.output_path("provenance.json")

@@ -56,14 +56,14 @@ def _place(file: Path, content: bytes) -> str:
     """Write `file` unless it exists, and say which."""
     file.parent.mkdir(parents=True, exist_ok=True)
     try:
-        with open(file, "xb") as stream:
-            stream.write(content)
+        file.touch(exist_ok=False)
     except FileExistsError:
         same = file.is_file() and file.read_bytes() == content
         return f"kept  {file}" if same else f"kept  {file}, which differs from the template"
+    try:
+        file.write_bytes(content)
     except BaseException:
-        if os.path.lexists(file):  # or the next run would keep the fragment as the user's
-            file.unlink()
+        file.unlink()  # or the next run would keep the fragment as the user's
         raise
     return f"wrote {file}"
 

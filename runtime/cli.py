@@ -31,8 +31,15 @@ def build_parser(command: str | None) -> argparse.ArgumentParser:
             subparser.description = module.__doc__
             subparser.add_argument("--version", action="version", version=f"merope {__version__}")
             subparser.set_defaults(main=module.main)
+            subparser.register("type", None, _not_empty)  # for the arguments that name no type
             module.add_arguments(subparser)
     return parser
+
+
+def _not_empty(word: str) -> str:
+    if not word:
+        raise argparse.ArgumentTypeError("is empty. Is a shell variable not set?")
+    return word
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -64,5 +71,5 @@ def _run(argv: list[str]) -> int:
 
 def _message(error: Exception) -> str:
     if isinstance(error, OSError) and error.filename:
-        return f"{error.filename2 or error.filename}: {error.strerror}"
+        return f"{error.filename}: {error.strerror}"
     return str(error)

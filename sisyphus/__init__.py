@@ -22,6 +22,7 @@ IMPLEMENTATION = "merope"
 try:
     gs.load_settings()
 except Exception as error:
-    if os.path.basename(sys.argv[0]) == "sis":  # which has not got as far as handling errors itself
+    # Our own command has not got as far as handling errors itself.
+    if os.path.basename(sys.argv[0]) == "sis" or sys.argv[0] == os.path.join(__path__[0], "__main__.py"):
         sys.exit(f"sis: {describe_briefly(error, gs.BASE_DIR)}")
     raise

@@ -1,7 +1,10 @@
 """Mistakes that a user can put right, and how they are shown."""
 
+import difflib
 import errno
 import os
+import re
+import sys
 import traceback
 
 _PACKAGE_FOLDER = os.path.dirname(os.path.abspath(__file__))
@@ -64,6 +67,10 @@ def _message(error: BaseException) -> str:
         is_refusal = error.errno in (errno.EACCES, errno.EROFS)
         advice = " Change the permissions, or work in a folder of your own." if is_refusal else ""
         return f"{error.filename}: {error.strerror}.{advice}"
+    if isinstance(error, ImportError) and (absent := re.match(r"cannot import name '(\w+)'", str(error))):
+        exported = getattr(sys.modules.get(error.name or ""), "__all__", ())
+        if near := difflib.get_close_matches(absent[1], exported, n=1):
+            return f"{error.name} has no {absent[1]!r}. Did you mean {near[0]!r}?"
     return f"{type(error).__name__}: {error}".removesuffix(": ")
 
 

@@ -102,9 +102,14 @@ def engine() -> "EngineBase":
 
     if not SLURM and SLURM != {}:
         return LocalEngine()
+    from inspect import signature
+
+    from sisyphus.settings_check import check_keys
     from sisyphus.slurm import SlurmEngine
 
-    cluster = SlurmEngine(**(SLURM if isinstance(SLURM, dict) else {}))
+    options = SLURM if isinstance(SLURM, dict) else {}
+    check_keys("SLURM", options, signature(SlurmEngine).parameters)
+    cluster = SlurmEngine(**options)
     return EngineSelector({"short": LocalEngine(cpus=2, gpus=0), "long": cluster}, default_engine="long")
 
 
@@ -151,11 +156,14 @@ def settings_files() -> list[str]:
 
 
 def load_settings() -> None:
-    overrides = _environment_overrides()
+    from sisyphus.settings_check import check_types
+
+    defaults, overrides = dict(globals()), _environment_overrides()
     for path in list(filter(os.path.isfile, settings_files())):
         with open(path, "rb") as file:
             exec(compile(file.read(), path, "exec"), globals())
     globals().update(overrides)
+    check_types(defaults, globals())
 
 
 def _environment_overrides() -> dict[str, Any]:

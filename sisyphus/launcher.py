@@ -19,6 +19,7 @@ from typing import Any
 
 from sisyphus import attempt
 from sisyphus import global_settings as gs
+from sisyphus.arguments import new_parser
 from sisyphus.errors import SisyphusError
 from sisyphus.workdir import WorkerId
 from sisyphus.worker import Worker
@@ -104,6 +105,7 @@ class Launcher:
 
 def main(argv: list[str]) -> int:
     """Serve a manager. Returns in the launcher when the manager has gone, and in each worker when it is done."""
+    new_parser("launcher", main).parse_args(argv)
     flush_c_streams = ctypes.CDLL(None).fflush
     gc.freeze()  # spares each worker from copying the pages that a collection would touch
     request = _serve()

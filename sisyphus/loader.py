@@ -112,7 +112,7 @@ def parse_config(config: str) -> tuple[str, str | None, tuple]:
         except (ValueError, SyntaxError):
             raise SisyphusError(f"The arguments in {config} must be Python literals, such as 1 or 'text'.") from None
     module, _, last = _importable(name).replace("/", ".").rpartition(".")
-    if not module or module.startswith("."):
+    if not module or module.startswith(".") or os.path.join(gs.BASE_DIR, name) in gs.settings_files():
         raise SisyphusError(f"{config!r} is no config of the setup in {gs.BASE_DIR}. {_advice(config)}")
     return module, None if last == "py" else last, arguments
 

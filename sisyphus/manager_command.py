@@ -19,6 +19,7 @@ from sisyphus.graph import graph
 from sisyphus.loader import config_manager, default_config
 from sisyphus.locks import manager_lock
 from sisyphus.manager import Manager
+from sisyphus.settings_check import check_folder
 from sisyphus.state import State
 from sisyphus.unsupported import check_settings
 
@@ -45,6 +46,8 @@ def main(argv: list[str]) -> int:
             raise SisyphusError(f"--{flag} is not supported. {alternative}")
     configs = options.configs or [default_config()]  # first, so that nothing is written outside a setup
     check_settings()
+    for setting in ("WORK_DIR", "OUTPUT_DIR", "ALIAS_DIR"):
+        check_folder(setting, os.path.join(gs.BASE_DIR, getattr(gs, setting)))
     job_path.role = job_path.Role.MANAGER
     for number in (signal.SIGINT, signal.SIGTERM):  # a shell starts background commands with SIGINT ignored
         signal.signal(number, signal.default_int_handler)

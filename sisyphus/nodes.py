@@ -15,6 +15,7 @@ import threading
 from typing import Any
 
 from sisyphus import attempt, processes
+from sisyphus.arguments import new_parser
 from sisyphus.attempt import Outcome
 from sisyphus.files import tail
 from sisyphus.machine import host_name
@@ -79,8 +80,13 @@ class NodeGroup:
 
 def main(argv: list[str]) -> int:
     """Run one node's part of a task. The status is 0 whatever the outcome: srun ends all nodes at any other."""
-    folder, task_name = argv
-    worker = WorkerId(os.path.abspath(folder), task_name, int(os.environ["SLURM_ARRAY_TASK_ID"]))
+    parser = new_parser("node", main)
+    parser.add_argument("jobdir", help="the job's folder")
+    parser.add_argument("task", help="the name of the task")
+    options = parser.parse_args(argv)
+    if "SLURM_PROCID" not in os.environ:
+        parser.error("a worker starts this through srun. To run a task by hand, use `sis worker`.")
+    worker = WorkerId(os.path.abspath(options.jobdir), options.task, int(os.environ["SLURM_ARRAY_TASK_ID"]))
     rank = int(os.environ["SLURM_PROCID"])
     variables = {name: value for name, value in os.environ.items() if name.startswith(("SLURM", "SISYPHUS_"))}
     warnings, reports = os.dup(sys.stdin.fileno()), os.dup(sys.stdout.fileno())

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 
 from sisyphus import global_settings as gs
 from sisyphus.engine import EngineBase
-from sisyphus.errors import describe
+from sisyphus.errors import describe_briefly
 from sisyphus.graph import creators, graph
 from sisyphus.job import Job
 from sisyphus.job_path import AbstractPath
@@ -94,7 +94,7 @@ class Survey:
     def fail(self, job: Job, error: Exception) -> None:
         """Give up on a job whose code raised in the manager, or that the engine refused."""
         self._given_up.add(job)
-        self._set(job, JobStatus(State.ERROR, message=describe(error, gs.BASE_DIR)))
+        self._set(job, JobStatus(State.ERROR, message=describe_briefly(error, gs.BASE_DIR)))
 
     def _discover(self, consumer: Consumer, paths: Iterable[AbstractPath]) -> None:
         """Start to follow the paths that a consumer needs, and all unfinished jobs behind them."""

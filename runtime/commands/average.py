@@ -18,9 +18,9 @@ log = logging.getLogger(__name__)
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", nargs="*", metavar="CHECKPOINT", help="the files to average")
     parser.add_argument("--checkpoints", nargs="+", default=[], metavar="NAME", help="several, or joined into one")
-    parser.add_argument("--separator", default=",", help="what joins them (default: a comma)")
-    parser.add_argument("--prefix", default="", help="is put before each name")
-    parser.add_argument("--postfix", default="", help="is put after each name")
+    parser.add_argument("--separator", type=str, default=",", help="what joins them (default: a comma)")
+    parser.add_argument("--prefix", type=str, default="", help="is put before each name")
+    parser.add_argument("--postfix", type=str, default="", help="is put after each name")
     parser.add_argument(
         "--output_path",
         "--output-path",

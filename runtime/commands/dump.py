@@ -9,6 +9,7 @@ Numbers that JSON lacks are printed as the strings "nan", "inf" and "-inf".
 
 import argparse
 import json
+import os
 import sys
 from typing import Any
 
@@ -29,6 +30,8 @@ def main(arguments: argparse.Namespace) -> int:
     from runtime.data.views import open_view
     from runtime.formats.corpora.entries import ReadOptions
 
+    if arguments.audio_root and not os.path.isdir(arguments.audio_root):
+        raise MeropeError(f"--audio-root names {arguments.audio_root}, which is no folder")
     options = ReadOptions(audio_root=arguments.audio_root, columns=dict(map(_parse_column, arguments.column)))
     view = open_view(arguments.file, options, arguments.check)
     for record in [view.summary()] if arguments.stats else view.records():

@@ -34,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "merope run [--check] CONFIG... [++key value]..."
     parser.add_argument("--check", action="store_true", help="try a few steps on generated data, and keep no file")
     # argparse would take a value such as -1e-3 for an option.
-    parser.add_argument("words", nargs=argparse.REMAINDER, metavar="CONFIG", help="files, and overrides")
+    parser.add_argument("words", type=str, nargs=argparse.REMAINDER, metavar="CONFIG", help="files, and overrides")
     parser.set_defaults(parser=parser)
 
 

@@ -1,6 +1,7 @@
 """Outputs appear by rename, so that a reader sees the old file or the whole new one."""
 
 import contextlib
+import errno
 import gzip
 import json
 import os
@@ -21,7 +22,7 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
             with open(Path(scratch, target.name), "rb") as written, open(target, "ab") as stream:
                 shutil.copyfileobj(written, stream)
         return
-    target.parent.mkdir(parents=True, exist_ok=True)
+    _prepare(target)
     partial = target.with_name(f".partial-{secrets.token_hex(4)}-{target.name}")
     try:
         yield partial
@@ -29,6 +30,10 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
             with open(partial, "rb") as written:
                 os.fsync(written.fileno())
         os.replace(partial, target)
+    except OSError as error:
+        if str(error.filename) == str(partial):  # a name that the user has never seen
+            error.filename = str(target)
+        raise
     finally:
         partial.unlink(missing_ok=True)
 
@@ -36,6 +41,15 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
 def _is_stream(path: Path) -> bool:
     """Such as /dev/stdout, which a rename would replace."""
     return path.is_fifo() or path.is_char_device() or path.parent in (Path("/dev"), Path("/dev/fd"))
+
+
+def _prepare(target: Path) -> None:
+    if target.is_dir() and not target.is_symlink():
+        raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), str(target))
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+    except FileExistsError as error:
+        raise NotADirectoryError(errno.ENOTDIR, os.strerror(errno.ENOTDIR), error.filename) from None
 
 
 def remove_partial_files(folder: Path, pattern: str) -> None:

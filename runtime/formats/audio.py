@@ -76,6 +76,8 @@ def _open(audio: str) -> Iterator[soundfile.SoundFile]:
 
 
 def _explain(audio: str, error: Exception) -> str:
+    if os.path.isdir(audio):
+        return "it is a folder. Name the files in it."
     if not os.path.isfile(file_of(audio)):
         return "there is no such file."
     if b"embedded-shorten" in _first_bytes(audio):

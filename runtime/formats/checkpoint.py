@@ -32,7 +32,8 @@ def read_torch_file(path: str | os.PathLike[str], *, mmap: bool = False) -> dict
             "when loaded. If you trust the file, load it with torch yourself and save its state dict."
         ) from error
     except Exception as error:  # what a damaged file raises depends on where the damage is
-        raise DataError(f"{path} is damaged or is no checkpoint: {str(error).partition('. ')[0]}") from error
+        detail = f": {str(error).partition('. ')[0]}" if isinstance(error, RuntimeError | OSError) else ""
+        raise DataError(f"{path} is damaged or is no checkpoint{detail}") from error
     if not isinstance(content, dict):
         raise DataError(f"{path} holds a {type(content).__name__}, where a checkpoint holds a dict")
     if content.get(_VERSION_KEY, 0) > FORMAT_VERSION:
