@@ -49,7 +49,7 @@ def main(argv: list[str] | None = None) -> int:
         try:
             return _run(sys.argv[1:] if argv is None else argv)
         finally:
-            sys.stdout.flush()  # at exit, it would be too late to handle a closed pipe
+            print(end="", flush=True)  # at exit, it would be too late to handle a closed pipe
     except BrokenPipeError:  # as in `merope dump FILE | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0

@@ -57,7 +57,7 @@ def main(argv: list[str] | None = None) -> int:
         try:
             return _run(argv)
         finally:
-            sys.stdout.flush()  # at exit, it would be too late to handle a closed pipe
+            print(end="", flush=True)  # at exit, it would be too late to handle a closed pipe
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:  # as in `sis status | head`

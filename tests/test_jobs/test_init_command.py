@@ -48,5 +48,5 @@ def test_a_failed_write_leaves_no_fragment(number, message, tmp_path, monkeypatc
 
     monkeypatch.setattr(pathlib.Path, "write_bytes", refuse)
     assert main(["init", str(tmp_path)]) == 1
-    [line] = capsys.readouterr().err.splitlines()
-    assert message in line and list(tmp_path.iterdir()) == []
+    text = capsys.readouterr().err
+    assert message in text and "Traceback" not in text and list(tmp_path.iterdir()) == []
