@@ -32,7 +32,7 @@ gpu: install  ## test and time the kernels on a GPU
 	$(BIN)/python benchmarks/lstm.py --no-cpu steps=20
 
 .venv/installed: pyproject.toml setup.py constraints.txt
-	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip --version >/dev/null 2>&1 || $(PYTHON) -m venv .venv
 	$(INSTALL) --editable .
 	touch $@
 

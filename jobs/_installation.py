@@ -1,9 +1,8 @@
 """Faults of the installation that jobs can notice while the graph is built."""
 
-import functools
 import logging
-import os
 from collections.abc import Mapping
+from pathlib import Path
 
 import sisyphus
 from runtime.specs import HuggingFace, PretrainedCtc
@@ -12,6 +11,8 @@ from runtime.specs._extras import install_command, is_installed
 from sisyphus import gs
 
 log = logging.getLogger(__name__)
+
+_warned_of: set[str] = set()
 
 
 def missing_extras(own: str, arguments: Mapping[str, object]) -> list[str]:
@@ -34,16 +35,17 @@ def extra_advice(job_class: str, extra: str) -> str:
     return f'{job_class} needs the extra "{extra}". Run `{install_command(extra)}`, then start the manager again.'
 
 
-@functools.cache
 def warn_of_extra(job_class: str, extra: str) -> None:
-    log.warning(f"Warning: {extra_advice(job_class, extra)}")
+    if extra not in _warned_of:
+        _warned_of.add(extra)
+        log.warning(f"Warning: {extra_advice(job_class, extra)}")
 
 
 def warn_of_overwritten_sisyphus() -> None:
     """RWTH's package replaces the command `sis` too, so that nothing in our `sisyphus` gets to notice."""
-    beside_us = os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(__file__))), "sisyphus")
-    if not hasattr(sisyphus, "IMPLEMENTATION") and sisyphus.__path__[0] == beside_us:
+    folder = sisyphus.__path__[0]
+    if not hasattr(sisyphus, "IMPLEMENTATION") and any(Path(folder).parent.glob("merope-*.dist-info")):
         log.warning(
-            f"Warning: RWTH's Sisyphus is installed over Merope's in {beside_us}. To get Merope's `sis` back, "
+            f"Warning: RWTH's Sisyphus is installed over Merope's in {folder}. To get Merope's `sis` back, "
             "run `pip uninstall sisyphus merope`, then install Merope again."
         )

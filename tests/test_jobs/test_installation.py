@@ -1,9 +1,10 @@
-"""What jobs say about missing extras, and about the site's resources."""
+"""What jobs say about missing extras, a foreign `sisyphus` and the site's resources."""
 
 import re
 import shlex
 import sys
 import tomllib
+import types
 
 import pytest
 
@@ -48,6 +49,15 @@ def test_a_job_without_its_extra_is_named_at_once_and_never_submitted(tmp_path):
     advice = f'ImportCtcModel needs the extra "hf". Run `{_extras.install_command("hf")}`'
     assert f"Warning: {advice}" in text.splitlines()[0] and f"cannot start: {advice}" in text
     assert setup.events() == ["start other", "end other"] and not (setup.path / "work/jobs").exists()
+
+
+def test_a_foreign_sisyphus_is_named_only_where_merope_is_installed(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(_installation, "sisyphus", types.SimpleNamespace(__path__=[str(tmp_path / "sisyphus")]))
+    _installation.warn_of_overwritten_sisyphus()
+    assert caplog.messages == []
+    (tmp_path / "merope-1.dist-info").mkdir()
+    _installation.warn_of_overwritten_sisyphus()
+    assert "pip uninstall sisyphus merope" in caplog.text
 
 
 def test_mistakes_in_resources(monkeypatch, caplog):
