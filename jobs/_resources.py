@@ -36,4 +36,5 @@ def _warn_of_typos(entries: tuple[tuple[str, tuple[str, ...]], ...], base: type)
 
 
 def _subclass_names(base: type) -> set[str]:
-    return {name for subclass in base.__subclasses__() for name in (subclass.__name__, *_subclass_names(subclass))}
+    subclasses: list[type] = base.__subclasses__()
+    return {name for subclass in subclasses for name in (subclass.__name__, *_subclass_names(subclass))}

@@ -20,7 +20,7 @@ def new_parser(name: str, command: Callable[..., Any]) -> Parser:
 
 
 class _ShowVersion(argparse.Action):
-    def __call__(self, parser: argparse.ArgumentParser, *_: Any) -> None:  # type: ignore[override]
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any) -> None:
         from importlib import metadata  # slow, so only when needed
 
         try:

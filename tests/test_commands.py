@@ -128,6 +128,13 @@ def test_a_useless_input_is_named_in_one_line(command, files, capsys):
     assert "is empty. Is a shell variable not set?" in capsys.readouterr().err
 
 
+def test_a_mistake_in_a_config_shows_its_line(files, tmp_path, capsys):
+    (tmp_path / "misspelt.py").write_text("task = 'nop'\nlog = nothing\n")
+    assert call("merope run misspelt.py") == 2
+    message = "misspelt.py, line 2: NameError: name 'nothing' is not defined\n    log = nothing\n"
+    assert capsys.readouterr().err == f"merope: error: {message}"
+
+
 @pytest.mark.parametrize(
     ("output", "message"),
     [(".", ".: Is a directory"), ("folder", "folder: Is a directory"), ("empty/below", "empty: Not a directory")],

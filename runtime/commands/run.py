@@ -17,6 +17,7 @@ import signal
 import sys
 import traceback
 from collections.abc import Sequence
+from typing import Any
 
 from runtime import __version__, logs
 from runtime.config import rehearsal
@@ -47,13 +48,26 @@ def main(arguments: argparse.Namespace) -> None:
         arguments.parser.error("name at least one config file")
     try:
         with logs.held_back() as notes:
-            config = load_config(files, overrides)
+            config = _load(files, overrides)
         _open_log(config, ["merope", "run", *["--check"] * arguments.check, *arguments.words], notes)
         _run(config, arguments.check or options.check)
     except ModuleNotFoundError as error:  # in a module that the config imports
         if error.name != "returnn":
             raise
         raise MeropeError(f"{_importer(error)}: {IMPORT_ADVICE}") from None
+
+
+def _load(files: list[str], overrides: Any) -> Config:
+    """What a line of a config itself raises needs no traceback."""
+    try:
+        return load_config(files, overrides)
+    except Exception as error:
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        if frame.filename not in files:
+            raise
+        raise MeropeError(
+            f"{frame.filename}, line {frame.lineno}: {type(error).__name__}: {error}\n    {frame.line}"
+        ) from None
 
 
 def _run(config: Config, check: bool) -> None:
