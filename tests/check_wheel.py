@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import ROOT
-from tests.test_jobs.pipeline import EXPERIMENT, GREEDY, report_rows
+from tests.test_jobs.pipeline import GREEDY, report_rows, write_experiment
 
 PACKAGES = ("sisyphus", "jobs", "runtime")
 TEMPLATE = ("recipe", "setups", "settings.py")
@@ -95,9 +95,8 @@ def test_the_command_for_an_extra_has_its_requirements(environment, tmp_path):
 
 
 def test_an_experiment_runs_to_its_report(environment, setup, tones):
-    text = EXPERIMENT.format(train=str(tones.train), dev=str(tones.dev), training="", rest=GREEDY)
-    (setup / "setups/tones.py").write_text(text)
-    run(environment / "bin/sis", "manager", "-r", "setups/tones.py", cwd=setup)
+    write_experiment(setup, tones, GREEDY)
+    run(environment / "bin/sis", "manager", "-r", "experiment.py", cwd=setup)
     [row] = report_rows(setup)
     assert row["wer"] < 50
     assert "greedy" in (setup / "output/tones/report.html").read_text()
