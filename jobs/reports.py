@@ -1,15 +1,29 @@
 """The report of an experiment."""
 
+import itertools
+import json
+import os
 from collections.abc import Mapping, Sequence
+from typing import Any, Self, TypeVar
 
 from jobs._base import RuntimeJob
+from jobs._config import write_text
+from jobs._graph import upstream_jobs
+from jobs._lineage import describe_job
+from jobs.recognition import Recog, TakeBest
+from jobs.scoring import Score
+from jobs.training import Train
+from jobs.tuning import ScaleTuning
 from runtime.specs import ReportRow, ReportTuning
-from runtime.specs._types import File
+from runtime.specs._types import Count, File
 from runtime.specs.configs.scoring import ReportConfig
+from sisyphus import Job
+
+_J = TypeVar("_J", bound=Job)
 
 
 class Report(RuntimeJob, kind="report/1"):
-    """One self-contained page, and the same figures as JSON. Register `out_dir`, which holds both, as an output."""
+    """One self-contained page, its table in other formats, and JSON. Register `out_dir`, which holds them all."""
 
     name: str
     rows: Sequence[ReportRow]
@@ -19,13 +33,54 @@ class Report(RuntimeJob, kind="report/1"):
     description: str = ""
     credit: str = ""
     """Who made the corpus, and under which licence."""
+    baseline: str | None = None
+    """The system that the others are tested against. By default the first."""
+    worst_utterances: Count = 10
+    """How many to show for each test set."""
 
     mini_task = True
+
+    @classmethod
+    def from_results(
+        cls,
+        name: str,
+        results: Mapping[str, Mapping[str, tuple[Recog | TakeBest, Score]]],
+        *,
+        audio: bool = True,
+        **options: Any,
+    ) -> Self:
+        """A row for each system and test set in `results`, with the trainings and tunings that are found behind them.
+
+        `audio=False` keeps the recordings out of the page. `options` are the arguments from `description` on.
+        """
+        rows = []
+        first_users: dict[Job, str] = {}
+        for system, tests in results.items():
+            for test_set, (search, score) in tests.items():
+                stats, corpus = (
+                    (search.out_stats, search.corpus) if isinstance(search, Recog) else (None, score.references)
+                )
+                row = ReportRow(system=system, test_set=test_set, score=score.out_score, stats=stats)
+                rows.append(row.replace(corpus=corpus) if audio else row)
+                for job in upstream_jobs(score):
+                    first_users.setdefault(job, system)
+        trainings = {label: job.out_learning_rates for label, job in _labelled(Train, first_users).items()}
+        tunings = {
+            label: ReportTuning(plot=job.out_plot, scales=job.out_real_scales)
+            for label, job in _labelled(ScaleTuning, first_users).items()
+        }
+        return cls(name, rows, trainings, tunings, **options)
 
     def declare(self) -> None:
         self.out_dir = self.output_path("report", directory=True)
         self.out_html = self.output_path("report/report.html")
         self.out_results = self.output_path("report/results.json")
+        self.out_tables = {kind: self.output_path(f"report/table.{kind}") for kind in ("md", "tex", "csv", "txt")}
+        self._lineage = self.output_path("lineage.json")
+        # A worker cannot see the graph. Ids, unlike jobs or paths, do not make the report wait for a removed folder.
+        behind = [_jobs_behind(row) for row in self.rows]
+        self._ids_by_row = [[job.job_id() for job in jobs] for jobs in behind]
+        self._aliases = {job.job_id(): _alias(job) for jobs in behind for job in jobs}
         self.config()  # checks the arguments
 
     def config(self) -> ReportConfig:
@@ -36,5 +91,45 @@ class Report(RuntimeJob, kind="report/1"):
             tunings=self.tunings or {},
             description=self.description,
             credit=self.credit,
+            baseline=self.baseline,
+            worst_utterances=self.worst_utterances,
+            lineage=self._lineage,
             output_dir=self.out_dir.get_path(),
         )
+
+    def run(self) -> None:
+        jobs = {job_id: {"alias": alias, **describe_job(job_id)} for job_id, alias in self._aliases.items()}
+        rows = [
+            {"system": row.system, "test_set": row.test_set, "jobs": ids}
+            for row, ids in zip(self.rows, self._ids_by_row, strict=True)
+        ]
+        write_text(self._lineage, json.dumps({"version": 1, "rows": rows, "jobs": jobs}, indent=1) + "\n")
+        super().run()
+
+    def final_message(self) -> str | None:
+        table = self.out_tables["txt"].get_path()
+        if not os.path.exists(table):
+            return None
+        with open(table, encoding="utf-8") as file:
+            return file.read()
+
+
+def _alias(job: Job) -> str | None:
+    return min(job.get_aliases() or (), default=None)
+
+
+def _jobs_behind(row: ReportRow) -> list[Job]:
+    """The job that scored the row comes last."""
+    scorer = getattr(row.score, "creator", None)
+    return [*upstream_jobs(scorer), scorer] if scorer else []
+
+
+def _labelled(kind: type[_J], first_users: Mapping[Job, str]) -> dict[str, _J]:
+    """The jobs of one class, each under its alias or else the first system that needs it. Repeats are numbered."""
+    found: dict[str, _J] = {}
+    for job, system in first_users.items():
+        if isinstance(job, kind):
+            name = _alias(job) or system
+            labels = itertools.chain([name], (f"{name} ({number})" for number in itertools.count(2)))
+            found[next(label for label in labels if label not in found)] = job
+    return found

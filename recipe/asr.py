@@ -18,7 +18,6 @@ from jobs import (
     Score,
     TakeBest,
     Train,
-    upstream_jobs,
 )
 from recipe.corpora import Data
 from runtime.specs import (
@@ -28,8 +27,6 @@ from runtime.specs import (
     Normalization,
     Preload,
     Ref,
-    ReportRow,
-    ReportTuning,
     Search,
     SpecError,
     TrainedModel,
@@ -116,19 +113,9 @@ def rescore(
     return {name: (job, Score(job.out_best, data.tests[name], normalization)) for name, job in passes.items()}
 
 
-def report(name: str, results: Mapping[str, Results], data: Data | None = None) -> Report:
-    """Make `output/<name>/` a target: a row for each system and test set, and the trainings and tunings behind them."""
-    rows, trainings, tunings = [], {}, {}
-    for system, tests in results.items():
-        for test_set, (recog, score) in tests.items():
-            stats = recog.out_stats if isinstance(recog, Recog) else None
-            rows.append(ReportRow(system=system, test_set=test_set, score=score.out_score, stats=stats))
-            for job in upstream_jobs(score):
-                if isinstance(job, Train):
-                    trainings[min(job.get_aliases() or [system])] = job.out_learning_rates
-                if isinstance(job, ScaleTuning):
-                    tunings[system] = ReportTuning(plot=job.out_plot, scales=job.out_real_scales)
-    description, credit = (data.description, data.credit) if data else ("", "")
-    page = Report(name, rows, trainings, tunings, description, credit)
+def report(name: str, results: Mapping[str, Results], data: Data | None = None, **options: Any) -> Report:
+    """Make `output/<name>/` a target. `options` are those of `Report.from_results`, such as `baseline` and `audio`."""
+    about: dict[str, Any] = {"description": data.description, "credit": data.credit} if data else {}
+    page = Report.from_results(name, results, **about | options)
     tk.register_output(name, page.out_dir)
     return page

@@ -40,4 +40,4 @@ def py() -> None:
     run = asr.train("transducer", MODEL, data, TRAINING)
     best = asr.best_by_wer([run.average(best=4), run.last()], data.dev)
     results = {"transducer": asr.recognize(best, data.tests, BeamSearch(size=8), corpora.TIMIT_39_PHONES)}
-    asr.report("timit", results, data)
+    asr.report("timit", results, data, audio=False)  # the licence forbids passing the recordings on

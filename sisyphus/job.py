@@ -79,6 +79,10 @@ class Job(metaclass=JobSingleton):
         """A few words for the manager to show while the job runs."""
         return None
 
+    def final_message(self) -> str | None:
+        """Text for the manager to print when it ends, if an output of this job is registered and ready."""
+        return None
+
     # Declaring inputs and outputs
 
     def output_path(self, filename: str, directory: bool = False, cached: bool = False) -> Path:

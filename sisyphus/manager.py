@@ -24,7 +24,7 @@ from sisyphus.state import FAILED, STARTABLE, State
 from sisyphus.status import JobStatus
 from sisyphus.submitter import Submitter
 from sisyphus.survey import Survey
-from sisyphus.targets import Target
+from sisyphus.targets import OutputLink, Target
 
 log = logging.getLogger(__name__)
 
@@ -101,6 +101,20 @@ class Manager:
     def drift(self) -> list[str]:
         """Edits to the code of finished jobs."""
         return [messages.drift(edit) for edit in find_drift(self._jobs)]
+
+    def final_messages(self) -> list[str]:
+        """What the jobs behind the finished outputs have to show, each once."""
+        ready = [
+            each for each in graph.targets if isinstance(each, OutputLink) and each not in self.survey.open_targets
+        ]
+        texts = []
+        for job in dict.fromkeys(target.path.creator for target in ready if target.path.creator):
+            try:
+                if text := job.final_message():
+                    texts.append(messages.without_controls(text))
+            except Exception as error:
+                log.warning(f"Warning: the final message of {job.job_id()} failed: {describe(error, gs.BASE_DIR)}")
+        return texts
 
     def _has_failed(self, status: JobStatus) -> bool:
         """A continuable task always ends without a marker. That is no failure if it gave the targets what they need."""

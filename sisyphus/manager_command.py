@@ -167,6 +167,9 @@ def _ask(question: str) -> bool:
 
 
 def _conclude(manager: Manager, inputs_expected: bool) -> int:
+    for text in manager.final_messages():
+        encoding = sys.stdout.encoding
+        print("", text.strip("\n").encode(encoding, "backslashreplace").decode(encoding), "", sep="\n", flush=True)
     survey, failures, damage = manager.survey, manager.failures(), manager.damage()
     if not (failures or damage or survey.open_targets):
         log.info(f"All done. The results are in {gs.OUTPUT_DIR}/.")

@@ -1,6 +1,7 @@
 """How jobs, failures and obstacles are put into words."""
 
 import os
+import re
 import shlex
 
 from sisyphus import global_settings as gs
@@ -88,6 +89,11 @@ def drift(edit: Drift) -> str:
     more = f" and {len(edit.jobs) - 1} more jobs" if len(edit.jobs) > 1 else ""
     command = shlex.join(["sis", "why", edit.jobs[0].rpartition("/")[2], *config_manager.loaded])
     return f"Drift: {edit.file} was edited after {edit.jobs[0]}{more} ran, which reruns nothing. See `{command}`."
+
+
+def without_controls(text: str) -> str:
+    """With the characters that would steer a terminal spelled out. Line breaks and tabs stay."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda match: ascii(match[0])[1:-1], text)
 
 
 def abridged(lines: list[str], limit: int = 20) -> list[str]:

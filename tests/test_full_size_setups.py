@@ -53,12 +53,14 @@ def test_librispeech(tmp_path):
     ]
     assert read_best(report / rows[-1]["references"])["107-7-0001"] == "IT'S A HAT"
     assert "librispeech/lm" in (report / "report.html").read_text()
+    assert "<audio" in (report / "report.html").read_text()
 
 
 def test_timit(tmp_path):
     report, rows = run_setup(tmp_path, TIMIT, TIMIT_PATH=write_timit(tmp_path))
     assert [(row["test_set"], row["words"]) for row in rows] == [("dev", 60), ("core-test", 60)]  # 61 less the q
     references = read_best(report / rows[1]["references"])
+    assert "<audio" not in (report / "report.html").read_text()
     assert {tag.split("_")[0] for tag in references} == {"felc0"}
     assert len(set(" ".join(references.values()).split())) == 39
 

@@ -1,1 +1,1 @@
-"""The report of an experiment: one page that needs no other file, and its figures as JSON."""
+"""The report of an experiment: one page that needs no other file, its table in other formats, and JSON."""

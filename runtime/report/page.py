@@ -1,21 +1,24 @@
-"""Fills in the page of a report. Every name goes through the template's escaping, and every image is inlined."""
+"""Fills in the page of a report. Every name goes through the templates' escaping, and every medium is inlined."""
 
 import base64
 import json
-from collections.abc import Sequence
 from pathlib import Path
 
 import jinja2
 
 from runtime import __version__
 from runtime.formats.learning_rates import read_learning_rates
+from runtime.formats.nist import UNKNOWN_SPEAKER
 from runtime.formats.text import read_text
+from runtime.report.clips import make_clips
 from runtime.report.curves import colours, draw_charts
-from runtime.report.results import Result
+from runtime.report.lineage import Lineage
+from runtime.report.table import Table, format_factor
+from runtime.report.worst import worst_examples
 from runtime.specs.configs.scoring import ReportConfig
 
 
-def render_page(config: ReportConfig, results: Sequence[Result]) -> str:
+def render_page(config: ReportConfig, table: Table, lineage: Lineage) -> str:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -23,28 +26,36 @@ def render_page(config: ReportConfig, results: Sequence[Result]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["data_url"] = _data_url
+    environment.filters.update(data_url=_data_url, duration=_duration, factor=format_factor, counted=_counted)
+    examples = {name: worst_examples(results, config.worst_utterances) for name, results in table.test_sets.items()}
+    corpora = {result.test_set: result.corpus for result in table.results if result.corpus}
     return environment.get_template("report.html").render(
         config=config,
         version=__version__,
-        test_sets=_by_test_set(results),
-        has_speed=any(result.figures["real_time_factor"] is not None for result in results),
-        widest=max(result.figures["wer_interval"][1] for result in results) or 1,
+        table=table,
+        lineage=lineage,
         training_colours=colours(config.trainings),
         charts=draw_charts({name: read_learning_rates(file) for name, file in config.trainings.items()}),
         tunings={
             name: {"plot": Path(tuning.plot).read_bytes(), "scales": json.loads(read_text(tuning.scales))}
             for name, tuning in config.tunings.items()
         },
+        examples={name: found for name, found in examples.items() if found},
+        clips=make_clips({name: (file, [each.tag for each in examples[name]]) for name, file in corpora.items()}),
+        unknown_speaker=UNKNOWN_SPEAKER,
     )
-
-
-def _by_test_set(results: Sequence[Result]) -> dict[str, list[Result]]:
-    groups: dict[str, list[Result]] = {}
-    for result in results:
-        groups.setdefault(result.test_set, []).append(result)
-    return groups
 
 
 def _data_url(content: bytes, media_type: str) -> str:
     return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
+
+
+def _duration(seconds: float) -> str:
+    value, unit = (
+        (seconds, "s") if seconds < 100 else (seconds / 60, "min") if seconds < 6000 else (seconds / 3600, "h")
+    )
+    return f"{value:,.{int(value < 10)}f} {unit}"
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

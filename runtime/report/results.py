@@ -3,18 +3,20 @@
 import json
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from runtime.formats.atomic import write_json
-from runtime.formats.text import read_text
+from runtime.formats.text import FilePath, read_text
+from runtime.report.lineage import Lineage
 from runtime.scoring.outputs import write_best_files
-from runtime.scoring.results import ScoredUtterance, read_score, totals, wer_interval
+from runtime.scoring.results import ScoredUtterance, compare, read_score, totals, wer_interval
 from runtime.specs.scoring import ReportRow
 
 FORMAT = "merope-results"
 VERSION = 1
+SIGNIFICANCE_LEVEL = 0.05
 _SPEED_KEYS = ("audio_seconds", "compute_seconds", "real_time_factor")
 
 
@@ -24,17 +26,45 @@ class Result:
     test_set: str
     utterances: Sequence[ScoredUtterance]
     figures: dict[str, Any]  # as in results.json
+    corpus: FilePath | None
+    comparison: dict[str, Any] | None = None  # with the baseline, as in results.json
+
+    @property
+    def is_significant(self) -> bool:
+        return self.comparison is not None and self.comparison["p_value"] < SIGNIFICANCE_LEVEL
 
 
-def load_result(row: ReportRow) -> Result:
+def load_results(rows: Sequence[ReportRow], baseline: str) -> list[Result]:
+    results = [_load(row) for row in rows]
+    baselines = {result.test_set: result for result in results if result.system == baseline}
+    return [replace(result, comparison=_compare(baselines.get(result.test_set), result)) for result in results]
+
+
+def by_test_set(results: Sequence[Result]) -> dict[str, list[Result]]:
+    groups: dict[str, list[Result]] = {}
+    for result in results:
+        groups.setdefault(result.test_set, []).append(result)
+    return groups
+
+
+def _load(row: ReportRow) -> Result:
     utterances = read_score(row.score)
     stats = json.loads(read_text(row.stats)) if row.stats else {}
     speed = {key: stats.get(key) for key in _SPEED_KEYS}
     figures = {**totals(utterances), "wer_interval": wer_interval(utterances), **speed}
-    return Result(row.system, row.test_set, utterances, figures)
+    return Result(row.system, row.test_set, utterances, figures, row.corpus)
 
 
-def write_results(folder: Path, name: str, results: Sequence[Result]) -> None:
+def _compare(baseline: Result | None, result: Result) -> dict[str, Any] | None:
+    """A paired test needs the same utterances on both sides."""
+    if baseline is None or baseline is result:
+        return None
+    if {each.tag for each in baseline.utterances} != {each.tag for each in result.utterances}:
+        return None
+    return {"baseline": baseline.system, **compare(baseline.utterances, result.utterances)}
+
+
+def write_results(folder: Path, name: str, results: Sequence[Result], lineage: Lineage) -> None:
     """Write `results.json` and the 1-best files that it names, so that the folder can be copied as a whole."""
     rows = []
     for number, result in enumerate(results, start=1):
@@ -46,8 +76,11 @@ def write_results(folder: Path, name: str, results: Sequence[Result]) -> None:
                 "system": result.system,
                 "test_set": result.test_set,
                 **result.figures,
+                "comparison": result.comparison,
+                "jobs": lineage.ids_behind(result.system, result.test_set),
                 "hypotheses": hypotheses.relative_to(folder).as_posix(),
                 "references": references.relative_to(folder).as_posix(),
             }
         )
-    write_json(folder / "results.json", {"format": FORMAT, "version": VERSION, "name": name, "rows": rows})
+    content = {"format": FORMAT, "version": VERSION, "name": name, "rows": rows, "jobs": lineage.jobs}
+    write_json(folder / "results.json", content)

@@ -33,6 +33,8 @@ class ReportRow(Spec, kind="report-row/1"):
     """`Score.out_score`."""
     stats: File | None = None
     """`Recog.out_stats`, for the real-time factor."""
+    corpus: File | None = None
+    """The corpus that was recognised. With it, the page holds the audio of the worst utterances."""
 
 
 class ReportTuning(Spec, kind="report-tuning/1"):

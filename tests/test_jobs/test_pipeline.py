@@ -48,6 +48,14 @@ def test_the_report_has_a_low_wer_and_its_transcripts(setup):
     assert "tones/ctc" in (report / "report.html").read_text()
 
 
+def test_the_report_knows_every_job_behind_it(setup):
+    results = json.loads(setup.read("output/tones/results.json"))
+    assert set(results["rows"][0]["jobs"]) == {f"jobs/{name}" for name in folders(setup) if "Report" not in name}
+    assert all(job["versions"]["torch"] == torch.__version__ for job in results["jobs"].values())
+    restarted = [job["alias"] for job in results["jobs"].values() if not job["compute"]["complete"]]
+    assert "tones/ctc" in restarted
+
+
 def test_the_killed_training_equals_its_config_run_by_hand(setup, tmp_path):
     output = (setup.path / "alias/tones/ctc/output").resolve()
     config = (output / "config.py").read_text().replace(str(output), str(tmp_path))
@@ -73,7 +81,9 @@ def test_provenance_holds_what_the_id_does_not(setup):
 
 
 def test_a_second_run_starts_no_job(setup):
-    assert "running" not in setup.run("experiment.py")
+    text = setup.run("experiment.py")
+    assert "running" not in text
+    assert text.count(setup.read("output/tones/table.txt")) == 1
 
 
 def test_another_beam_size_reruns_only_the_search(setup, tones, tmp_path):

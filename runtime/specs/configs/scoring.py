@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Mapping, Sequence
 
-from runtime.specs._types import File, SpecError
+from runtime.specs._types import Count, File, SpecError
 from runtime.specs.configs import Config
 from runtime.specs.scoring import Normalization, ReportRow, ReportTuning
 
@@ -23,6 +23,12 @@ class ReportConfig(Config, task="report"):
     tunings: Mapping[str, ReportTuning] = dataclasses.field(default_factory=dict)
     description: str = ""
     credit: str = ""
+    baseline: str | None = None
+    """The system that the others are tested against. By default the first."""
+    worst_utterances: Count = 10
+    """How many to show for each test set."""
+    lineage: File | None = None
+    """The jobs behind each row, as the job Report records them."""
     output_dir: File
 
     def validate(self) -> None:
@@ -32,3 +38,6 @@ class ReportConfig(Config, task="report"):
         for system, test_set in cells:
             if cells.count((system, test_set)) > 1:
                 raise SpecError(f"The report {self.name!r} has {system!r} on {test_set!r} twice. Rename one of them.")
+        systems = list(dict.fromkeys(row.system for row in self.rows))
+        if self.baseline is not None and self.baseline not in systems:
+            raise SpecError(f"The baseline {self.baseline!r} is no system of the report {self.name!r}: {systems}")
