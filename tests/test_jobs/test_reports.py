@@ -37,7 +37,9 @@ def test_a_report_knows_distant_jobs_without_waiting_for_them():
     score = Score(recog.out_best, data.dev)
     report = Report.from_results("r", {"s": {"dev": (recog, score)}})
     [ids] = pickle.loads(pickle.dumps(report))._ids_by_row
-    assert ids[-1] == score.job_id() and any("InitModel" in each for each in ids)
+    chain = [each for each in ids if not each.startswith(("jobs/corpus/", "jobs/text/"))]
+    assert [each.split("/")[2].split(".")[0] for each in chain] == ["InitModel", "Train", "Recog", "Score"]
+    assert ids.index(data.dev.creator.job_id()) < ids.index(chain[1])
     assert not any(isinstance(path.creator, InitModel) for path in report._sis_inputs)
 
 
