@@ -34,6 +34,7 @@ _COMMANDS = {
     "why": "sisyphus.inspection.commands.why:main",
     "log": "sisyphus.inspection.commands.log:main",
     "clean": "sisyphus.inspection.commands.clean:main",
+    "web": "sisyphus.web.command:main",
     "console": "sisyphus.console:main",
     "shortcut": "sisyphus.inspection.commands.shortcut:main",
     "worker": "sisyphus.worker:main",

@@ -13,6 +13,7 @@ from sisyphus.machine import host_name
 
 # Closing any descriptor of a file drops the process's lock on it, so a file that we hold is never opened again.
 _held: "dict[str, Lock]" = {}
+os.register_at_fork(after_in_child=_held.clear)
 
 
 class Lock:

@@ -38,12 +38,19 @@ class Manager:
 
     Args:
         confirm: Asked before each submission. A job that it refuses is left alone.
+        when_idle: Called before each wait for news.
     """
 
-    def __init__(self, engine: EngineBase, confirm: Callable[[Job], bool] | None = None) -> None:
+    def __init__(
+        self,
+        engine: EngineBase,
+        confirm: Callable[[Job], bool] | None = None,
+        when_idle: Callable[[], None] = lambda: None,
+    ) -> None:
         self.engine = engine
         self.survey = Survey(engine)
         self._confirm = confirm
+        self._when_idle = when_idle
         self._submitter = Submitter(engine)
         self._aliases = AliasLinker()
         self._cleaner = concurrent.futures.ThreadPoolExecutor(1)  # deleting a large work folder takes long
@@ -218,6 +225,7 @@ class Manager:
     # Waiting
 
     def _wait(self) -> None:
+        self._when_idle()
         select.select(self.engine.descriptors(), [], [], min(1.0, max(0.05, gs.WAIT_PERIOD_BETWEEN_CHECKS)))
         if time.monotonic() >= self._next_sweep:
             began = time.thread_time()

@@ -8,7 +8,7 @@ import shlex
 import signal
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from sisyphus import global_settings as gs
 from sisyphus import job_path, messages, repair
@@ -22,11 +22,12 @@ from sisyphus.manager import Manager
 from sisyphus.settings_check import check_folder
 from sisyphus.state import State
 from sisyphus.unsupported import check_settings
+from sisyphus.web.companion import Companion
+from sisyphus.web.listener import port_number
 
 log = logging.getLogger(__name__)
 
 _UNSUPPORTED_FLAGS = {
-    "http": "Run `sis status` beside the manager.",
     "ui": "The manager shows a live table on a terminal.",
     "fs": "Use the links under output/ and alias/.",
 }
@@ -51,7 +52,7 @@ def main(argv: list[str]) -> int:
     job_path.role = job_path.Role.MANAGER
     for number in (signal.SIGINT, signal.SIGTERM):  # a shell starts background commands with SIGINT ignored
         signal.signal(number, signal.default_int_handler)
-    with only_manager():
+    with only_manager(), _view(options.http) as update_view:
         config_manager.load_configs(configs)
         if not graph.targets:
             raise SisyphusError(
@@ -61,7 +62,9 @@ def main(argv: list[str]) -> int:
         engine = configured_engine()
         _prepare_folders(engine, options)
         confirm = (lambda job: _ask(f"Submit {messages.label(job)}?")) if options.interactive else None
-        return run_manager(Manager(engine, confirm), ask=not options.run)
+        manager = Manager(engine, confirm, when_idle=update_view)
+        update_view()
+        return run_manager(manager, ask=not options.run)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -85,7 +88,7 @@ def _parser() -> argparse.ArgumentParser:
     flag("--repair", help="run finished jobs again whose output is missing or whose input has changed")
     flag("--accept_inputs", help="keep the results of jobs whose input files have changed")
     flag("--ui", help=argparse.SUPPRESS)
-    parser.add_argument("--http", help=argparse.SUPPRESS)
+    parser.add_argument("--http", type=port_number, metavar="PORT", help="serve the view of `sis web` meanwhile")
     parser.add_argument("--fs", help=argparse.SUPPRESS)
     return parser
 
@@ -106,6 +109,16 @@ def only_manager() -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+@contextlib.contextmanager
+def _view(port: int | None) -> Iterator[Callable[[], None]]:
+    """Gives the function that has the view show the graph as it is by then."""
+    if port is None:
+        yield lambda: None
+    else:
+        with contextlib.closing(Companion(port)) as companion:
+            yield companion.catch_up
 
 
 def run_manager(manager: Manager, ask: bool) -> int:

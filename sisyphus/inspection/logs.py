@@ -40,13 +40,18 @@ def job_logs(folder: JobFolder) -> list[Log]:
 
 
 @contextlib.contextmanager
-def open_log(folder: JobFolder, log: Log) -> Iterator[IO[bytes]]:
+def open_entry(folder: JobFolder, name: str) -> Iterator[IO[bytes]]:
+    """A log or any other file of the job."""
     with contextlib.ExitStack() as stack:
         try:
-            file: IO[bytes] | None = stack.enter_context(open(folder.file(log.name), "rb"))
+            file: IO[bytes] | None = stack.enter_context(open(folder.file(name), "rb"))
         except FileNotFoundError:
+            if not os.path.exists(folder.file("finished.tar.gz")):
+                raise
             archive = stack.enter_context(tarfile.open(folder.file("finished.tar.gz")))
-            file = archive.extractfile(next(member for member in archive if os.path.normpath(member.name) == log.name))
+            member = next((member for member in archive if os.path.normpath(member.name) == name), None)
+            if member is None or (file := archive.extractfile(member)) is None:
+                raise
         assert file is not None
         yield file
 

@@ -14,7 +14,7 @@ from sisyphus.arguments import new_parser
 from sisyphus.errors import SisyphusError, describe
 from sisyphus.inspection.commands.common import add_configs, load_graph
 from sisyphus.inspection.folders import folder_of, job_containing
-from sisyphus.inspection.logs import Log, job_logs, open_log
+from sisyphus.inspection.logs import Log, job_logs, open_entry
 from sisyphus.inspection.lookup import JOB_HELP, find_job_id, label_of
 from sisyphus.workdir import JobFolder
 
@@ -45,7 +45,7 @@ def main(argv: list[str]) -> int:
         problem = f"has no log of {options.task}, only of {names}" if names else "has no log: no task has started"
         raise SisyphusError(f"{label_of(job_id)} {problem}.")
     for log in logs:
-        with open_log(folder, log) as file:
+        with open_entry(folder, log.name) as file:
             _print_heading(folder, log)
             _print_text(file, options.lines)
     return 0
@@ -98,7 +98,7 @@ def _follow(folder: JobFolder, options: argparse.Namespace) -> None:
         earlier_tries = sorted(log.name for log in job_logs(folder) if log.kind == "earlier")
         for log in _chosen(folder, options):
             attempt = f"{log.name} after {sum(name.startswith(log.name + '.') for name in earlier_tries)} tries"
-            with contextlib.suppress(FileNotFoundError), open_log(folder, log) as file:
+            with contextlib.suppress(FileNotFoundError), open_entry(folder, log.name) as file:
                 start = positions.get(attempt, 0)
                 if file.seek(0, os.SEEK_END) > start:
                     if shown != attempt:

@@ -8,6 +8,8 @@ from sisyphus.errors import SisyphusError
 from sisyphus.inspection import helpers
 from sisyphus.inspection.commands.common import add_configs, load_graph
 from sisyphus.inspection.removal import MODES
+from sisyphus.web.command import load_folders, show
+from sisyphus.web.listener import port_number
 
 
 def main(argv: list[str]) -> int:
@@ -18,11 +20,12 @@ def main(argv: list[str]) -> int:
       sis shortcut import_from_dir --dir ../old/work setups/digits.py
     """
     options, unknown = _parser().parse_known_args(argv)
-    if options.name == "show_jobs_in_webserver":
-        raise SisyphusError("show_jobs_in_webserver is not supported. Run `sis status`.")
     if flags := [word for word in unknown if word.startswith("-")]:
         raise SisyphusError(f"{flags[0]} is not supported. `sis shortcut {options.name} --help` lists what is.")
-    load_graph(options.configs + unknown)
+    configs = options.configs + unknown
+    if options.name == "show_jobs_in_webserver":
+        show(options.port, lambda: load_folders(options.job) if options.job else load_graph(configs))
+    load_graph(configs)
     if options.name == "clean_unused":
         cleaner.cleanup_unused(mode=options.mode)
     elif options.name == "clean_jobs":
@@ -59,7 +62,9 @@ def _parser() -> argparse.ArgumentParser:
     removing = add("remove_job_and_descendants", "remove jobs and all that depend on them", MODES, "--job Recog ")
     removing.add_argument("--job", action="append", default=[], help="text in a job's id or alias")
     removing.add_argument("--path", action="append", default=[], help="text in the location of a file")
-    shortcuts.add_parser("show_jobs_in_webserver")
+    showing = add("show_jobs_in_webserver", "as `sis web`; with --job, of saved jobs instead of a config's")
+    showing.add_argument("--port", type=port_number, help="as for `sis web`")
+    showing.add_argument("--job", action="append", default=[], help="a job's folder; may be repeated")
     return parser
 
 

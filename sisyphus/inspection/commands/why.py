@@ -48,7 +48,7 @@ def main(argv: list[str]) -> int:
     with contextlib.redirect_stdout(sys.stderr):  # the jobs' own methods may print
         overview = take_overview()
     job_id = None if name is None else find_job_id(name)
-    drift = overview.drift if job_id is None else _drift_behind(job_id)
+    drift = overview.drift if job_id is None else drift_behind(job_id)
     if options.accept:
         _accept(drift)
         return 0
@@ -58,8 +58,8 @@ def main(argv: list[str]) -> int:
     if options.json:
         print_json({"explanations": explanations, "drift": drift})
     else:
-        lines = _one_job(explanations[0], overview) if job_id else _all_jobs(explanations, len(unfinished))
-        print(*lines, *_drift_lines(drift, job_id), sep="\n")
+        lines = job_lines(explanations[0], overview) if job_id else _all_jobs(explanations, len(unfinished))
+        print(*lines, *drift_lines(drift, job_id), sep="\n")
     return 0
 
 
@@ -71,7 +71,7 @@ def _is_config(word: str) -> bool:
 # Arguments
 
 
-def _one_job(explanation: Explanation, overview: Overview) -> Iterator[str]:
+def job_lines(explanation: Explanation, overview: Overview) -> Iterator[str]:
     job = explanation.job
     row = next((row for row in overview.jobs if row.id == job), None)
     state = row.state if row else f"needed by no target, and {'' if folder_of(job).is_finished() else 'not '}finished"
@@ -164,11 +164,11 @@ def _class_counts(job_ids: Iterable[str]) -> str:
 # Drift
 
 
-def _drift_behind(job_id: str) -> list[Drift]:
+def drift_behind(job_id: str) -> list[Drift]:
     return find_drift(with_ancestors([created_jobs[job_id]])) if job_id in created_jobs else []
 
 
-def _drift_lines(drift: list[Drift], job_id: str | None) -> Iterator[str]:
+def drift_lines(drift: list[Drift], job_id: str | None) -> Iterator[str]:
     for edit in drift:
         yield f"Drift: {edit.file} was edited after these ran: {', '.join(messages.abridged(edit.jobs, 5))}"
         old, new = edit.old_text(), edit.new_text()

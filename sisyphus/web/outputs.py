@@ -1,0 +1,69 @@
+"""Lists of files: those in a job's folder, and those that the configs have registered."""
+
+import contextlib
+import os
+import stat
+from collections.abc import Callable
+from typing import Any
+
+from sisyphus.graph import graph
+from sisyphus.targets import OutputLink
+from sisyphus.web.files import JobFiles, NotServed
+from sisyphus.web.snapshot import Snapshot
+from sisyphus.workdir import JobFolder
+
+#: From a job's id and a file's name to the key that opens the file.
+FileKey = Callable[[str, str], str]
+
+_MOST_LISTED = 500
+_LONGEST_VALUE = 200  # bytes
+
+
+def describe(files: JobFiles, name: str) -> dict[str, Any]:
+    """`kind` is file, folder, missing or outside. A file of one short line, as a Variable's is, has a `value`."""
+    try:
+        found = os.stat(files.location(name))
+    except NotServed:
+        return {"name": name, "kind": "outside"}
+    except OSError:
+        return {"name": name, "kind": "missing"}
+    if stat.S_ISDIR(found.st_mode):
+        return {"name": name, "kind": "folder", "modified": found.st_mtime}
+    return {"name": name, "kind": "file", "modified": found.st_mtime, "size": found.st_size, **_value(files, name)}
+
+
+def listing(job_id: str, folder: str, file_key: FileKey) -> dict[str, Any]:
+    files = JobFiles(job_id)
+    names = [os.path.join(folder, name) for name in sorted(JobFolder(files.location(folder)).entries())]
+    entries = [describe(files, name) | {"key": file_key(job_id, name)} for name in names[:_MOST_LISTED]]
+    return {"entries": entries, "total": len(names)}
+
+
+def registered(snapshot: Snapshot, search: str, file_key: FileKey) -> dict[str, Any]:
+    """The outputs with each word of `search` in their names. `pages` are the HTML files that one is or holds."""
+    targets = {os.path.join(t.prefix, t.name): t for t in graph.targets if isinstance(t, OutputLink)}
+    titles = sorted(title for title in targets if all(word in title.lower() for word in search.lower().split()))
+    entries = []
+    for title in titles[:_MOST_LISTED]:
+        target = targets[title]
+        entry: dict[str, Any] = {"title": title, "complete": snapshot.overview.targets.get(target.name, False)}
+        if job := target.path.creator:
+            job_id, files = job.job_id(), JobFiles(job.job_id())
+            entry |= describe(files, os.path.normpath(f"output/{target.path.path}")) | {"job": job_id}
+            entry["pages"] = [{"name": name, "key": file_key(job_id, name)} for name in _pages(files, entry)]
+        entries.append(entry)
+    return {"entries": entries, "total": len(titles)}
+
+
+def _pages(files: JobFiles, entry: dict[str, Any]) -> list[str]:
+    names = [entry["name"]] if entry["kind"] == "file" else []
+    if entry["kind"] == "folder":
+        names = [f"{entry['name']}/{name}" for name in JobFolder(files.location(entry["name"])).entries()]
+    return sorted(name for name in names if name.endswith(".html"))[:5]
+
+
+def _value(files: JobFiles, name: str) -> dict[str, str]:
+    with contextlib.suppress(UnicodeDecodeError):
+        if (text := (files.read_loose(name, _LONGEST_VALUE) or b"").decode().strip()) and text.isprintable():
+            return {"value": text}
+    return {}
