@@ -32,9 +32,14 @@ class Explanation:
 
 
 class Explainer:
-    """Reads each folder once, so it is for one moment in time."""
+    """Reads each folder once, so it is for one moment in time.
 
-    def __init__(self) -> None:
+    Args:
+        most_candidates: Look for the nearest job only among this many, the likeliest.
+    """
+
+    def __init__(self, most_candidates: int | None = None) -> None:
+        self._most_candidates = most_candidates
         self._comparer = Comparer()
         self._in_graph = {job.job_id() for job in graph.jobs()}
         self._finished_of_class = functools.cache(self._find_finished)
@@ -53,6 +58,7 @@ class Explainer:
         """
         others = [other for other in self._finished_of_class(class_path(job)) if other != job]
         others.sort(key=lambda other: (other in self._in_graph) == (job in self._in_graph))
+        others = others[: self._most_candidates]
         return [other for other in others if self._comparer.arguments(other)] or others
 
     def _find_finished(self, path: str) -> list[str]:

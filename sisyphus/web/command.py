@@ -9,11 +9,13 @@ from collections.abc import Callable, Iterable
 from typing import NoReturn
 
 from sisyphus import global_settings as gs
+from sisyphus.arguments import new_parser
 from sisyphus.errors import SisyphusError, describe, is_users_file
 from sisyphus.graph import graph
 from sisyphus.identity import created_jobs
-from sisyphus.inspection.commands.common import add_configs, load_graph, new_parser
-from sisyphus.inspection.folders import folder_of, job_containing
+from sisyphus.inspection.commands.common import add_configs, load_graph
+from sisyphus.inspection.folders import job_containing
+from sisyphus.inspection.running import load_job
 from sisyphus.job_path import Path
 from sisyphus.targets import Callback, Target
 from sisyphus.web.listener import USUAL_PORT, Listener, listen, port_number
@@ -24,7 +26,12 @@ _HANDOVER = "SISYPHUS_WEB_LISTENER"
 
 
 def main(argv: list[str]) -> int:
-    """Show the graph, logs and curves in a browser, live. It starts nothing."""
+    """Show the graph, logs and curves in a browser, live. It starts nothing.
+
+    Examples:
+      sis web setups/digits.py
+      sis web --port 8123
+    """
     parser = new_parser("web", main)
     add_configs(parser)
     parser.add_argument(
@@ -69,7 +76,7 @@ def load_folders(folders: list[str]) -> None:
     for folder in folders:
         if (job_id := job_containing(folder)) is None:
             raise SisyphusError(f"{folder} is not the folder of a job in {gs.WORK_DIR}/.")
-        job = created_jobs[job_id] = folder_of(job_id).load_job()
+        job = created_jobs[job_id] = load_job(folder)
         graph.add_target(Target(job_id, [Path("", job)]))
 
 

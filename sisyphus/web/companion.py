@@ -1,7 +1,7 @@
 """The view of `sis manager --http`.
 
-It runs in a fork of the manager, which has the graph without loading it again. So no request can slow the manager
-down, or change its jobs in memory.
+It runs in a fork of the manager, which has the graph without loading it again. So no request can hold the manager
+up, or change its jobs in memory.
 """
 
 import contextlib
@@ -68,7 +68,6 @@ def _become_view(listener: Listener, lifeline: int) -> NoReturn:
     """Never returns into the manager's code, nor runs its exit handlers."""
     try:
         os.setsid()  # out of reach of the terminal's Ctrl-C
-        os.nice(5)
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         _let_go_of_files(keep={2, lifeline, listener.socket.fileno()})
         threading.Thread(target=_end_with_manager, args=(lifeline,), daemon=True).start()

@@ -21,6 +21,8 @@ from sisyphus.workdir import JobFolder
 #: Arguments may share their parts, so that written out they are far larger than in memory.
 _MOST_VALUES = 50_000
 _LONGEST_VALUE = 20_000
+#: Nobody waits at a page while thousands of jobs are compared.
+_MOST_COMPARED = 200
 
 
 def summary(row: JobRow) -> dict[str, Any]:
@@ -63,7 +65,7 @@ def why(job_id: str, overview: Overview) -> list[str]:
     """The answer of `sis why JOB`, but without the text of files from outside the setup."""
     drift = drift_behind(job_id)
     return [
-        *job_lines(Explainer().explain(job_id), overview),
+        *job_lines(Explainer(_MOST_COMPARED).explain(job_id), overview),
         *(messages.drift(edit) for edit in drift if not _lies_in_setup(edit)),
         *drift_lines(list(filter(_lies_in_setup, drift)), job_id),
     ]

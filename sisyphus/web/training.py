@@ -61,7 +61,7 @@ def _parse(text: bytes) -> History:
         raise ValueError("it is incomplete, or not Python's notation") from None
     if not isinstance(epochs, ast.Dict):
         raise ValueError("it is no dict of epochs")
-    history = {}
+    history: History = {}
     for key, entry in zip(epochs.keys, epochs.values, strict=True):
         if not isinstance(epoch := _number(key), int) or not isinstance(entry, ast.Call):
             raise ValueError(f"line {entry.lineno} is not of the form `1: EpochData(...)`")

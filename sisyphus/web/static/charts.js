@@ -22,7 +22,7 @@ function curve(run, name, points) {
   const [, dataset = "", measure = name] = name.match(/^(.+?)_((?:loss|score|error).*)$/) ?? [];
   const colour = run.colour ?? COLOURS[["dev", "train", "devtrain"].indexOf(dataset || "dev")] ?? COLOURS[3];
   const dashes = { "": null, dev: null, train: "5 4" }[dataset];
-  return { measure, points, colour, dashes: dashes === undefined ? "1 4" : dashes, title: [run.title, dataset].filter(Boolean).join(" · ") };
+  return { measure, points, colour, dashes: dashes === undefined ? "1 4" : dashes, run, dataset };
 }
 
 function chart(title, curves) {
@@ -39,7 +39,8 @@ function chart(title, curves) {
   function read(epoch) {
     for (const end of ["x1", "x2"]) cursor.setAttribute(end, epoch === null ? -10 : x.place(epoch));
     put(shownEpoch, epoch === null ? "latest epoch" : `epoch ${epoch}`);
-    put(legend, curves.map(member => legendEntry(member, epoch)));
+    put(legend, [...groupBy(curves, member => member.run)].map(([run, members]) =>
+      html("div", {}, run.title && html("span", { class: "run" }, run.title), members.map(member => reading(member, epoch)))));
   }
   function onpointermove({ currentTarget, clientX }) {
     const { left, width } = currentTarget.getBoundingClientRect();
@@ -74,10 +75,10 @@ function line(member, x, y) {
   ];
 }
 
-function legendEntry(member, epoch) {
+function reading(member, epoch) {
   const point = epoch === null ? member.points.at(-1) : member.points.find(([other]) => other === epoch);
   const sample = svg("svg", { width: 22, height: 8 }, svg("path", { d: "M1,4H21", ...stroke(member) }));
-  return html("span", {}, sample, quiet(member.title), html("b", {}, point ? number(point[1]) : "–"));
+  return html("span", { class: "value" }, sample, quiet(member.dataset), html("b", {}, point ? number(point[1]) : "–"));
 }
 
 function linearAxis(least, most, from, to, finest = 0) {

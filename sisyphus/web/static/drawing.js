@@ -6,7 +6,7 @@ import { withArrows } from "./grouping.js";
 import { BOX, layOut } from "./layout.js";
 import { caption, countStates, reach } from "./model.js";
 import { jobLink } from "./route.js";
-import { mark } from "./widgets.js";
+import { mark, shortName } from "./widgets.js";
 
 export class Drawing {
   element = html("div", { class: "drawing" });
@@ -50,7 +50,7 @@ export class Drawing {
   }
 
   #paint(view, box, passes) {
-    const { job, title, members } = box;
+    const { job, title, members, stage } = box;
     const counts = countStates(members);
     const [[state]] = counts;
     const passing = members.filter(passes).length;
@@ -61,10 +61,11 @@ export class Drawing {
     redraw(view, [counts, passing, fraction], () => {
       const states = counts.map(([name, number]) => `${count(number)} ${name}`).join(", ");
       const share = passing && passing < members.length ? `${count(passing)} of ` : "";
+      const amount = [share + counted(members.length, "job"), stage && `stage ${stage}`].filter(Boolean).join(" · ");
       view.title = job ? [job.id, caption(job), state].join("\n") : `${title}\n${states}`;
       return [
-        html("b", {}, mark(state), job ? job.className : title),
-        html("small", {}, html("bdi", {}, job ? caption(job) : share + counted(members.length, "job"))),
+        html("b", {}, mark(state), job ? shortName(job) : html("span", {}, title)),
+        html("small", {}, html("bdi", {}, job ? caption(job) : amount)),
         job ? fraction != null && meter(fraction) : shares(counts),
       ];
     });

@@ -23,7 +23,7 @@ export function logTab(job) {
 }
 
 export function configTab(job) {
-  return oneOf(job, "config", "The job has written no config to its output folder.", ({ configs }) => ({
+  return oneOf(job, "config", "There is no config in the job's output folder. Those that have one write it when they start.", ({ configs }) => ({
     titles: configs.map(name => [name, name]),
     preferred: configs[0],
   }));

@@ -3,10 +3,11 @@
 import { count } from "./format.js";
 
 /** Up to this many jobs are drawn one by one, unless a grouping is chosen. */
-export const FEW_JOBS = 100;
+export const FEW_JOBS = 50;
 export const MOST_UNGROUPED = 400;
 const MOST_GROUPS = 80;
 const RANGES = 25;
+const STAGE = " · stage ";
 
 const natural = new Intl.Collator("en", { numeric: true }).compare;
 
@@ -14,7 +15,7 @@ const natural = new Intl.Collator("en", { numeric: true }).compare;
 const GROUPINGS = {
   class(jobs) {
     // A group for each class and depth keeps the arrows from running in circles.
-    const staged = job => `${job.className} · step ${job.depth + 1}`;
+    const staged = job => `${job.className}${STAGE}${job.depth + 1}`;
     const first = new Set(jobs.map(staged)).size <= MOST_GROUPS ? staged : job => job.className;
     return job => [first(job), ...job.family.split("/").slice(0, job.name ? -1 : undefined).filter(Boolean)];
   },
@@ -50,7 +51,9 @@ function split(jobs, names, level) {
   const named = [...groups].sort(([a], [b]) => natural(a, b)).map(([key, members]) => groupBox(key, members, level + 1));
   const single = loose.map(jobBox).sort((a, b) => a.job.depth - b.job.depth || natural(a.title, b.title));
   const boxes = [...named, ...single];
-  return boxes.length <= MOST_GROUPS ? boxes : ranges(boxes, level);
+  if (boxes.length <= MOST_GROUPS) return boxes;
+  const large = boxes.filter(box => !box.job);
+  return large.length > MOST_GROUPS - RANGES ? ranges(boxes, level) : [...large, ...ranges(boxes.filter(box => box.job), level)];
 }
 
 export function groupBy(items, keyOf) {
@@ -63,8 +66,11 @@ export function groupBy(items, keyOf) {
   return groups;
 }
 
-export const groupBox = (key, members, level) =>
-  members.length === 1 ? { ...jobBox(members[0]), title: key } : { key, title: key, members, level };
+/** `level` is that of the names by which it splits when it is opened. */
+export function groupBox(key, members, level) {
+  const [title, stage] = key.split(STAGE);
+  return members.length === 1 ? { ...jobBox(members[0]), title } : { key, title, members, level, stage };
+}
 
 function ranges(boxes, level) {
   const length = Math.ceil(boxes.length / RANGES);

@@ -2,8 +2,8 @@
 //
 // An arrow that crosses rows gets a narrow slot in each, and all arrows from one box share their slots.
 
-export const BOX = { width: 168, height: 46 };
-const GAP = { x: 14, y: 34 };
+export const BOX = { width: 176, height: 46 };
+const GAP = { x: 14, y: 36 };
 const SLOT_GAP = 9;
 const SWEEPS = 12;
 
@@ -123,23 +123,29 @@ function spread(rows, width) {
   const room = Math.max(width, ...lengths);
   rows.forEach((row, index) => row.forEach(item => (item.x = item.offset + (room - lengths[index]) / 2)));
   for (let sweep = 0; sweep < 3 * SWEEPS; sweep++) {
-    for (const row of sweep % 2 ? rows : rows.toReversed()) {
-      pull(row, room - lengths[rows.indexOf(row)]);
-    }
+    for (const row of sweep % 2 ? rows : rows.toReversed()) pull(row, room - lengths[rows.indexOf(row)], amidNeighbours);
   }
+  rows.forEach((row, index) => pull(row, room - lengths[index], straightDown));
   const items = rows.flat();
   const left = items.reduce((least, item) => Math.min(least, item.x - half(item)), Infinity);
   items.forEach(item => (item.x -= left));
   return items.reduce((most, item) => Math.max(most, item.x + half(item)), 0);
 }
 
-/** The least-squares places that keep the order: items that would overlap move as one run. */
-function pull(row, slack) {
+function amidNeighbours({ above, below, x }) {
+  return above.length || below.length ? mean([...above, ...below].map(other => other.x)) : x;
+}
+
+/** Takes the kink out of an arrow that is nearly vertical. */
+function straightDown({ above, isBox, x }) {
+  return above.find(other => Math.abs(other.x - x) < (isBox ? 24 : 60))?.x ?? x;
+}
+
+/** Moves the items as near to where they want to be as their order allows. Those that would overlap move as one run. */
+function pull(row, slack, wantedBy) {
   const runs = [];
   for (const item of row) {
-    const neighbours = [...item.above, ...item.below];
-    const wanted = neighbours.length ? mean(neighbours.map(other => other.x)) : item.x;
-    let run = { items: [item], shift: wanted - item.offset };
+    let run = { items: [item], shift: wantedBy(item) - item.offset };
     while (runs.length && runs.at(-1).shift > run.shift) {
       const before = runs.pop();
       const items = [...before.items, ...run.items];
@@ -156,9 +162,9 @@ function path(top, bottom) {
   const stops = [...top.trunk.slice(0, bottom.row - top.row), bottom];
   const pieces = stops.slice(1).map((stop, index) => {
     const y = rowTop(stop.row);
-    const bend = y - GAP.y / 2 - 3;
-    const onwards = stop.isBox ? y : y + BOX.height;
-    return `C${stops[index].x},${bend} ${stop.x},${bend} ${stop.x},${y - 6}V${onwards}`;
+    const bend = y - GAP.y / 2 - 4;
+    const onwards = stop.isBox ? y - 3 : y + BOX.height;
+    return `C${stops[index].x},${bend} ${stop.x},${bend} ${stop.x},${y - 8}V${onwards}`;
   });
   return `M${top.x},${rowTop(top.row) + BOX.height}${pieces.join("")}`;
 }

@@ -43,7 +43,7 @@ export function summaryTab(job) {
   }
 
   const everything = html("a", { href: link({ around: job.id }) }, "All before and after it");
-  const element = html("div", { class: "stack" }, failure, curves, card("Resources: peak use of what was requested", resources),
+  const element = html("div", { class: "stack" }, failure, curves, card("Resources used", resources),
     html("div", { class: "columns" },
       html("div", { class: "stack" }, card("Outputs", outputs), card("Inputs", inputs.element, files), card("Consumers", consumers.element)),
       card(["Neighbours", everything], drawing.element)));

@@ -28,7 +28,8 @@ export class TextView {
   update() {
     return this.#run(() => {
       if (!this.#latest) return this.#jump(this.startsAtEnd);
-      return this.#follows && this.#latest.identity ? this.#append() : null;
+      const canGrow = this.#latest.identity && this.#latest.size !== null; // neither packed nor compressed
+      return this.#follows && canGrow && this.#append();
     });
   }
 

@@ -9,6 +9,9 @@ import { jobLink } from "./route.js";
 export const mark = state => html("span", { class: `mark ${state}`, "aria-hidden": "true" }, STATES[state]);
 export const badge = state => html("span", { class: `badge ${state}` }, mark(state), state.replaceAll("_", " "));
 
+/** With enough of the hash to tell siblings apart, and usually to name the job to `sis`. */
+export const shortName = job => [html("span", {}, job.className), html("span", { class: "hash" }, `.${job.hash.slice(0, 4)}`)];
+
 export const tab = (title, href, isCurrent) => html("a", { href, "aria-current": isCurrent && "page" }, title);
 
 /** What a job is doing, or why it has stopped. */
@@ -47,7 +50,7 @@ export class JobList {
 }
 
 function row(job) {
-  const name = html("span", { class: "name" }, html("b", {}, job.className), " ", quiet(caption(job)));
+  const name = html("span", { class: "name" }, html("b", {}, shortName(job)), " ", quiet(caption(job)));
   return html("a", { href: jobLink(job.id), title: job.id }, name, badge(job.state), activity(job));
 }
 
