@@ -26,11 +26,30 @@ function levelsThatFit(parts, room = FIRST_LINES - parts.length) {
 function branch({ name, text, type, job: id, parts }, openLevels) {
   const label = html("span", { class: "key" }, name);
   const job = setup.byId.get(id);
-  if (job) return html("div", {}, label, html("a", { href: jobLink(id) }, text), " ", caption(job) !== job.hash && quiet(caption(job)));
+  if (job)
+    return html(
+      "div",
+      {},
+      label,
+      html("a", { href: jobLink(id) }, text),
+      " ",
+      caption(job) !== job.hash && quiet(caption(job)),
+    );
   if (!parts) return html("div", {}, label, text);
   const inner = html("div");
-  const unfold = () => inner.hasChildNodes() || put(inner, parts.map(part => branch(part, openLevels - 1)));
-  const summary = html("summary", {}, label, html("span", { class: "folded" }, text), html("span", { class: "unfolded" }, type));
+  const unfold = () =>
+    inner.hasChildNodes() ||
+    put(
+      inner,
+      parts.map(part => branch(part, openLevels - 1)),
+    );
+  const summary = html(
+    "summary",
+    {},
+    label,
+    html("span", { class: "folded" }, text),
+    html("span", { class: "unfolded" }, type),
+  );
   if (openLevels > 0) unfold();
   return html("details", { open: openLevels > 0, ontoggle: unfold }, summary, inner);
 }

@@ -35,8 +35,26 @@ export const problem = text => html("p", { class: "notice bad" }, text);
 export const card = (title, ...children) => html("section", { class: "card" }, html("h2", {}, title), children);
 
 export function table(headings, rows) {
-  const head = html("thead", {}, html("tr", {}, headings.map(heading => html("th", {}, heading))));
-  const body = html("tbody", {}, rows.map(cells => html("tr", {}, cells.map(cell => html("td", {}, cell)))));
+  const head = html(
+    "thead",
+    {},
+    html(
+      "tr",
+      {},
+      headings.map(heading => html("th", {}, heading)),
+    ),
+  );
+  const body = html(
+    "tbody",
+    {},
+    rows.map(cells =>
+      html(
+        "tr",
+        {},
+        cells.map(cell => html("td", {}, cell)),
+      ),
+    ),
+  );
   return html("div", { class: "scrolls" }, html("table", {}, head, body));
 }
 

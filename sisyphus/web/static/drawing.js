@@ -34,7 +34,8 @@ export class Drawing {
     const pixels = sizes => Object.fromEntries(Object.entries(sizes).map(([name, value]) => [name, `${value}px`]));
     const head = "url(#arrowhead)";
     const paths = lines.map(({ path, up, down }) =>
-      svg("path", { d: path, class: up && "circular", "marker-start": up && head, "marker-end": down && head }));
+      svg("path", { d: path, class: up && "circular", "marker-start": up && head, "marker-end": down && head }),
+    );
     const trace = index => () => this.#trace(index, lines, paths);
     this.#views = corners.map(({ x, y }, index) =>
       html("a", {
@@ -43,7 +44,8 @@ export class Drawing {
         onfocus: trace(index),
         onmouseleave: trace(null),
         onblur: trace(null),
-      }));
+      }),
+    );
     const zoom = Math.max(0.7 * this.#zoom, Math.min(this.#zoom, this.#width / width));
     const style = { ...pixels({ width, height }), zoom };
     put(this.element, html("div", { style }, svg("svg", { width, height }, arrowhead(), paths), this.#views));
@@ -73,7 +75,8 @@ export class Drawing {
 
   /** Brings out all that leads to a box, and all that follows from it. */
   #trace(index, lines, paths) {
-    const along = (from, to) => reach(index, at => this.arrows.filter(arrow => arrow[from] === at).map(arrow => arrow[to]));
+    const along = (from, to) =>
+      reach(index, at => this.arrows.filter(arrow => arrow[from] === at).map(arrow => arrow[to]));
     const sides = index === null ? [] : [along(0, 1), along(1, 0)];
     const holds = (...indices) => sides.some(side => indices.every(at => side.has(at)));
     this.element.classList.toggle("tracing", index !== null && this.arrows.length > 0);
@@ -88,6 +91,17 @@ function shares(counts) {
 }
 
 function arrowhead() {
-  const shape = { viewBox: "0 0 7 7", refX: 7, refY: 3.5, markerWidth: 7, markerHeight: 7, markerUnits: "userSpaceOnUse" };
-  return svg("marker", { id: "arrowhead", orient: "auto-start-reverse", ...shape }, svg("polygon", { points: "0,0 7,3.5 0,7" }));
+  const shape = {
+    viewBox: "0 0 7 7",
+    refX: 7,
+    refY: 3.5,
+    markerWidth: 7,
+    markerHeight: 7,
+    markerUnits: "userSpaceOnUse",
+  };
+  return svg(
+    "marker",
+    { id: "arrowhead", orient: "auto-start-reverse", ...shape },
+    svg("polygon", { points: "0,0 7,3.5 0,7" }),
+  );
 }

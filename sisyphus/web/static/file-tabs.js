@@ -12,7 +12,8 @@ const LOG_REMARKS = { latest: "", failed: " (failed)", earlier: " (earlier try)"
 export function logTab(job) {
   return oneOf(job, "log", "There is no log: no task has started.", ({ logs, tasks }) => {
     const running = tasks.flatMap(({ name, workers }) =>
-      workers.filter(worker => worker.state === "running").map(worker => `log.${name}.${worker.index}`));
+      workers.filter(worker => worker.state === "running").map(worker => `log.${name}.${worker.index}`),
+    );
     const preferred =
       logs.find(log => log.kind === "failed") ??
       logs.find(log => log.name === running[0]) ??
@@ -23,21 +24,31 @@ export function logTab(job) {
 }
 
 export function configTab(job) {
-  return oneOf(job, "config", "There is no config in the job's output folder. Those that have one write it when they start.", ({ configs }) => ({
-    titles: configs.map(name => [name, name]),
-    preferred: configs[0],
-  }));
+  return oneOf(
+    job,
+    "config",
+    "There is no config in the job's output folder. Those that have one write it when they start.",
+    ({ configs }) => ({
+      titles: configs.map(name => [name, name]),
+      preferred: configs[0],
+    }),
+  );
 }
 
 /** One of the files that `offer` finds in the job's details. Until the user picks one, it is the preferred. */
 function oneOf(job, tab, whenEmpty, offer) {
   const element = html("div");
-  const menu = html("select", { "aria-label": "File", onchange: () => (location.hash = jobLink(job.id, tab, menu.value)) });
+  const menu = html("select", {
+    "aria-label": "File",
+    onchange: () => (location.hash = jobLink(job.id, tab, menu.value)),
+  });
   let view = null;
   async function update(details) {
     const { titles, preferred } = offer(details);
     const name = titles.some(([other]) => other === route().get("file")) ? route().get("file") : preferred;
-    redraw(menu, [titles, name], () => titles.map(([value, title]) => html("option", { value, selected: value === name }, title)));
+    redraw(menu, [titles, name], () =>
+      titles.map(([value, title]) => html("option", { value, selected: value === name }, title)),
+    );
     if (view?.name !== name) view = name && new TextView(job, name, menu, tab === "log");
     redraw(element, [name], () => view?.element ?? empty(details.problem ? "" : whenEmpty));
     await view?.update();
@@ -49,8 +60,11 @@ function oneOf(job, tab, whenEmpty, offer) {
 export function filesTab(job) {
   const path = route().get("file") ?? "output/";
   const parts = path.split("/").filter(Boolean);
-  const folderLink = (title, length) => html("a", { href: jobLink(job.id, "files", `${parts.slice(0, length).join("/")}/`) }, title);
-  const folders = [job.className, ...parts].slice(0, -1).map((title, length) => [folderLink(title, length), quiet(" / ")]);
+  const folderLink = (title, length) =>
+    html("a", { href: jobLink(job.id, "files", `${parts.slice(0, length).join("/")}/`) }, title);
+  const folders = [job.className, ...parts]
+    .slice(0, -1)
+    .map((title, length) => [folderLink(title, length), quiet(" / ")]);
   const heading = html("h2", {}, folders, parts.at(-1) ?? job.className);
   if (!path.endsWith("/")) return new TextView(job, path, heading, /^(log\.|engine\/)/.test(path));
 
@@ -58,7 +72,12 @@ export function filesTab(job) {
   async function update() {
     const { entries, total } = await get("folder", { job: job.id, name: parts.join("/") });
     redraw(listing, [entries, total], () => [
-      total ? table(["Name", "Content", "Changed", ""], entries.map(entry => fileRow(job, entry))) : empty("There are no files."),
+      total
+        ? table(
+            ["Name", "Content", "Changed", ""],
+            entries.map(entry => fileRow(job, entry)),
+          )
+        : empty("There are no files."),
       total > entries.length && empty(`These are the first ${count(entries.length)} of ${count(total)}.`),
     ]);
   }

@@ -26,14 +26,21 @@ export function graphPage() {
     const passing = members.filter(passes);
     const share = passing.length < members.length ? `${count(passing.length)} of ` : "";
     redraw(heading, passing.length, () => share + counted(members.length, "job"));
-    redraw(tools, [location.hash, zoom], () => [breadcrumbs(focus, keys), groupings(jobs, grouping), zoomButtons(update)]);
+    redraw(tools, [location.hash, zoom], () => [
+      breadcrumbs(focus, keys),
+      groupings(jobs, grouping),
+      zoomButtons(update),
+    ]);
     list.update(passing);
     drawing.update(passes, zoom);
   }
 
-  const element = html("div", { class: "split" },
+  const element = html(
+    "div",
+    { class: "split" },
     html("section", { class: "card side" }, heading, list.element),
-    html("section", { class: "card" }, tools, drawing.element));
+    html("section", { class: "card" }, tools, drawing.element),
+  );
   return { element, update };
 }
 
@@ -49,7 +56,9 @@ function breadcrumbs(focus, keys) {
     ...(focus ? [[`Before and after ${focus.name ?? focus.className}`, { in: null }]] : []),
     ...keys.map((key, index) => [key, { in: keys.slice(0, index + 1) }]),
   ];
-  const links = steps.slice(0, -1).map(([title, changes]) => [html("a", { href: changed(changes) }, title), quiet(" › ")]);
+  const links = steps
+    .slice(0, -1)
+    .map(([title, changes]) => [html("a", { href: changed(changes) }, title), quiet(" › ")]);
   return html("h2", {}, links, steps.at(-1)[0]);
 }
 
@@ -60,7 +69,9 @@ function groupings(jobs, chosen) {
     alias: jobs.some(job => job.family),
     block: jobs.some(job => job.block.length),
   };
-  const tabs = Object.keys(offered).filter(by => offered[by]).map(by => tab(by, changed({ by, in: null }), by === chosen));
+  const tabs = Object.keys(offered)
+    .filter(by => offered[by])
+    .map(by => tab(by, changed({ by, in: null }), by === chosen));
   return html("nav", { class: "choices", "aria-label": "Grouping" }, quiet("Group by"), tabs);
 }
 

@@ -17,7 +17,13 @@ const GROUPINGS = {
     // A group for each class and depth keeps the arrows from running in circles.
     const staged = job => `${job.className}${STAGE}${job.depth + 1}`;
     const first = new Set(jobs.map(staged)).size <= MOST_GROUPS ? staged : job => job.className;
-    return job => [first(job), ...job.family.split("/").slice(0, job.name ? -1 : undefined).filter(Boolean)];
+    return job => [
+      first(job),
+      ...job.family
+        .split("/")
+        .slice(0, job.name ? -1 : undefined)
+        .filter(Boolean),
+    ];
   },
   alias: () => job => (job.family ? job.family.split("/").filter(Boolean) : ["(no alias)"]),
   block: () => job => (job.block.length ? job.block : ["(no block)"]),
@@ -48,12 +54,22 @@ function split(jobs, names, level) {
   const loose = groups.get(undefined) ?? [];
   groups.delete(undefined);
   if (groups.size === 1 && !loose.length) return split(jobs, names, level + 1);
-  const named = [...groups].sort(([a], [b]) => natural(a, b)).map(([key, members]) => groupBox(key, members, level + 1));
+  const named = [...groups]
+    .sort(([a], [b]) => natural(a, b))
+    .map(([key, members]) => groupBox(key, members, level + 1));
   const single = loose.map(jobBox).sort((a, b) => a.job.depth - b.job.depth || natural(a.title, b.title));
   const boxes = [...named, ...single];
   if (boxes.length <= MOST_GROUPS) return boxes;
   const large = boxes.filter(box => !box.job);
-  return large.length > MOST_GROUPS - RANGES ? ranges(boxes, level) : [...large, ...ranges(boxes.filter(box => box.job), level)];
+  return large.length > MOST_GROUPS - RANGES
+    ? ranges(boxes, level)
+    : [
+        ...large,
+        ...ranges(
+          boxes.filter(box => box.job),
+          level,
+        ),
+      ];
 }
 
 export function groupBy(items, keyOf) {
@@ -87,7 +103,10 @@ function ranges(boxes, level) {
 /** The boxes in an order in which most arrows point forwards, and the arrows as pairs of positions. */
 export function withArrows(unordered) {
   const meanDepth = box => box.members.reduce((sum, job) => sum + job.depth, 0) / box.members.length;
-  const boxes = unordered.map(box => [meanDepth(box), box]).sort(([a], [b]) => a - b).map(([, box]) => box);
+  const boxes = unordered
+    .map(box => [meanDepth(box), box])
+    .sort(([a], [b]) => a - b)
+    .map(([, box]) => box);
   const positions = new Map(boxes.flatMap((box, position) => box.members.map(job => [job, position])));
   const arrows = boxes.flatMap((box, to) => {
     const sources = new Set(box.members.flatMap(job => job.inputs.map(input => positions.get(input))));

@@ -26,7 +26,9 @@ export function jobPage() {
   const chosen = TABS.has(route().get("tab")) ? route().get("tab") : "summary";
   const content = TABS.get(chosen)(job);
   const [heading, trouble] = [html("div", { class: "job-heading" }), html("div")];
-  const tabs = [...TABS.keys()].map(name => tab(name[0].toUpperCase() + name.slice(1), jobLink(id, name), name === chosen));
+  const tabs = [...TABS.keys()].map(name =>
+    tab(name[0].toUpperCase() + name.slice(1), jobLink(id, name), name === chosen),
+  );
   let settled = null; // the details of a finished job, whose archive may be slow to read
 
   const fetchDetails = oneAtATime(async () => {
@@ -52,7 +54,14 @@ export function jobPage() {
     fetchDetails();
   }
 
-  const element = html("div", { class: "job" }, heading, html("nav", { class: "tabs" }, tabs), trouble, content.element);
+  const element = html(
+    "div",
+    { class: "job" },
+    heading,
+    html("nav", { class: "tabs" }, tabs),
+    trouble,
+    content.element,
+  );
   return { element, update, title: job.name ?? job.className };
 }
 
@@ -74,5 +83,7 @@ function whyTab(job) {
 }
 
 function withJobLinks(text) {
-  return text.split(/([\w/]+\.[\w-]+)/).map(piece => (setup.byId.has(piece) ? html("a", { href: jobLink(piece) }, piece) : piece));
+  return text
+    .split(/([\w/]+\.[\w-]+)/)
+    .map(piece => (setup.byId.has(piece) ? html("a", { href: jobLink(piece) }, piece) : piece));
 }

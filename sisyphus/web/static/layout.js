@@ -43,11 +43,13 @@ function withoutImplied(count, arrows) {
   return into.flatMap(incoming => {
     const found = new Set();
     ancestors.push(found);
-    return [...incoming.values()].sort((a, b) => b.top - a.top).filter(({ top, down, up }) => {
-      const isImplied = found.has(top);
-      if (down && !isImplied) for (const ancestor of [top, ...ancestors[top]]) found.add(ancestor);
-      return up || !isImplied;
-    });
+    return [...incoming.values()]
+      .sort((a, b) => b.top - a.top)
+      .filter(({ top, down, up }) => {
+        const isImplied = found.has(top);
+        if (down && !isImplied) for (const ancestor of [top, ...ancestors[top]]) found.add(ancestor);
+        return up || !isImplied;
+      });
   });
 }
 
@@ -123,7 +125,8 @@ function spread(rows, width) {
   const room = Math.max(width, ...lengths);
   rows.forEach((row, index) => row.forEach(item => (item.x = item.offset + (room - lengths[index]) / 2)));
   for (let sweep = 0; sweep < 3 * SWEEPS; sweep++) {
-    for (const row of sweep % 2 ? rows : rows.toReversed()) pull(row, room - lengths[rows.indexOf(row)], amidNeighbours);
+    for (const row of sweep % 2 ? rows : rows.toReversed())
+      pull(row, room - lengths[rows.indexOf(row)], amidNeighbours);
   }
   rows.forEach((row, index) => pull(row, room - lengths[index], straightDown));
   const items = rows.flat();

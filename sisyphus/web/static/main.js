@@ -13,7 +13,11 @@ import { badge, tab } from "./widgets.js";
 
 const POLL_MILLISECONDS = 1500;
 /** A page is `{ element, update }`. `update` is called after each poll, and when a filter changes. */
-const VIEWS = new Map([["jobs", graphPage], ["trainings", trainingsPage], ["outputs", outputsPage]]);
+const VIEWS = new Map([
+  ["jobs", graphPage],
+  ["trainings", trainingsPage],
+  ["outputs", outputsPage],
+]);
 
 const part = id => document.getElementById(id);
 const currentView = () => (route().has("job") ? null : VIEWS.has(route().get("view")) ? route().get("view") : "jobs");
@@ -37,7 +41,9 @@ function showHeader() {
   const failures = setup.jobs.filter(job => job.activity?.error != null).length;
   document.title = [failures && `${failures} failed`, page.title, name].filter(Boolean).join(" · ");
   redraw(part("setup"), configs, () => [html("b", { title: folder }, name), html("small", {}, configs.join(" "))]);
-  redraw(part("manager"), manager, () => (manager ? `manager ${manager.pid} on ${manager.host}` : "no manager is running"));
+  redraw(part("manager"), manager, () =>
+    manager ? `manager ${manager.pid} on ${manager.host}` : "no manager is running",
+  );
   redraw(part("views"), location.hash, () => [...VIEWS.keys()].map(viewTab));
   redraw(part("states"), [counts, location.hash], () => stateFilters(new Map(counts)));
   redraw(part("notes"), notes, () => notes.length > 0 && noteList(notes));
@@ -53,12 +59,14 @@ function viewTab(view) {
 function stateFilters(counts) {
   const chosen = route().getAll("state");
   const filtersHere = ["jobs", "trainings"].includes(currentView());
-  return Object.keys(STATES).filter(state => counts.has(state) || chosen.includes(state)).map(state => {
-    const isChosen = chosen.includes(state);
-    const changes = { state: isChosen ? chosen.filter(other => other !== state) : [...chosen, state] };
-    const attributes = { href: (filtersHere ? changed : link)(changes), "aria-current": isChosen && "true" };
-    return html("a", { ...attributes, class: state }, html("b", {}, count(counts.get(state) ?? 0)), badge(state));
-  });
+  return Object.keys(STATES)
+    .filter(state => counts.has(state) || chosen.includes(state))
+    .map(state => {
+      const isChosen = chosen.includes(state);
+      const changes = { state: isChosen ? chosen.filter(other => other !== state) : [...chosen, state] };
+      const attributes = { href: (filtersHere ? changed : link)(changes), "aria-current": isChosen && "true" };
+      return html("a", { ...attributes, class: state }, html("b", {}, count(counts.get(state) ?? 0)), badge(state));
+    });
 }
 
 function noteList([first, ...others]) {

@@ -20,7 +20,8 @@ export function outputsPage() {
       askedFor = situation;
       redraw(element, [situation, entries], () => [
         total ? table(["Output", "Content", "State", "Job"], entries.map(row)) : empty("No output matches."),
-        total > entries.length && empty(`These are the first ${count(entries.length)} of ${count(total)}. Search for others.`),
+        total > entries.length &&
+          empty(`These are the first ${count(entries.length)} of ${count(total)}. Search for others.`),
       ]);
     } catch (error) {
       redraw(element, error.message, () => problem(error.message));

@@ -19,7 +19,10 @@ export const jobLink = (id, tab, file) => link({ job: id, tab, file });
 /** Whether a job passes the search and the filter by state. A word that starts with "-" must not occur. */
 export function currentFilter() {
   const states = route().getAll("state");
-  const words = (route().get("q") ?? "").toLowerCase().split(/\s+/).filter(word => word && word !== "-");
+  const words = (route().get("q") ?? "")
+    .toLowerCase()
+    .split(/\s+/)
+    .filter(word => word && word !== "-");
   const fits = (job, word) => (word[0] === "-" ? !job.words.includes(word.slice(1)) : job.words.includes(word));
   return job => (!states.length || states.includes(job.state)) && words.every(word => fits(job, word));
 }

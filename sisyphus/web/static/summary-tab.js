@@ -43,10 +43,25 @@ export function summaryTab(job) {
   }
 
   const everything = html("a", { href: link({ around: job.id }) }, "All before and after it");
-  const element = html("div", { class: "stack" }, failure, curves, card("Resources used", resources),
-    html("div", { class: "columns" },
-      html("div", { class: "stack" }, card("Outputs", outputs), card("Inputs", inputs.element, files), card("Consumers", consumers.element)),
-      card(["Neighbours", everything], drawing.element)));
+  const element = html(
+    "div",
+    { class: "stack" },
+    failure,
+    curves,
+    card("Resources used", resources),
+    html(
+      "div",
+      { class: "columns" },
+      html(
+        "div",
+        { class: "stack" },
+        card("Outputs", outputs),
+        card("Inputs", inputs.element, files),
+        card("Consumers", consumers.element),
+      ),
+      card(["Neighbours", everything], drawing.element),
+    ),
+  );
   return { element, update };
 }
 
@@ -59,23 +74,32 @@ function failureCard(job, { failure, advice }) {
   const [heading, ...lines] = terminalText(failure).split("\n");
   const log = html("pre", {}, lines.map(line => line.replace(/^ {4}/, "")).join("\n"));
   requestAnimationFrame(() => (log.scrollTop = log.scrollHeight));
-  const commands = advice.split("`").map((piece, index) => (index % 2 ? html("code", { class: "selects" }, piece) : piece));
-  return html("section", { class: "card failure" },
+  const commands = advice
+    .split("`")
+    .map((piece, index) => (index % 2 ? html("code", { class: "selects" }, piece) : piece));
+  return html(
+    "section",
+    { class: "card failure" },
     html("h2", {}, job.activity?.error ?? "Failed", html("a", { href: jobLink(job.id, "log") }, "Whole log")),
-    html("p", { class: "quiet" }, heading), lines.length > 0 && log, html("p", {}, commands));
+    html("p", { class: "quiet" }, heading),
+    lines.length > 0 && log,
+    html("p", {}, commands),
+  );
 }
 
 function resourceTable(job, tasks) {
-  const rows = tasks.filter(task => task.workers.length).map(({ name, workers }) => {
-    const hosts = [...new Set(workers.map(worker => worker.host).filter(Boolean))];
-    return [
-      html("b", {}, name),
-      workers.length === 1 ? badge(workers[0].state) : workerGrid(job, name, workers),
-      ...Object.keys(AMOUNTS).map(amount => usage(workers, amount)),
-      count(most(workers, worker => worker.attempts)),
-      hosts.length > 2 ? counted(hosts.length, "host") : hosts.join(", "),
-    ];
-  });
+  const rows = tasks
+    .filter(task => task.workers.length)
+    .map(({ name, workers }) => {
+      const hosts = [...new Set(workers.map(worker => worker.host).filter(Boolean))];
+      return [
+        html("b", {}, name),
+        workers.length === 1 ? badge(workers[0].state) : workerGrid(job, name, workers),
+        ...Object.keys(AMOUNTS).map(amount => usage(workers, amount)),
+        count(most(workers, worker => worker.attempts)),
+        hosts.length > 2 ? counted(hosts.length, "host") : hosts.join(", "),
+      ];
+    });
   if (!rows.length) return empty(job.state === "finished" ? "Nothing is recorded." : "No task has been submitted.");
   return table(["Task", "State", "Time", "Memory", "Cores", "GPUs", "Submissions", "Host"], rows);
 }
@@ -89,28 +113,49 @@ function usage(workers, amount) {
   if (!used) return quiet(requested ? `${format(requested)} requested` : "–");
   const ranOut = amount === "mem" && workers.some(worker => worker.outOfMemory);
   const isTight = ranOut || (amount !== "cpu" && used > 0.9 * requested);
-  const share = requested > 0 && [quiet(` of ${format(requested)}`), meter(used / requested, isTight ? "error" : "running")];
+  const share = requested > 0 && [
+    quiet(` of ${format(requested)}`),
+    meter(used / requested, isTight ? "error" : "running"),
+  ];
   return [format(used), share, ranOut && html("span", { class: "last-error" }, "ran out")];
 }
 
 function workerGrid(job, task, workers) {
   const unfinished = workers.filter(worker => worker.state !== "finished");
   const cells = (workers.length > MOST_WORKERS ? unfinished.slice(0, MOST_WORKERS) : workers).map(worker => {
-    const used = ["time", "mem"].filter(amount => worker.used[amount]).map(amount => AMOUNTS[amount](worker.used[amount]));
+    const used = ["time", "mem"]
+      .filter(amount => worker.used[amount])
+      .map(amount => AMOUNTS[amount](worker.used[amount]));
     const title = [`${task}.${worker.index}`, worker.state, ...used, worker.host].filter(Boolean).join(", ");
-    return html("a", { class: worker.state, title, "aria-label": title, href: jobLink(job.id, "log", `log.${task}.${worker.index}`) });
+    return html("a", {
+      class: worker.state,
+      title,
+      "aria-label": title,
+      href: jobLink(job.id, "log", `log.${task}.${worker.index}`),
+    });
   });
-  const words = countStates(workers).map(([state, number]) => `${count(number)} ${state}`).join(", ");
+  const words = countStates(workers)
+    .map(([state, number]) => `${count(number)} ${state}`)
+    .join(", ");
   return [words, html("span", { class: "workers" }, cells)];
 }
 
 function outputTable(job, { outputs, folder }) {
-  const rows = outputs.slice(0, 200).map(entry => [entryLink(job.id, entry, entry.name.replace("output/", "")), entryContent(entry)]);
+  const rows = outputs
+    .slice(0, 200)
+    .map(entry => [entryLink(job.id, entry, entry.name.replace("output/", "")), entryContent(entry)]);
   const links = [...job.outputs.map(name => `output/${name}`), ...job.aliases.map(name => `alias/${name}`)];
-  const places = [folder, ...links].map(place => html("p", { class: "path" }, html("code", { class: "selects" }, place)));
+  const places = [folder, ...links].map(place =>
+    html("p", { class: "path" }, html("code", { class: "selects" }, place)),
+  );
   return [rows.length ? table(["Name", "Content"], rows) : empty("It declares no output."), places];
 }
 
 function externalInput({ path, exists }) {
-  return html("p", { class: "path" }, html("code", { class: "selects" }, path), !exists && html("span", { class: "last-error" }, "missing"));
+  return html(
+    "p",
+    { class: "path" },
+    html("code", { class: "selects" }, path),
+    !exists && html("span", { class: "last-error" }, "missing"),
+  );
 }

@@ -11,8 +11,16 @@ const MOST_BYTES = 1 << 20;
 export class TextView {
   #text = html("pre", { class: "text", tabindex: 0 });
   #position = html("span", { class: "choices" });
-  #earlier = html("button", { class: "more", hidden: true, onclick: () => this.#run(() => this.#prepend()) }, "Show earlier lines");
-  #later = html("button", { class: "more", hidden: true, onclick: () => this.#run(() => this.#append()) }, "Show later lines");
+  #earlier = html(
+    "button",
+    { class: "more", hidden: true, onclick: () => this.#run(() => this.#prepend()) },
+    "Show earlier lines",
+  );
+  #later = html(
+    "button",
+    { class: "more", hidden: true, onclick: () => this.#run(() => this.#append()) },
+    "Show later lines",
+  );
   #pieces = [];
   #latest = null; // the last answer, for what it says about the whole file
   #follows = false;
@@ -20,7 +28,11 @@ export class TextView {
 
   constructor(job, name, heading, startsAtEnd) {
     Object.assign(this, { job, name, startsAtEnd });
-    const wrap = html("input", { type: "checkbox", checked: true, onchange: () => this.#text.classList.toggle("unwrapped") });
+    const wrap = html("input", {
+      type: "checkbox",
+      checked: true,
+      onchange: () => this.#text.classList.toggle("unwrapped"),
+    });
     const tools = html("div", { class: "tools" }, heading, this.#position, html("label", {}, wrap, " Wrap"));
     this.element = html("section", { class: "card" }, tools, this.#earlier, this.#text, this.#later);
   }

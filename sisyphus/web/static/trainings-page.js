@@ -31,22 +31,46 @@ export function trainingsPage() {
       picks.set(job, target.checked);
       update();
     };
-    const box = html("input", { type: "checkbox", checked: Boolean(colour), onchange, "aria-label": `Draw ${title(job)}` });
+    const box = html("input", {
+      type: "checkbox",
+      checked: Boolean(colour),
+      onchange,
+      "aria-label": `Draw ${title(job)}`,
+    });
     box.style.accentColor = colour ?? "";
-    const name = html("span", { class: "name" }, box, " ", html("a", { href: jobLink(job.id), title: job.id }, title(job)));
+    const name = html(
+      "span",
+      { class: "name" },
+      box,
+      " ",
+      html("a", { href: jobLink(job.id), title: job.id }, title(job)),
+    );
     return html("div", {}, name, badge(job.state), activity(job));
   }
 
   const update = oneAtATime(async () => {
     const passing = trainings.filter(currentFilter());
-    const listed = Object.keys(STATES).flatMap(state => passing.filter(job => job.state === state)).slice(0, MOST_LISTED);
+    const listed = Object.keys(STATES)
+      .flatMap(state => passing.filter(job => job.state === state))
+      .slice(0, MOST_LISTED);
     const usual = listed.filter(job => !["waiting", "hold"].includes(job.state)).slice(0, COLOURS.length);
     const drawn = listed.filter(job => picks.get(job) ?? usual.includes(job)).sort((a, b) => a.index - b.index);
     const colourOf = job => COLOURS[drawn.indexOf(job) % COLOURS.length];
-    redraw(heading, passing.length, () => [counted(passing.length, "training"), passing.length > MOST_LISTED && quiet("search for more")]);
-    redraw(list, listed.map(job => [job.id, job.state, job.activity, colourOf(job)]), () =>
-      listed.length ? listed.map(job => row(job, colourOf(job))) : empty("No job with the output learning_rates matches."));
-    const runs = await Promise.all(drawn.map(async job => ({ title: title(job), colour: colourOf(job), series: await curvesOf(job) })));
+    redraw(heading, passing.length, () => [
+      counted(passing.length, "training"),
+      passing.length > MOST_LISTED && quiet("search for more"),
+    ]);
+    redraw(
+      list,
+      listed.map(job => [job.id, job.state, job.activity, colourOf(job)]),
+      () =>
+        listed.length
+          ? listed.map(job => row(job, colourOf(job)))
+          : empty("No job with the output learning_rates matches."),
+    );
+    const runs = await Promise.all(
+      drawn.map(async job => ({ title: title(job), colour: colourOf(job), series: await curvesOf(job) })),
+    );
     redraw(figures, runs, () => listed.length > 0 && charts(runs));
   });
 

@@ -10,7 +10,10 @@ export const mark = state => html("span", { class: `mark ${state}`, "aria-hidden
 export const badge = state => html("span", { class: `badge ${state}` }, mark(state), state.replaceAll("_", " "));
 
 /** With enough of the hash to tell siblings apart, and usually to name the job to `sis`. */
-export const shortName = job => [html("span", {}, job.className), html("span", { class: "hash" }, `.${job.hash.slice(0, 4)}`)];
+export const shortName = job => [
+  html("span", {}, job.className),
+  html("span", { class: "hash" }, `.${job.hash.slice(0, 4)}`),
+];
 
 export const tab = (title, href, isCurrent) => html("a", { href, "aria-current": isCurrent && "page" }, title);
 
@@ -62,7 +65,12 @@ export const wholeFileLink = (jobId, file, text) =>
 /** A link to an entry of a job's folder, if there is anything to see. */
 export function entryLink(jobId, { name, kind }, title) {
   if (kind !== "file" && kind !== "folder") return title;
-  return html("a", { href: jobLink(jobId, "files", kind === "folder" ? `${name}/` : name) }, title, kind === "folder" && "/");
+  return html(
+    "a",
+    { href: jobLink(jobId, "files", kind === "folder" ? `${name}/` : name) },
+    title,
+    kind === "folder" && "/",
+  );
 }
 
 export function entryContent({ kind, value, size: bytes }) {

@@ -1,7 +1,8 @@
 // Returns what is wrong with the groupings and layouts of some seeded random graphs.
 async () => {
   const [{ setup, takeIn, reach }, { boxesOf, withArrows }, { BOX, layOut }] = await Promise.all(
-    ["model", "grouping", "layout"].map(name => import(`/static/${name}.js`)));
+    ["model", "grouping", "layout"].map(name => import(`/static/${name}.js`)),
+  );
   const faults = new Set();
   const require = (condition, fault) => condition || faults.add(fault);
   let seed = 1;
@@ -29,7 +30,13 @@ async () => {
     tangle: index => Array.from({ length: below(3) }, () => below(index)),
   };
   const shown = { ...setup };
-  for (const [size, shape] of [[1, "fan"], [40, "tangle"], [300, "tangle"], [3000, "chain"], [10000, "fan"]]) {
+  for (const [size, shape] of [
+    [1, "fan"],
+    [40, "tangle"],
+    [300, "tangle"],
+    [3000, "chain"],
+    [10000, "fan"],
+  ]) {
     const jobs = Array.from({ length: size }, (_, index) => ({
       id: `recipe/Class${below(5)}.${index}`,
       inputs: index ? [...new Set(shapes[shape](index))] : [],
@@ -38,7 +45,7 @@ async () => {
     }));
     takeIn({ jobs, states: jobs.map(() => "waiting"), activities: {} });
     for (const grouping of ["class", "alias", "block"]) {
-      for (let keys = []; keys; ) {
+      for (let keys = []; keys;) {
         const { boxes, members, trail } = boxesOf(setup.jobs, grouping, keys);
         const grouped = boxes.flatMap(box => box.members);
         require(trail.length === keys.length && keys.length < 8, "a group does not open");
@@ -52,4 +59,4 @@ async () => {
   }
   Object.assign(setup, shown);
   return [...faults];
-}
+};
