@@ -77,6 +77,8 @@ def load_folders(folders: list[str]) -> None:
         if (job_id := job_containing(folder)) is None:
             raise SisyphusError(f"{folder} is not the folder of a job in {gs.WORK_DIR}/.")
         job = created_jobs[job_id] = load_job(folder)
+        # RWTH's Sisyphus saves them under their absolute names.
+        job._sis_outputs = {name.split(f"{job_id}/output/")[-1]: path for name, path in job._sis_outputs.items()}
         graph.add_target(Target(job_id, [Path("", job)]))
 
 

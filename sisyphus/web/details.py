@@ -36,7 +36,8 @@ def summary(row: JobRow) -> dict[str, Any]:
         "outputs": [outputs.describe(files, f"output/{name}") for name in job._sis_outputs],
     }
     try:
-        return found | {"logs": files.logs(), "tasks": resources.tasks(row, files), "configs": _configs(files)}
+        logs = files.logs()
+        return found | {"logs": logs, "tasks": resources.tasks(row, files, logs), "configs": _configs(files)}
     except NotServed:
         problem = "The job's files lie outside the work folder, as those of an imported job do, so they are not shown."
     except (tarfile.TarError, EOFError, OSError) as error:

@@ -4,6 +4,7 @@ import contextlib
 from typing import Any
 
 from sisyphus.identity import created_jobs
+from sisyphus.inspection.logs import Log
 from sisyphus.inspection.overview import JobRow
 from sisyphus.job_path import parse_literal
 from sisyphus.rqmt import normalised
@@ -13,11 +14,11 @@ from sisyphus.web.files import JobFiles, finite
 _AMOUNTS = ("cpu", "gpu", "mem", "time")
 
 
-def tasks(row: JobRow, files: JobFiles) -> list[dict[str, Any]]:
+def tasks(row: JobRow, files: JobFiles, logs: list[Log]) -> list[dict[str, Any]]:
     """Each with its workers. Amounts are in cores, GPUs, GiB and hours, and belong to the latest attempt."""
     records = files.records(("submit_log.", "usage."))
     submissions = _submissions(records)
-    found = _planned(row)
+    found = _planned(row) or {log.task: {} for log in logs}  # either has the tasks in their order
     for name, index in submissions:
         found.setdefault(name, {}).setdefault(index, {})
     described = []
