@@ -22,7 +22,6 @@ from sisyphus.manager import Manager
 from sisyphus.settings_check import check_folder
 from sisyphus.state import State
 from sisyphus.unsupported import check_settings
-from sisyphus.web.companion import Companion
 from sisyphus.web.listener import port_number
 
 log = logging.getLogger(__name__)
@@ -117,6 +116,8 @@ def _view(port: int | None) -> Iterator[Callable[[], None]]:
     if port is None:
         yield lambda: None
     else:
+        from sisyphus.web.companion import Companion
+
         with contextlib.closing(Companion(port)) as companion:
             yield companion.catch_up
 
