@@ -18,6 +18,7 @@ from runtime.models.hmm import Hmm
 from runtime.models.lm import NeuralLm
 from runtime.models.transducer import Transducer
 from runtime.models.transformer import Memory
+from runtime.pretrained.ctc import PretrainedCtc
 
 Tensors = dict[str, Tensor]
 Run = Callable[[Tensors], Tensors]
@@ -50,6 +51,8 @@ def graphs_of(model: Any, tokenizer: Tokenizer) -> dict[str, Graph]:
         return {"": _Step(model)}
     if not hasattr(model, "outputs") and not hasattr(model, "encode"):
         raise MeropeError(f"{type(model).__name__} cannot be exported: it is no model of audio, nor has outputs(batch)")
+    if isinstance(model, PretrainedCtc):
+        raise MeropeError("A PretrainedCtc cannot be exported: it loops over a batch's utterances. Use merope serve.")
     whole = _Sequences(model, tokenizer)
     if isinstance(model, Transducer):
         return {"": whole, "predictor": _Step(model), "joint": _Joint(model)}
