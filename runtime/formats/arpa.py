@@ -14,6 +14,7 @@ import numpy as np
 
 from runtime.errors import DataError
 from runtime.formats.atomic import atomic_path
+from runtime.formats.fields import ABSENT, Fields, WordTable, word_table
 
 START, END, UNKNOWN = "<s>", "</s>", "<unk>"
 
@@ -21,7 +22,6 @@ _BLOCK_BYTES = 1 << 20  # Lines are parsed a block at a time, which is several t
 _BLOCK_LINES = 1 << 16
 _HEADING = re.compile(rb"\\(data\\|end\\|\d+-grams:)[ \t\r]*$", re.MULTILINE)
 _COUNT = re.compile(rb"ngram\s+(\d+)\s*=\s*(\d+)")
-_IS_SPACE = np.array([bytes([code]).isspace() for code in range(256)])
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ def _render(arpa: Arpa) -> Iterator[str]:
 def _parse(file: BufferedIOBase) -> Arpa:
     counts: dict[int, int] = {}
     blocks: dict[int, list[Ngrams]] = {}
-    index: dict[bytes, int] = {}
+    words = _Words()
     for heading, text in _sections(file):
         if heading == "data\\":
             counts.update((int(n), int(count)) for n, count in _COUNT.findall(text))
@@ -96,13 +96,13 @@ def _parse(file: BufferedIOBase) -> Arpa:
             break
         elif heading:
             n = int(heading.removesuffix("-grams:"))
-            blocks.setdefault(n, []).append(_parse_block(text, n, index))
+            blocks.setdefault(n, []).append(_parse_block(text, n, words))
     else:
         raise DataError("it stops before \\end\\, so it was cut short." if counts else "it has no \\data\\ section.")
     orders = range(1, max([1, *counts, *blocks]) + 1)
     ngrams = [_join(blocks.pop(n, []), n, counts.get(n)) for n in orders]
     try:
-        return Arpa([word.decode() for word in index], ngrams)
+        return Arpa([word.decode() for word in words.listed], ngrams)
     except UnicodeDecodeError as error:
         raise DataError(f"the word {error.object!r} is not UTF-8. Convert the file, for example with iconv.") from None
 
@@ -121,49 +121,50 @@ def _sections(file: BufferedIOBase) -> Iterator[tuple[str, bytes]]:
         yield heading, block[position:]
 
 
-def _parse_block(text: bytes, n: int, index: dict[bytes, int]) -> Ngrams:
-    """Parse lines of a probability, n words and maybe a back-off weight. Unigrams enter `index`."""
-    fields = np.array(text.split(), dtype=object)
-    widths = _fields_per_line(text)
+class _Words:
+    """Numbers the words in the order of the unigrams."""
+
+    def __init__(self) -> None:
+        self.listed: dict[bytes, None] = {}
+        self._table: WordTable | None = None
+
+    def enter(self, words: list[bytes]) -> np.ndarray:
+        self._table = None
+        for word in words:
+            if word in self.listed:
+                raise DataError(f"the 1-gram {word.decode(errors='replace')!r} is listed twice.")
+            self.listed[word] = None
+        return np.arange(len(self.listed) - len(words), len(self.listed), dtype=np.int32)
+
+    def look_up(self, fields: Fields, indices: np.ndarray, n: int) -> np.ndarray:
+        self._table = self._table or word_table(list(self.listed))
+        tokens = fields.look_up(indices, self._table)
+        if absent := fields.texts(indices[tokens == ABSENT][:1]):
+            word = absent[0].decode(errors="replace")
+            raise DataError(f"the word {word!r} occurs in a {n}-gram but not among the 1-grams.")
+        return tokens
+
+
+def _parse_block(text: bytes, n: int, words: _Words) -> Ngrams:
+    """Parse lines of a probability, n words and maybe a back-off weight. Unigrams enter `words`."""
+    fields = Fields(text)
+    widths = fields.per_line
     firsts = np.cumsum(widths) - widths
     has_backoff = widths == n + 2
     if (wrong := ~has_backoff & (widths != n + 1)).any():
-        line = b" ".join(fields[firsts[wrong][0] :][: widths[wrong][0]]).decode(errors="replace")
+        line = b" ".join(fields.texts(firsts[wrong][0] + np.arange(widths[wrong][0]))).decode(errors="replace")
         raise DataError(f"{line!r} is not a probability, {n} word(s) and an optional back-off weight.")
 
-    words = fields[firsts[:, None] + np.arange(1, n + 1)].ravel().tolist()
-    if n == 1:
-        _enter(words, index)
-    try:
-        tokens = np.fromiter(map(index.__getitem__, words), np.int32, len(words)).reshape(-1, n)
-    except KeyError as error:
-        word = error.args[0].decode(errors="replace")
-        raise DataError(f"the word {word!r} occurs in a {n}-gram but not among the 1-grams.") from None
-
+    indices = (firsts[:, None] + np.arange(1, n + 1)).ravel()
+    tokens = words.enter(fields.texts(indices)) if n == 1 else words.look_up(fields, indices, n)
     backoffs = np.zeros(len(widths), np.float32)
-    backoffs[has_backoff] = _numbers(fields[firsts[has_backoff] + n + 1], n)
-    return Ngrams(tokens, _numbers(fields[firsts], n), backoffs)
+    backoffs[has_backoff] = _scores(fields, firsts[has_backoff] + n + 1, n)
+    return Ngrams(tokens.reshape(-1, n), _scores(fields, firsts, n), backoffs)
 
 
-def _fields_per_line(text: bytes) -> np.ndarray:
-    """How many fields each line has; empty lines are left out."""
-    codes = np.frombuffer(b"\n" + text + b"\n", np.uint8)
-    space = _IS_SPACE[codes]
-    field_starts = np.flatnonzero(space[:-1] & ~space[1:])
-    widths = np.diff(np.searchsorted(field_starts, np.flatnonzero(codes == ord("\n"))))
-    return widths[widths > 0]
-
-
-def _enter(words: list[bytes], index: dict[bytes, int]) -> None:
-    for word in words:
-        if word in index:
-            raise DataError(f"the 1-gram {word.decode(errors='replace')!r} is listed twice.")
-        index[word] = len(index)
-
-
-def _numbers(fields: np.ndarray, n: int) -> np.ndarray:
+def _scores(fields: Fields, indices: np.ndarray, n: int) -> np.ndarray:
     try:
-        numbers = np.fromiter(map(float, fields.tolist()), np.float32, len(fields))
+        numbers = fields.numbers(indices).astype(np.float32)
     except ValueError as error:
         raise DataError(f"among the {n}-grams, {error}.") from None
     if not (numbers < np.inf).all():
@@ -175,7 +176,7 @@ def _join(blocks: list[Ngrams], n: int, announced: int | None) -> Ngrams:
     found = sum(len(block.tokens) for block in blocks)
     if found != announced:
         raise DataError(f"its \\data\\ section announces {announced or 'no'} {n}-grams, but it holds {found}.")
-    blocks = blocks or [_parse_block(b"", n, {})]
+    blocks = blocks or [_parse_block(b"", n, _Words())]
     return Ngrams(
         np.concatenate([block.tokens for block in blocks]),
         np.concatenate([block.log10_probs for block in blocks]),
