@@ -6,12 +6,12 @@ score to beat, and a new label is looked at only if it could beat that score wit
 """
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from runtime.search.hypothesis import Hypothesis, Pruning, best_first
+from runtime.search.hypothesis import Hypothesis, Pruning
 from runtime.search.label_ngram import LabelNgram, append_label, end_sentence, jit_without_allocation, largest_gain
 
 NONE = -1
@@ -63,7 +63,7 @@ class CtcPrefixSearch:
         prior: np.ndarray | None = None,
     ) -> None:
         """`labels` does not count the blank. `prior` holds a log probability for each label."""
-        self._pruning, self._scales, self._lm, self._prior = pruning, scales, lm, prior
+        self._pruning, self._lm, self._prior = pruning, lm, prior
         # The compiled loop takes the acoustic scale to be 1, and dividing by it keeps the order of hypotheses.
         self._lm_scale = scales["lm"] / scales["am"] if lm else 0.0
         self._threshold = pruning.threshold / scales["am"]
@@ -73,24 +73,28 @@ class CtcPrefixSearch:
         self(np.zeros((1, labels + 1)))  # compiles now, so that timings leave it out
 
     def __call__(self, log_probs: np.ndarray) -> list[Hypothesis]:
-        """Decode one utterance. `log_probs` is [T, V+1], with the blank last."""
+        """The hypotheses for one utterance, best first. `log_probs` is [T, V+1], with the blank last."""
         size, _, candidates = self._pruning
         frames = np.ascontiguousarray(log_probs, dtype=np.float32)
         tree, beam = np.empty(len(frames) * size + 1, NODE), np.zeros(size, PREFIX)
         buffers = _Buffers(tree, beam, np.empty_like(beam), np.empty(candidates, np.int64))
         count = _search(frames, frames.argmax(1), self._rewards, self._lm, self._lm_scale, self._threshold, buffers)
-        return best_first(self._hypotheses(beam[:count], tree, len(frames)), self._scales)
+        return self._hypotheses(beam[:count], tree, len(frames))
 
-    def _hypotheses(self, beam: np.ndarray, tree: np.ndarray, frames: int) -> Iterator[Hypothesis]:
-        buffer = np.empty(frames, np.int64)
-        for node, am, lm in zip(beam["node"].tolist(), beam["am"].tolist(), beam["lm"].tolist(), strict=True):
-            labels = buffer[_write_labels(tree, node, buffer) :]
-            scores = {"am": am, "length": float(len(labels))}
+    def _hypotheses(self, beam: np.ndarray, tree: np.ndarray, frames: int) -> list[Hypothesis]:
+        """On a short utterance this takes as long as the search, so it makes few calls for each hypothesis."""
+        buffer, lengths = np.empty(len(beam) * frames, np.int64), np.empty(len(beam), np.int64)
+        joined = tuple(buffer[_write_labels(beam, tree, buffer, lengths) :].tolist())
+        hypotheses, end = [], 0
+        for length, am, lm in zip(lengths.tolist(), beam["am"].tolist(), beam["lm"].tolist(), strict=True):
+            labels, end = joined[end : end + length], end + length
+            scores = {"am": am, "length": float(length)}
             if self._lm:
                 scores["lm"] = lm
             if self._prior is not None:
-                scores["prior"] = float(self._prior[labels].sum())
-            yield Hypothesis(tuple(labels.tolist()), scores)
+                scores["prior"] = float(self._prior[list(labels)].sum())
+            hypotheses.append(Hypothesis(labels, scores))
+        return hypotheses
 
 
 @jit_without_allocation
@@ -103,7 +107,7 @@ def _search(
     threshold: float,
     buffers: _Buffers,
 ) -> int:
-    """Leaves the last beam in `buffers.beam` and returns its size. `rewards` [V] is added for each label emitted."""
+    """Leaves the last beam in `buffers.beam`, best first, and returns its size. Each label adds its `rewards` [V]."""
     tree, beam, next_beam, candidates = buffers
     best_reward = -math.inf
     for reward in rewards:
@@ -125,8 +129,7 @@ def _search(
             count -= 1
         nodes = _adopt(next_beam[:count], beam, len(old), tree, nodes)
     if lm is not None:
-        for prefix in beam[:count]:
-            prefix.lm += end_sentence(lm, prefix.context, prefix.spelling)
+        _end_sentences(beam[:count], lm, lm_scale, next_beam)
     return count
 
 
@@ -140,6 +143,18 @@ def _start(beam: np.ndarray, tree: np.ndarray, lm: LabelNgram | None) -> None:
     empty.am_label = -math.inf
     if lm is not None:
         empty.context = lm.start_context
+
+
+@jit_without_allocation
+def _end_sentences(beam: np.ndarray, lm: LabelNgram, lm_scale: float, spare: np.ndarray) -> None:
+    """Score the end of each sentence, and sort the beam again."""
+    for slot, prefix in enumerate(beam):
+        gain = end_sentence(lm, prefix.context, prefix.spelling)
+        prefix.lm += gain
+        prefix.score += lm_scale * gain if lm_scale else 0.0
+        spare[_make_room(spare, slot, prefix.score)] = prefix
+    for slot in range(len(beam)):
+        beam[slot] = spare[slot]
 
 
 @jit_without_allocation
@@ -287,12 +302,15 @@ def _find_child(tree: np.ndarray, node: int, label: int) -> int:
 
 
 @jit_without_allocation
-def _write_labels(tree: np.ndarray, node: int, labels: np.ndarray) -> int:
-    """Write the labels that lead to `node` into the end of `labels`, and return where they begin."""
+def _write_labels(beam: np.ndarray, tree: np.ndarray, labels: np.ndarray, lengths: np.ndarray) -> int:
+    """Write the labels of one prefix after another into the end of `labels`, and return where they begin."""
     begin = len(labels)
-    while tree[node].parent != NONE:
-        begin -= 1
-        labels[begin], node = tree[node].label, tree[node].parent
+    for slot in range(len(beam) - 1, -1, -1):
+        node, end = beam[slot].node, begin
+        while tree[node].parent != NONE:
+            begin -= 1
+            labels[begin], node = tree[node].label, tree[node].parent
+        lengths[slot] = end - begin
     return begin
 
 
