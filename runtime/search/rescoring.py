@@ -1,5 +1,6 @@
 """Scoring given sentences: with a language model, or against audio with an acoustic model."""
 
+import logging
 import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
@@ -10,6 +11,7 @@ from torch import Tensor
 
 from runtime.data.batching import inference_batches
 from runtime.data.tokenizer import Tokenizer, load_tokenizer
+from runtime.errors import abridged
 from runtime.ngram.model import NgramModel
 from runtime.pretrained.causal_lm import CausalLmScorer
 from runtime.search.families import Family, padded_labels, require
@@ -18,6 +20,10 @@ from runtime.search.label_ngram import known_words
 from runtime.search.memory import halving
 from runtime.specs import CausalLm, Ngram, Ref, SpecError
 from runtime.specs.search import TextScorer
+
+log = logging.getLogger(__name__)
+
+_MOST_UNKNOWN = 0.8  # the share of unknown words beyond which an LM is taken not to fit the text
 
 SentenceScorer: TypeAlias = Callable[[Sequence[str]], Sequence[float]]
 """Takes a batch of sentences, some perhaps empty. A language model returns natural logs, the end included."""
@@ -40,12 +46,34 @@ def _load_ngram(spec: Ngram) -> SentenceScorer:
         tokenizer = load_tokenizer(spec.vocabulary)
         check_labels(lm, tokenizer, spec.file)
         return by_labels(tokenizer, lambda batch: [lm.score(tokenizer.labels[i] for i in labels) for labels in batch])
-    known = known_words(lm)
+    return _WordNgramScorer(lm, spec)
 
-    def score(words: list[str]) -> float:
-        return lm.score(words) - spec.unknown_penalty * sum(len(word.encode()) for word in words if word not in known)
 
-    return lambda sentences: [score(sentence.split()) for sentence in sentences]
+class _WordNgramScorer:
+    """Warns once if the LM lacks most words, as one in another case or over labels does."""
+
+    def __init__(self, lm: NgramModel, spec: Ngram) -> None:
+        self._lm, self._spec, self._known, self._has_warned = lm, spec, known_words(lm), False
+
+    def __call__(self, sentences: Sequence[str]) -> list[float]:
+        split = [sentence.split() for sentence in sentences]
+        unknown = [[word for word in words if word not in self._known] for words in split]
+        self._warn_of([word for words in unknown for word in words], sum(map(len, split)))
+        return [
+            self._lm.score(words) - self._spec.unknown_penalty * len("".join(lacking).encode())
+            for words, lacking in zip(split, unknown, strict=True)
+        ]
+
+    def _warn_of(self, unknown: list[str], words: int) -> None:
+        if len(unknown) > _MOST_UNKNOWN * words and not self._has_warned:
+            self._has_warned = True
+            log.warning(
+                "%s lacks %d of %d words, such as %s. Is it in another case, or over labels and given no vocabulary?",
+                self._spec.file,
+                len(unknown),
+                words,
+                abridged(map(repr, dict.fromkeys(unknown)), 5),
+            )
 
 
 def by_labels(tokenizer: Tokenizer, score_labels: Callable[[list[list[int]]], Sequence[float]]) -> SentenceScorer:
@@ -77,5 +105,8 @@ def score_all(scorer: SentenceScorer, sentences: Iterable[str], batch_characters
     scores: dict[str, float] = {}
     for indices in inference_batches(np.array([len(sentence) + 1 for sentence in distinct]), batch_characters):
         batch = [distinct[index] for index in indices]
-        scores.update(zip(batch, map(float, halving(scorer, batch)), strict=True))
+        values = halving(scorer, batch)
+        if len(values) != len(batch):
+            raise SpecError(f"The scorer gave {len(values)} scores for {len(batch)} sentences. Return one for each.")
+        scores.update(zip(batch, map(float, values), strict=True))
     return scores

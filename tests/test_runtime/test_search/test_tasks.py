@@ -12,6 +12,7 @@ from runtime.formats.nist import read_ctm, segment_of, write_stm
 from runtime.formats.priors import write_prior
 from runtime.formats.search_output import read_best, read_nbest, write_nbest
 from runtime.models.ctc import Ctc as CtcModule
+from runtime.search.rescoring import load_text_scorer, score_all
 from runtime.specs import BeamSearch, Greedy, Ngram, Ref, SpecError, Vocabulary
 from runtime.specs.configs.recognition import TakeBestConfig
 from tests.test_runtime.test_scoring.support import sclite
@@ -175,3 +176,15 @@ def test_rescoring_with_a_function_of_the_user(tmp_path):
     write_nbest(tmp_path / "first.py", {"u": [(0.0, "a b"), (-1.0, "")]})
     scorer = Ref(f"{__name__}:word_counter", version=1, weight=2)
     assert rescore(tmp_path / "first.py", scorer) == {"u": [(4.0, "a b"), (0.0, "")]}
+
+
+@pytest.mark.parametrize(("text", "warnings"), [("AB BA", 1), ("ab", 0)])
+def test_rescoring_warns_once_of_an_ngram_that_lacks_most_words(text, warnings, tmp_path, caplog):
+    scorer = load_text_scorer(Ngram(file=write_ngram(tmp_path / "lm.arpa", text)), torch.device("cpu"))
+    score_all(scorer, ["", "ab ba", "ba ab"], batch_characters=6)
+    assert caplog.text.count("lacks 2 of 2 words") == warnings
+
+
+def test_a_scorer_must_score_each_sentence():
+    with pytest.raises(SpecError, match="gave 1 scores for 2 sentences"):
+        score_all(lambda sentences: [0.0], ["a", "b"], batch_characters=100)
