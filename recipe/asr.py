@@ -81,15 +81,26 @@ def prior(model: TrainedModel, corpus: tk.Path) -> tk.Path:
     return ComputePrior(model, corpus).out_prior
 
 
-def tune_scales(model: TrainedModel, dev: tk.Path, search: BeamSearch) -> BeamSearch:
-    """`search` with the scales that are best for the N-best lists that it finds on `dev`."""
-    return search.replace(scales=_best_scales(Recog(model, dev, search).out_scores, dev))
+def tune_scales(
+    model: TrainedModel, dev: tk.Path, search: BeamSearch, normalization: Normalization = VERBATIM
+) -> BeamSearch:
+    """`search` with the scales that are best for the N-best lists that it finds on `dev`.
+
+    The length reward moves by 1 at most, since the lists lack the insertions and deletions that a search far from this
+    one would make. To go further, tune the result again.
+    """
+    start = search.all_scales() if isinstance(search.scales, Mapping) else search.scales  # or a tuning's Variable
+    length = start["length"] / start["am"]
+    scores = Recog(model, dev, search).out_scores
+    return search.replace(scales=_best_scales(scores, dev, normalization, (length - 1, length + 1)))
 
 
-def _best_scales(scores: Scores, dev: tk.Path) -> Any:
+def _best_scales(scores: Scores, dev: tk.Path, normalization: Normalization, length: tuple[float, float]) -> Any:
     """A Variable, which stands in for {name: signed scale} until the tuning has run."""
     negative = [name for name in ("prior", "ilm") if name in scores]
-    return ScaleTuning(scores, dev, fixed={"am": 1}, negative=negative, bounds={"length": (-5, 5)}).out_tuned
+    return ScaleTuning(
+        scores, dev, fixed={"am": 1}, negative=negative, bounds={"length": length}, normalization=normalization
+    ).out_tuned
 
 
 def recognize(
@@ -108,7 +119,7 @@ def rescore(
     def scores(corpus: tk.Path) -> Scores:
         return Rescore(Recog(model, corpus, search).out_scores, "rescoring_lm", lm).out_scores
 
-    scales = _best_scales(scores(data.dev), data.dev)
+    scales = _best_scales(scores(data.dev), data.dev, normalization, length=(-5, 5))
     passes = {name: TakeBest(scores(corpus), scales) for name, corpus in data.tests.items()}
     return {name: (job, Score(job.out_best, data.tests[name], normalization)) for name, job in passes.items()}
 

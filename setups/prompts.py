@@ -1,6 +1,6 @@
 """A pretrained wav2vec 2.0 on human speech with an open vocabulary: alone, with an n-gram, and rescored by GPT-2.
 
-Needs the extra `hf`, 700 MB of downloads, and Debian's asterisk-core-sounds-en and asterisk-core-sounds-en-wav.
+Needs the extra `hf`, 900 MB of downloads, and Debian's asterisk-core-sounds-en and asterisk-core-sounds-en-wav.
 The prompts were recorded by Allison Smith (CC BY-SA 3.0).
 """
 
@@ -12,8 +12,10 @@ from runtime.specs import BeamSearch, CausalLm, Greedy, HuggingFace
 def py() -> None:
     data = corpora.prompts()
     model = ImportCtcModel(HuggingFace(name="facebook/wav2vec2-base-960h"), lowercase=True).out_model
-    fused = asr.tune_scales(model, data.dev, BeamSearch(size=32, lm=lm.train_ngram("trigram", data, order=3)))
-    gpt2 = CausalLm(source=HuggingFace(name="distilbert/distilgpt2"), case="sentence", ending=".")
+    # The trigram lacks a fifth of the words in dev, so spelling a new one must come cheaper than by default.
+    trigram = lm.train_ngram("trigram", data, order=3).replace(unknown_penalty=1)
+    fused = asr.tune_scales(model, data.dev, BeamSearch(size=32, lm=trigram))
+    gpt2 = CausalLm(source=HuggingFace(name="openai-community/gpt2"), case="sentence", ending=".")
 
     results = {
         "greedy": asr.recognize(model, data.tests, Greedy()),

@@ -8,7 +8,12 @@ from sisyphus import tk
 
 
 def jobs_of_setup():
-    """All that the registered outputs depend on, each job after its inputs."""
+    """All that the registered outputs depend on."""
+    return with_inputs(path.creator for target in tk.sis_graph.targets for path in target.required)
+
+
+def with_inputs(jobs):
+    """`jobs` and all that they depend on, each job after its inputs."""
     ordered = {}
 
     def visit(job):
@@ -17,9 +22,8 @@ def jobs_of_setup():
                 visit(creator)
             ordered[job] = None
 
-    for target in tk.sis_graph.targets:
-        for path in target.required:
-            visit(path.creator)
+    for job in jobs:
+        visit(job)
     return list(ordered)
 
 

@@ -4,7 +4,7 @@ from dataclasses import field
 from typing import Annotated, Literal, TypeAlias
 
 from runtime.errors import suggestion
-from runtime.specs._types import File, PositiveInt, Range, SpecError
+from runtime.specs._types import File, PositiveInt, Range, SpecError, is_deferred
 from runtime.specs.configs import Config
 from runtime.specs.scoring import Normalization
 
@@ -53,14 +53,15 @@ class TuneScalesConfig(Config, task="tune_scales"):
         for name in [*self.fixed, *self.negative, *self.relative, *self.relative.values(), *self.bounds]:
             if name not in self.scores:
                 raise SpecError(f"There are no scores named {name!r}. {suggestion(name, self.scores)}")
-        for name, (low, high) in self.ranges().items():
+        known = {name: span for name, span in self.ranges().items() if not any(map(is_deferred, span))}
+        for name, (low, high) in known.items():
             if not -math.inf < low <= high < math.inf:
                 raise SpecError(f"The scale of {name!r} cannot range from {low} to {high}. Give finite, rising bounds.")
             if name in self.fixed and name in self.negative:
                 raise SpecError(
                     f"The scale of {name!r} is both fixed and negative. Fix it at a negative value instead."
                 )
-        free = sum(low < high for low, high in self.ranges().values())
+        free = sum(low < high for low, high in known.values())
         if self.search_mode == "grid" and self.num_steps**free > _MOST_GRID_POINTS:
             raise SpecError(
                 f"A grid of {self.num_steps} steps for {free} free scales has more than {_MOST_GRID_POINTS:,} points. "

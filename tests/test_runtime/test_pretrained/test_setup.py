@@ -1,35 +1,28 @@
 """The jobs of setups/prompts.py on tiny models. They run in this process, which has imported transformers already."""
 
-from jobs import ImportCtcModel, _launcher, upstream_jobs
+import pytest
+
+from jobs import ImportCtcModel, _launcher
 from recipe import asr, corpora, lm
-from runtime.config.loading import load_config
 from runtime.formats.corpus import Corpus
 from runtime.formats.search_output import read_best
 from runtime.specs import BeamSearch, CausalLm, HuggingFace
-from runtime.tasks import run_task
 from sisyphus import gs, tk
+from tests.one_process import run_jobs, with_inputs
 
 
-def run_with_inputs(job, done):
-    if job not in done:
-        for other in upstream_jobs(job):
-            run_with_inputs(other, done)
-        job._sis_setup_directory()
-        job.run()
-        done.add(job)
-
-
+@pytest.mark.usefixtures("in_process")
 def test_an_imported_model_is_tuned_searched_and_rescored(save_ctc_model, lm_folder, tones, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(gs, "BASE_DIR", str(tmp_path))
-    monkeypatch.setattr(_launcher, "launch", lambda file, threads: run_task(load_config([file])))
+    monkeypatch.setattr(_launcher, "launch", _launcher.launch)  # undoes what run_jobs sets
     train, dev = tk.Path(str(tones.train)), tk.Path(str(tones.dev))
     data = corpora.Data(name="tones", train=train, dev=dev, tests={"dev": dev}, text=train, vocabulary=tones.vocabulary)
     model = ImportCtcModel(HuggingFace(folder=save_ctc_model()), lowercase=True).out_model
     search = BeamSearch(size=3, lm=lm.train_ngram("lm", data, order=2))
     second_pass, score = asr.rescore(model, data, search, CausalLm(source=HuggingFace(folder=lm_folder)))["dev"]
 
-    run_with_inputs(score, set())
+    run_jobs(with_inputs([score]))
     assert set(second_pass.scales.get()) == {"am", "length", "lm", "rescoring_lm"}
     assert list(read_best(second_pass.out_best.get_path())) == [utterance.tag for utterance in Corpus(tones.dev)]
     assert score.out_wer.get() > 0
