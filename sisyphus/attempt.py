@@ -2,8 +2,11 @@
 
 import contextlib
 import enum
+import gc
+import io
 import os
 import signal
+import stat
 import string
 import subprocess
 import sys
@@ -83,6 +86,33 @@ def run_task(task: Task, worker: WorkerId, variables: Mapping[str, str]) -> Outc
             raise
         return _interruption(error) or report_failure(error)
     return Outcome.FINISHED
+
+
+def write_out_open_files() -> Outcome:
+    """Of a task that has returned. Python would do so only after the marker is written, and would hide a failure."""
+    objects = gc.get_objects()
+    kinds = {kind for kind in set(map(type, objects)) if issubclass(kind, io.IOBase)}
+    files = [file for file in objects if type(file) in kinds and _is_being_written(file)]
+    try:
+        # From the outside in: text, compressors, buffers.
+        for file in sorted(files, key=lambda file: (not isinstance(file, io.TextIOBase), not _compresses(file))):
+            if not file.closed:
+                file.close() if _compresses(file) else file.flush()
+    except OSError as error:
+        return report_failure(error)
+    return Outcome.FINISHED
+
+
+def _is_being_written(file: io.IOBase) -> bool:
+    try:
+        return file.writable() and stat.S_ISREG(os.fstat(file.fileno()).st_mode)
+    except Exception:  # it is closed, in memory, or a class of the task's own
+        return False
+
+
+def _compresses(file: io.IOBase) -> bool:
+    """Such a file is complete only once it is closed."""
+    return type(file).__module__ in ("bz2", "gzip", "lzma")
 
 
 def report_failure(error: BaseException) -> Outcome:

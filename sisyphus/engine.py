@@ -12,7 +12,7 @@ from sisyphus.state import State
 from sisyphus.task import Task
 from sisyphus.workdir import WorkerId
 
-__all__ = ["EngineBase", "EngineSelector"]
+__all__ = ["EngineSelector"]
 
 
 @dataclasses.dataclass(frozen=True)

@@ -39,10 +39,12 @@ def remove(path: str) -> None:
 
 
 def is_disk_full(path: str) -> bool:
+    """A few blocks may be free again, from temporary files that could not be completed."""
     try:
-        return os.statvfs(path).f_bavail == 0
+        disk = os.statvfs(path)
     except OSError:
         return False
+    return disk.f_bavail * disk.f_frsize < 64 * 1024
 
 
 def wait_for(path: str, patience: float) -> bool:

@@ -7,7 +7,7 @@ from sisyphus.job import Job
 from sisyphus.job_path import AbstractPath
 from sisyphus.targets import Target
 
-__all__ = ["Graph", "graph"]
+__all__ = ["graph"]
 
 
 def creators(paths: Iterable[AbstractPath]) -> list[Job]:

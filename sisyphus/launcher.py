@@ -21,6 +21,7 @@ from sisyphus import attempt
 from sisyphus import global_settings as gs
 from sisyphus.arguments import new_parser
 from sisyphus.errors import SisyphusError
+from sisyphus.locks import held_count
 from sisyphus.workdir import WorkerId
 from sisyphus.worker import Worker
 
@@ -160,7 +161,7 @@ def _leave_quickly(pid: int, files_at_start: int, flush_c_streams: Any) -> None:
 
     Threads have been joined and exit handlers run by now. Only a file that the task has left open still needs it.
     """
-    if os.getpid() == pid and len(os.listdir("/dev/fd")) <= files_at_start + 1:  # one more for the worker's lock
+    if os.getpid() == pid and len(os.listdir("/dev/fd")) <= files_at_start + held_count():
         with contextlib.suppress(OSError, ValueError):
             sys.stdout.flush()
             sys.stderr.flush()

@@ -33,7 +33,8 @@ def live_table(survey: Survey) -> Iterator[Callable[[], None]]:
             live.update(_table(survey, rows=max(3, console.height // 2)), refresh=True)
             due = time.monotonic() + max(_PERIOD, 200 * (time.process_time() - began))
 
-    with Live(console=console, auto_refresh=False, transient=True) as live:
+    # With a table from the start: the imports of the first would otherwise put off the second by seconds.
+    with Live(_table(survey, rows=0), console=console, auto_refresh=False, transient=True) as live:
         yield redraw
 
 

@@ -152,5 +152,9 @@ class LocalEngine(EngineBase):
         # Recorded only now: this queue dies with the manager, and what never started must not count as a retry.
         submission.record([worker], "local", engine_info=machine.host_name(), gpu_ids=gpu_ids)
         variables = {"CUDA_VISIBLE_DEVICES": ",".join(gpu_ids)} if self._gpu_ids else {}
-        self._launcher.start(worker, command, variables)
-        self._running[worker] = _Running(size, gpu_ids, adopted=False)
+        self._running[worker] = _Running(size, gpu_ids, adopted=False)  # first, so that Ctrl-C cannot overlook it
+        try:
+            self._launcher.start(worker, command, variables)
+        except OSError:
+            del self._running[worker]
+            raise

@@ -2,7 +2,6 @@
 
 import contextlib
 import errno
-import fcntl
 import json
 import os
 import time
@@ -28,17 +27,14 @@ class Lock:
         self.previous_holder: dict[str, Any] = {}
         self._descriptor = -1
 
-    def acquire(self, patience: float = 0.5, **details: Any) -> bool:
-        """Take the lock, unless it stays taken for `patience` seconds: `is_held` takes it for a moment too."""
+    def acquire(self, **details: Any) -> bool:
+        """Take the lock, unless it is held."""
         if self.path in _held:
             return False
         descriptor = os.open(self.path, os.O_RDWR | os.O_CREAT, 0o666)
-        deadline = time.monotonic() + patience
-        while not _try_lock(descriptor, fcntl.LOCK_EX):
-            if time.monotonic() > deadline:
-                os.close(descriptor)
-                return False
-            time.sleep(0.01)
+        if not _is_free(descriptor, os.F_TLOCK):
+            os.close(descriptor)
+            return False
         self._descriptor, self.previous_holder = descriptor, _read_holder(descriptor)
         _held[self.path] = self
         record = json.dumps({"host": host_name(), "pid": os.getpid(), "since": time.time(), **details}).encode()
@@ -52,10 +48,11 @@ class Lock:
             os.close(_held.pop(self.path)._descriptor)
 
     def is_held(self) -> bool:
+        """Asking never gets in the way of a process that wants the lock."""
         if self.path in _held:
             return True
         with contextlib.suppress(FileNotFoundError), open(self.path, "rb") as file:
-            return not _try_lock(file.fileno(), fcntl.LOCK_SH)
+            return not _is_free(file.fileno(), os.F_TEST)
         return False
 
     def holder(self) -> dict[str, Any]:
@@ -67,15 +64,21 @@ class Lock:
         return {}
 
 
+def held_count() -> int:
+    """Each lock of this process keeps one file open."""
+    return len(_held)
+
+
 def manager_lock() -> Lock:
     """Held by the one manager of this setup."""
     os.makedirs(os.path.join(gs.BASE_DIR, "log"), exist_ok=True)
     return Lock(os.path.join(gs.BASE_DIR, "log", "manager.lock"))
 
 
-def _try_lock(descriptor: int, mode: int) -> bool:
+def _is_free(descriptor: int, command: int) -> bool:
+    """F_TLOCK also takes the lock if so, and F_TEST only asks."""
     try:
-        fcntl.lockf(descriptor, mode | fcntl.LOCK_NB)
+        os.lockf(descriptor, command, 0)
     except OSError as error:
         if error.errno in (errno.EACCES, errno.EAGAIN):
             return False

@@ -19,7 +19,7 @@ from sisyphus.job import Job
 from sisyphus.links import AliasLinker, heal_input_links
 from sisyphus.live_table import live_table
 from sisyphus.locks import Lock
-from sisyphus.processes import kill_leftovers
+from sisyphus.processes import kill_leftovers_of
 from sisyphus.state import FAILED, STARTABLE, State
 from sisyphus.status import JobStatus
 from sisyphus.submitter import Submitter
@@ -150,7 +150,7 @@ class Manager:
             return
         for worker in status.workers_in(*_DEAD):
             if before.workers.get(worker) not in _DEAD:
-                kill_leftovers(Lock(worker.file("lock")).holder(), worker.job_path)
+                kill_leftovers_of(Lock(worker.file("lock")))
         for worker in status.workers_in(State.RUNNING):
             if self.engine.worker_state(worker) is State.UNKNOWN:
                 self.engine.adopt(worker)

@@ -8,6 +8,7 @@ from typing import Any
 
 import psutil
 
+from sisyphus.locks import Lock
 from sisyphus.machine import host_name
 
 #: In the environment of a task's processes. It names one attempt, so they can be found after their worker has died.
@@ -27,6 +28,13 @@ def terminate_descendants(patience: float) -> None:
     processes = descendants()
     _send(processes, signal.SIGTERM)
     _wait(processes, patience)
+
+
+def kill_leftovers_of(lock: Lock) -> None:
+    """Of the last worker that held this lock, unless it still does."""
+    holder = lock.holder()  # first, or it might be a worker that has started since
+    if not lock.is_held():
+        kill_leftovers(holder, os.path.dirname(lock.path))
 
 
 def kill_leftovers(holder: dict[str, Any], job_path: str) -> None:

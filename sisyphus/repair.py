@@ -15,7 +15,7 @@ from sisyphus.inspection.lookup import label_of
 from sisyphus.job import Job
 from sisyphus.locks import Lock
 from sisyphus.messages import label
-from sisyphus.processes import kill_leftovers
+from sisyphus.processes import kill_leftovers_of
 from sisyphus.state import FAILED, State
 from sisyphus.survey import Survey
 from sisyphus.targets import Callback
@@ -84,8 +84,9 @@ def _clear(job_ids: Iterable[str]) -> int:
     existing = [job_id for job_id in job_ids if os.path.lexists(folder_of(job_id).path)]
     for job_id in existing:
         folder = folder_of(job_id)
-        for lock in [Lock(folder.file(name)) for name in folder.entries() if name.startswith("lock.")]:
-            kill_leftovers(lock.holder(), folder.path)
+        for name in folder.entries():
+            if name.startswith("lock."):
+                kill_leftovers_of(Lock(folder.file(name)))
         log.info(f"cleared: {label_of(job_id)}; its files are now in {os.path.relpath(folder.clear(), gs.BASE_DIR)}")
         if job_id in created_jobs:
             created_jobs[job_id]._sis_known_finished = False

@@ -40,6 +40,8 @@ class JobStatus:
 def job_status(job: Job, tasks: list[Task], engine: EngineBase) -> JobStatus:
     entries = job._sis_folder().entries()
     status = JobStatus(State.FINISHED)
+    if "finished.tar.gz" in entries:  # a manager has just packed the markers
+        return status
     for task in tasks:
         workers = {worker: worker_state(_observe(worker, task, entries, engine)) for worker in task.workers()}
         if (state := task_state(workers.values())) is not State.FINISHED:
@@ -61,13 +63,15 @@ def completed_fraction(job: Job) -> float | None:
 
 def _observe(worker: WorkerId, task: Task, entries: set[str], engine: EngineBase) -> Observation:
     finished, error, started, locked = (worker.entry(kind) in entries for kind in ("finished", "error", "log", "lock"))
-    in_engine = State.UNKNOWN if finished or error else engine.worker_state(worker)
+    in_engine = engine.worker_state(worker)
+    if (finished or error) and in_engine is State.RUNNING and Lock(worker.file("lock")).is_held():
+        finished = error = False  # it has yet to let go of the folder
     alive = out_of_retries = False
     if (started or locked) and not (finished or error) and in_engine is State.UNKNOWN:
         submissions = worker.submissions()
         alive = is_alive(worker, submissions)
-        # The worker may have ended properly since the folder was listed.
-        finished, error, started = worker.has("finished"), worker.has("error"), worker.has("log")
+        # The worker may have ended properly since the folder was listed. A newer log is that of one just starting.
+        finished, error, started = worker.has("finished"), worker.has("error"), started and worker.has("log")
         if not alive:
             fruitless = submissions_without_progress(submissions, completed_fraction(task.job))
             out_of_retries = fruitless - worker.spent_tries() > gs.MAX_SUBMIT_RETRIES

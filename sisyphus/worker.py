@@ -5,6 +5,7 @@ the markers first, so that even a task that was submitted twice runs once.
 """
 
 import argparse
+import atexit
 import contextlib
 import os
 import signal
@@ -63,9 +64,12 @@ class Worker:
         self.submission = (worker.submissions() or [{}])[-1]
         self.usage = UsageRecorder(worker.file("usage"), self.submission)
         self.nodes = NodeGroup(worker, node_command) if node_command else None
+        self._lock = Lock(worker.file("lock"))
+        self._completed: Task | None = None
 
     def run(self) -> int:
-        """Returns the exit status."""
+        """Returns the exit status. The marker of a task that has finished is written as the process ends."""
+        atexit.register(self._at_exit)  # before any handler of the task, and so called after them and its threads
         signal.signal(signal.SIGUSR1, self._on_warning)
         was_started = self._claim()
         if not self.by_hand:
@@ -76,16 +80,21 @@ class Worker:
             attempt.report_failure(error)
             if not self.by_hand:  # where it may be a mistyped task name
                 self.id.mark_error()
+            self._lock.release()
             return 1
         if was_started and not (task.resumeable() or task.continuable or self.force):
             raise SisyphusError("This task was interrupted and is not resumable. --force_resume runs it regardless.")
         remove(self.id.file("error"))
         touch(self.id.file("log"))
-        return self._record(task, self._execute(task))
+        outcome = self._execute(task)
+        if outcome is not Outcome.FINISHED:
+            return self._record(task, outcome)
+        self._completed = task
+        return 0
 
     def _claim(self) -> bool:
         """Become the only worker of this task. Returns whether an earlier one was interrupted."""
-        lock = Lock(self.id.file("lock"))
+        lock = self._lock
         if not lock.acquire(attempt=self.token, slurm_job=os.environ.get("SLURM_JOB_ID")):
             holder = lock.holder()
             raise SisyphusError(f"This task is running as process {holder.get('pid')} on {holder.get('host')}.")
@@ -108,6 +117,10 @@ class Worker:
         variables = {processes.ATTEMPT_VARIABLE: self.token}
         return self.nodes.run(variables) if self.nodes else attempt.run_task(task, self.id, variables)
 
+    def _at_exit(self) -> None:
+        if self._completed and os.getpid() == self.pid:
+            self._record(self._completed, attempt.write_out_open_files())
+
     def _record(self, task: Task, outcome: Outcome) -> int:
         """The marker comes last: once it is there, the manager may pack up the folder."""
         self.usage.out_of_memory = outcome is Outcome.KILLED
@@ -118,6 +131,7 @@ class Worker:
                 self.id.retire_log()
             else:
                 self.id.mark_error()
+            self._lock.release()  # threads of the failed task may keep this process from ending
             return 1
         _say(outcome.value)
         if outcome is not Outcome.FINISHED:

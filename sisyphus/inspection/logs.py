@@ -26,7 +26,8 @@ class Log:
 
 def job_logs(folder: JobFolder) -> list[Log]:
     """Tasks in the order in which they ran. Empty logs of the engine are left out."""
-    files = _packed_files(folder) | _loose_files(folder)
+    loose = _loose_files(folder)  # first: cleanup writes the archive before it removes them
+    files = _packed_files(folder) | loose
     logs = []
     for name, (_, size) in files.items():
         if found := _WORKER_LOG.fullmatch(name):
