@@ -41,6 +41,7 @@ TaskPlugin=task/none
 MpiDefault=none
 MailProg=/bin/true
 MessageTimeout=30
+BatchStartTimeout=120
 SelectType=select/cons_tres
 SelectTypeParameters=CR_Core_Memory
 DefMemPerCPU=100
@@ -83,16 +84,23 @@ LogFile={folder}/slurmdbd.log
 class SlurmCluster:
     """Add `environment` to that of any process that should talk to this cluster."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, ports):
         self.folder = folder
         self.environment = {"SLURM_CONF": str(folder / "slurm.conf")}
-        self._ports = _free_ports(5)
+        self._ports = ports
         self._daemons = []
 
     def run(self, *command, check=True):
         """Run one of Slurm's commands, and return its output."""
         environment = os.environ | self.environment | {"PATH": SEARCH_PATH}
         return subprocess.run(command, env=environment, check=check, capture_output=True, text=True, timeout=120).stdout
+
+    def succeeds(self, *command):
+        try:
+            self.run(*command)
+        except subprocess.CalledProcessError:
+            return False
+        return True
 
     def start(self, accounting):
         for name in ("state", "n1", "n2", "munge"):
@@ -127,7 +135,7 @@ class SlurmCluster:
         self.run("mungekey", "-c", "-k", munge / "key")
         files = [f"--{name}-file={munge / name}" for name in ("key", "pid", "log", "seed")]
         self._spawn("munged", "--foreground", f"--socket={munge / 'socket'}", *files)
-        self._wait((munge / "socket").exists)
+        self._wait(lambda: self.succeeds("munge", "--no-input", f"--socket={munge / 'socket'}"))
 
     def _start_database(self):
         common = ["--no-defaults", "--user=root", f"--datadir={self.folder / 'db'}"]
@@ -167,9 +175,12 @@ def running_cluster(accounting=False):
         missing("needs root, to start Slurm's daemons")
     if not _host_name_is_loopback():
         missing("Slurm listens on the address of the host's name, which here is not loopback")
-    with tempfile.TemporaryDirectory(prefix="slurm-", ignore_cleanup_errors=True) as folder:
+    with (
+        tempfile.TemporaryDirectory(prefix="slurm-", ignore_cleanup_errors=True) as folder,
+        _reserved_ports(5) as ports,
+    ):
         os.chmod(folder, 0o755)
-        cluster = SlurmCluster(Path(folder))
+        cluster = SlurmCluster(Path(folder), ports)
         try:
             cluster.start(accounting)
             yield cluster
@@ -185,9 +196,12 @@ def _host_name_is_loopback():
         return False
 
 
-def _free_ports(count):
+@contextlib.contextmanager
+def _reserved_ports(count):
+    """Bound, so that the system gives them to nobody else, but not listened on, so that the daemons can bind too."""
     with contextlib.ExitStack() as stack:
-        probes = [stack.enter_context(socket.socket()) for _ in range(count)]
-        for probe in probes:
-            probe.bind(("127.0.0.1", 0))
-        return [probe.getsockname()[1] for probe in probes]
+        holders = [stack.enter_context(socket.socket()) for _ in range(count)]
+        for holder in holders:
+            holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            holder.bind(("127.0.0.1", 0))
+        yield [holder.getsockname()[1] for holder in holders]

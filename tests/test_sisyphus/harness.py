@@ -1,10 +1,12 @@
 """A setup folder in which tests run the real `sis`."""
 
 import contextlib
+import glob
 import os
 import shutil
 import subprocess
 import sys
+import tempfile
 import textwrap
 import time
 from pathlib import Path
@@ -25,12 +27,15 @@ from sisyphus.localengine import LocalEngine
 TWO_SLOTS = "engine = lambda: LocalEngine(cpus=2, gpus=0)"
 
 
-def wait_until(condition, explain=lambda: ""):
+def wait_until(condition, explain=lambda: "", possible=lambda: True):
+    """Fails at once when it is no longer `possible`: the process that could meet the condition has ended."""
     deadline = time.monotonic() + TIMEOUT
-    while not (result := condition()):
-        assert time.monotonic() < deadline, explain()
+    while True:
+        is_last_look = not possible() or time.monotonic() > deadline
+        if result := condition():
+            return result
+        assert not is_last_look, explain()
         time.sleep(0.02)
-    return result
 
 
 def is_alive(pid):
@@ -49,14 +54,19 @@ class Running:
 
     @property
     def text(self):
-        return self.log.read_text()
+        return self.log.read_text(errors="replace")
+
+    def is_running(self):
+        return self.process.poll() is None
+
+    def wait_until(self, condition):
+        return wait_until(condition, lambda: self.text, self.is_running)
 
     def wait_for(self, text):
-        wait_until(lambda: self.process.poll() is not None or text in self.text, lambda: self.text)
-        assert text in self.text, self.text
+        self.wait_until(lambda: text in self.text)
 
     def finish(self, status=0):
-        wait_until(lambda: self.process.poll() is not None, lambda: self.text)
+        wait_until(lambda: not self.is_running(), lambda: self.text)
         assert self.process.returncode == status, self.text
         return self.text
 
@@ -92,17 +102,12 @@ class Setup:
 
     def start(self, *arguments, answers="", program=SIS):
         log = self.path.parent / f"{self.path.name}-{len(self._commands)}.log"
-        with open(log, "w") as file:
+        with open(log, "w") as file, tempfile.TemporaryFile(buffering=0) as typed:
+            typed.write(answers.encode())
+            typed.seek(0)
             process = subprocess.Popen(
-                [*program, *arguments],
-                cwd=self.path,
-                env=self.environment,
-                stdin=subprocess.PIPE,
-                stdout=file,
-                stderr=file,
+                [*program, *arguments], cwd=self.path, env=self.environment, stdin=typed, stdout=file, stderr=file
             )
-        with process.stdin:
-            process.stdin.write(answers.encode())
         self._commands.append(Running(process, log))
         return self._commands[-1]
 
@@ -115,8 +120,16 @@ class Setup:
     def events(self):
         return self.read("events").splitlines() if (self.path / "events").exists() else []
 
+    def wait_until(self, condition):
+        """For what a command or one of its workers brings about."""
+        return wait_until(
+            condition,
+            explain=lambda: f"{self.events()}\n{self._commands[-1].text}",
+            possible=lambda: any(command.is_running() for command in self._commands) or self.live_workers(),
+        )
+
     def wait_for_event(self, event, count=1):
-        wait_until(lambda: self.events().count(event) >= count, lambda: f"{self.events()}\n{self._commands[-1].text}")
+        self.wait_until(lambda: self.events().count(event) >= count)
 
     def job(self, name):
         return self.path / "work" / "toy" / f"Step.{name}"
@@ -129,8 +142,9 @@ class Setup:
 
     def live_workers(self):
         """Process ids by the name of the job's folder."""
-        locks = {path.parent.name: Lock(str(path)) for path in self.path.glob("work/*/*/lock.*")}
-        return {name: pid for name, lock in locks.items() if lock.is_held() and (pid := lock.holder().get("pid"))}
+        names = [name for depth in (2, 3) for name in glob.glob(f"work/{'*/' * depth}lock.*", root_dir=self.path)]
+        held = [lock for name in names if (lock := Lock(str(self.path / name))).is_held()]
+        return {Path(lock.path).parent.name: pid for lock in held if (pid := lock.holder().get("pid"))}
 
     def stop(self):
         """End the commands that the test started, and the workers that those started."""

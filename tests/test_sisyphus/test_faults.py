@@ -11,7 +11,7 @@ import time
 import psutil
 import pytest
 
-from tests.test_sisyphus.harness import TWO_SLOTS, is_alive, wait_until
+from tests.test_sisyphus.harness import TWO_SLOTS, is_alive
 
 GATED = """target("a", code="until('go')")"""
 
@@ -67,11 +67,13 @@ if first_time():
         multiprocessing.get_context("fork").Process(target=time.sleep, args=(200,)),
     ]
     children[-1].start()
+    while not psutil.Process(children[0].pid).environ():  # which is empty until the program has been loaded
+        time.sleep(0.01)
     Path("pids").write_text(" ".join(str(child.pid) for child in children))
     note("spawned")
-    time.sleep(200)
+    until("never")
 pids = set(map(int, Path("pids").read_text().split()))
-assert all(process.status() == "zombie" for process in psutil.process_iter() if process.pid in pids)
+assert all(process.info["status"] == "zombie" for process in psutil.process_iter(["status"]) if process.pid in pids)
 """
 
 
@@ -112,6 +114,13 @@ def test_interruptions_escalate_and_end_unless_there_is_progress(setup):
     assert [entry["mem"] for entry in setup.worker("killed").submissions()] == [0.5, 1]
     counts = collections.Counter(setup.events())
     assert (counts["start stuck"], counts["start progressing"], counts["end progressing"]) == (4, 8, 1)
+
+
+def test_failure_is_shown_although_a_thread_keeps_its_worker_alive(setup):
+    code = "import threading; threading.Thread(target=until, args=['go']).start(); 1 / 0"
+    setup.config(f'target("a", code={code!r})')
+    assert "ZeroDivisionError" in setup.run(status=1) and not setup.live_workers()
+    setup.write("go")
 
 
 def test_worker_that_never_starts_becomes_an_error(setup):
@@ -231,30 +240,33 @@ def test_each_job_completes_exactly_once_under_random_kills(setup, seed):
     """A job starts again only if its own worker was killed before it could leave its marker."""
     chance = random.Random(seed)
     inputs = [chance.sample(range(number), min(number, chance.randrange(3))) for number in range(30)]
-    setup.settings("engine = lambda: LocalEngine(cpus=3)", "MAX_SUBMIT_RETRIES = 1000")
+    setup.settings("engine = lambda: LocalEngine(cpus=4)", "MAX_SUBMIT_RETRIES = 1000")
     setup.config(f"""
         steps = []
         for number, inputs in enumerate({inputs}):
             steps.append(target(str(number), [steps[i].out for i in inputs], {ALONE!r}, resume="run"))
+        target("gated", code="until('go')", resume="run")  # so that there is always a worker and a manager to kill
     """)
     manager = setup.start("manager", "-r")
     killed = collections.Counter()
-    for _ in range(12):
+    for victim in chance.sample(6 * ["manager", "worker"], 12):
         seen = len(setup.events())
-        wait_until(lambda seen=seen, sis=manager.process: len(setup.events()) > seen or sis.poll() is not None)
+        manager.wait_until(lambda seen=seen: len(setup.events()) > seen or len(list(setup.path.glob("output/*"))) == 30)
         time.sleep(chance.uniform(0, 0.08))
-        if chance.random() < 0.5:
+        if victim == "manager":
             manager.kill()
             manager = setup.start("manager", "-r")
-        elif workers := setup.live_workers():
-            name, pid = chance.choice(sorted(workers.items()))
+        else:
+            workers = manager.wait_until(setup.live_workers)
+            name = chance.choice(sorted(workers.keys() - {"Step.gated"} or workers))
             with contextlib.suppress(ProcessLookupError):
-                os.kill(pid, signal.SIGKILL)
+                os.kill(workers[name], signal.SIGKILL)
             killed[name.removeprefix("Step.")] += 1
+    setup.write("go")
     manager.finish()
 
     counts = collections.Counter(setup.events())
-    assert killed and not counts["two at once"] and not counts["after its end"]
+    assert not counts["two at once"] and not counts["after its end"]
     texts = []
     for number, needed in enumerate(inputs):
         texts.append("".join(texts[i] for i in needed) + str(number))

@@ -1,12 +1,16 @@
 """`sis manager` on the local engine, when nothing goes wrong but the jobs themselves."""
 
 import ast
+import contextlib
+import gzip
 import os
 import pty
 import subprocess
 import tarfile
 
-from tests.test_sisyphus.harness import SIS, TWO_SLOTS, wait_until
+import pytest
+
+from tests.test_sisyphus.harness import SIS, TWO_SLOTS
 
 
 def test_runs_what_targets_need_once_and_links_it(setup):
@@ -126,13 +130,29 @@ def test_each_task_has_its_own_process_environment_and_current_code(setup):
     assert setup.events()[1::3] == ["('old', None, None, '$HOME', '1')", "(2, None, None, '/somewhere/x', '1')"]
 
 
-def test_task_that_leaves_files_open_or_handlers_behind_loses_nothing(setup):
-    setup.config("""
-        target("open", code="sys.kept = open('kept', 'w'); sys.kept.write('flushed')")
-        target("handler", code="import atexit; atexit.register(note, 'handler ran')")
-    """)
+UNTIDY = """
+import atexit, gzip, threading
+sys.kept = open("plain", "w"), gzip.open("packed", "wt")
+for file in sys.kept:
+    file.write("written out")
+atexit.register(lambda: note(f"handler sees the marker: {os.path.exists('../finished.run.1')}"))
+threading.Thread(target=lambda: threading.main_thread().join() or note("thread")).start()
+"""
+
+
+@pytest.mark.parametrize("wrapper", ["call", "['env', *call]"], ids=["forked", "started anew"])
+def test_marker_comes_after_the_threads_handlers_and_open_files_of_a_task(setup, wrapper):
+    die_after_marker = """
+        import sisyphus.worker
+        touch = sisyphus.worker.touch
+        sisyphus.worker.touch = lambda path: touch(path) or (path.endswith("finished.run.1") and os._exit(0))
+    """
+    setup.settings(TWO_SLOTS, f"worker_wrapper = lambda job, task_name, call: {wrapper}", die_after_marker)
+    setup.config(f'target("a", code={UNTIDY!r})')
     setup.run()
-    wait_until(lambda: setup.read(setup.job("open") / "work/kept") == "flushed" and "handler ran" in setup.events())
+    assert setup.events() == ["start a", "end a", "thread", "handler sees the marker: False"]
+    assert setup.read(setup.job("a") / "work/plain") == "written out"
+    assert gzip.decompress((setup.job("a") / "work/packed").read_bytes()) == b"written out"
 
 
 def test_update_callbacks_async_configs_and_reports_extend_the_graph(setup):
@@ -174,7 +194,7 @@ def test_outputs_can_be_released_before_their_job_ends(setup):
         class Early(Step):
             def path_available(self, path):
                 return os.path.exists(path)
-        early = Early("early", code="Path(self.out).write_text('draft'); until('output/reader')")
+        early = Early("early", code="Path('x').write_text('draft'); os.rename('x', self.out); until('output/reader')")
         target("reader", [early.out])
     """)
     setup.run()
@@ -243,6 +263,9 @@ def test_terminal_gets_a_live_table(setup):
         while b"25%" not in screen:
             screen += os.read(controller, 4096)
         setup.write("go")
+        with contextlib.suppress(OSError):  # the end of a terminal's text; unread, it would block the manager
+            while os.read(controller, 4096):
+                pass
     os.close(controller)
     assert sis.returncode == 0
     assert b"progress" in screen and b"[bold]name  run" in screen

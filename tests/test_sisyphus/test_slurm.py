@@ -7,14 +7,17 @@ import signal
 import pytest
 
 from tests.slurm_cluster import running_cluster
-from tests.test_sisyphus.harness import Setup, wait_until
+from tests.test_sisyphus.harness import TIMEOUT, Setup, wait_until
 
+#: In a wrapper of sbatch: submits once the test has created `arrive`.
+ARRIVE_LATE = 'for _ in $(seq 6000); do [ -e arrive ] && break; sleep 0.05; done; real "$@" <<< "$script"'
 SMALL = {"mem": "300M", "time": 0.5}
 CHECKPOINTING_CHILD = """
-import pathlib, signal, sys, time
+import os, pathlib, signal, sys, time
 signal.signal(signal.SIGUSR1, lambda *_: sys.exit(75))
-print("listening", flush=True)
-time.sleep(200)
+pathlib.Path(f"ready{os.environ.get('SLURM_PROCID', 0)}").touch()
+for _ in range(6000):  # a signal just before one long sleep would be handled only after it
+    time.sleep(0.05)
 """
 
 
@@ -35,6 +38,21 @@ def wrap(setup, command, script):
     helpers = f'real() {{ {shutil.which(command)} "$@"; }}\nonce() {{ mkdir {command}.once 2>/dev/null; }}'
     setup.write(f"bin/{command}", f"#!/bin/bash\n{helpers}\n{script}\n").chmod(0o755)
     setup.environment["PATH"] = f"{setup.path / 'bin'}:{os.environ['PATH']}"
+
+
+def count_queries(setup):
+    """Returns how often `squeue` has been called. It fails while there is a file `down`."""
+    wrap(
+        setup, "squeue", 'printf x >> queries; [ -e down ] && { echo "slurm_load_jobs error" >&2; exit 1; }; real "$@"'
+    )
+    queries = setup.write("queries")
+    return lambda: len(queries.read_text())
+
+
+def wait_for_queries(manager, queries):
+    """Until the manager has acted on the answer to a query that it began after this call."""
+    before = queries()
+    manager.wait_until(lambda: queries() >= before + 2)
 
 
 def slurm_jobs(cluster, setup, fields="%j"):
@@ -94,19 +112,17 @@ def test_warning_before_the_time_limit_lets_a_task_checkpoint_and_go_on(setup, s
     code = "first_time() and self.sh(f'{sys.executable} \"{gs.BASE_DIR}/child.py\" | cat')"
     setup.config(f'target("a", code={code!r}, resume="run", rqmt={{"time": "0:01:30", "partition": "brief"}})')
     manager = setup.start("manager", "-r")
-    wait_until(lambda: setup.worker("a").has("log") and "listening" in setup.read(setup.worker("a").file("log")))
+    manager.wait_until((setup.job("a") / "work/ready0").exists)
     assert "--signal=B:USR1@40 " in setup.read("sbatch.calls")
     slurm.run("scancel", "--batch", "--signal=USR1", *slurm_jobs(slurm, setup, "%i"))  # Slurm's timer takes a minute
     manager.finish()
     assert setup.events() == ["start a", "start a", "end a"]
-    assert [round(60 * entry["time"], 1) for entry in setup.worker("a").submissions()] == [
-        1.5,
-        2,
-    ]  # the partition's limit
+    minutes = [round(60 * entry["time"], 1) for entry in setup.worker("a").submissions()]
+    assert minutes == [1.5, 2]  # the partition's limit
 
 
 def test_more_memory_after_slurm_kills_for_memory(setup):
-    code = "ballast = b'x' * 500_000_000; first_time() and time.sleep(100)"
+    code = "if first_time(): ballast = b'x' * 500_000_000; until('never')"
     setup.config(f'target("a", code={code!r}, resume="run", rqmt={{"mem": 0.4}})')
     setup.run()
     assert [entry["mem"] for entry in setup.worker("a").submissions()] == [0.4, 0.8]
@@ -115,12 +131,13 @@ def test_more_memory_after_slurm_kills_for_memory(setup):
 def test_more_time_after_a_time_out_that_only_accounting_remembers(setup):
     with running_cluster(accounting=True) as cluster:
         use_slurm(setup, cluster)
-        setup.config('target("a", code="first_time() and time.sleep(200)", resume="run")')
+        setup.config("""target("a", code="first_time() and until('never')", resume="run")""")
         manager = setup.start("manager", "-r")
         setup.wait_for_event("start a")
         manager.kill()
         (job_id,) = slurm_jobs(cluster, setup, "%A")
-        cluster.run("scontrol", "update", f"jobid={job_id}", "EndTime=now+1")
+        # Slurm refuses a time that has passed by the time that it is asked.
+        wait_until(lambda: cluster.succeeds("scontrol", "update", f"jobid={job_id}", "EndTime=now+1"))
         wait_until(lambda: "TIMEOUT" in cluster.run("sacct", "-X", "-j", job_id) and not cluster.run("squeue", "-h"))
         os.remove(setup.worker("a").engine_log())
         wrap(setup, "squeue", 'real "$@" | sed /TIMEOUT/d')
@@ -128,20 +145,29 @@ def test_more_time_after_a_time_out_that_only_accounting_remembers(setup):
     assert [entry["time"] for entry in setup.worker("a").submissions()] == [0.5, 1]
 
 
-@pytest.mark.parametrize(
-    "misbehaviour",
-    [
-        'real "$@"; echo "sbatch: error: Socket timed out on send/recv operation" >&2; exit 1',
-        'real "$@"; echo "an error that nobody has seen before" >&2; exit 1',
-        '(sleep 1; real "$@" <<< "$script") >/dev/null 2>&1 & echo "Socket timed out" >&2; exit 1',
-    ],
-    ids=["time-out", "unknown error", "arrives late"],
-)
-def test_sbatch_failing_after_it_has_submitted_causes_no_copy(setup, slurm, misbehaviour):
-    wrap(setup, "sbatch", f'script=$(cat); exec <<< "$script"; {misbehaviour}')
+@pytest.mark.parametrize("error", ["Socket timed out on send/recv operation", "one that nobody has seen before"])
+def test_sbatch_failing_after_it_has_submitted_causes_no_copy(setup, slurm, error):
+    wrap(setup, "sbatch", f'real "$@"; echo "sbatch: error: {error}" >&2; exit 1')
     setup.config('target("a")')
     setup.run()
     assert slurm_jobs(slurm, setup) == ["toy.Step.a.run"]
+
+
+@pytest.mark.parametrize("crash", [False, True], ids=["sbatch times out", "the manager dies during sbatch"])
+def test_submission_that_arrives_late_causes_no_copy(setup, slurm, crash):
+    use_slurm(setup, slurm, timeout=TIMEOUT)
+    ending = "kill -9 $PPID" if crash else 'echo "Socket timed out" >&2; exit 1'
+    wrap(setup, "sbatch", f"script=$(cat); echo >> sbatch.calls; ({ARRIVE_LATE}) >/dev/null 2>&1 & {ending}")
+    queries = count_queries(setup)
+    setup.config('target("a")')
+    if crash:
+        setup.run(status=-signal.SIGKILL)
+    manager = setup.start("manager", "-r")
+    manager.wait_for("queue: toy/Step.a")
+    wait_for_queries(manager, queries)
+    setup.write("arrive")
+    manager.finish()
+    assert slurm_jobs(slurm, setup) == ["toy.Step.a.run"] and setup.read("sbatch.calls") == "\n"
 
 
 def test_submission_that_was_lost_is_sent_again(setup, slurm):
@@ -152,27 +178,19 @@ def test_submission_that_was_lost_is_sent_again(setup, slurm):
     assert setup.events() == ["start a", "end a"]
 
 
-def test_crash_during_sbatch_causes_no_copy(setup, slurm):
-    wrap(setup, "sbatch", 'if once; then kill -9 $PPID; sleep 2; fi; real "$@"')
-    setup.config('target("a")')
-    setup.run(status=-signal.SIGKILL)
-    setup.run()
-    assert slurm_jobs(slurm, setup) == ["toy.Step.a.run"]
-
-
 def test_failing_squeue_causes_no_copy_and_ctrl_c_names_the_job(setup, slurm):
-    wrap(setup, "squeue", '[ -e down ] && { echo x >> down; echo "slurm_load_jobs error" >&2; exit 1; }; real "$@"')
+    queries = count_queries(setup)
     setup.config('target("a", rqmt={"sbatch_args": "--hold"})')
     first = setup.start("manager", "-r")
-    (job_id,) = wait_until(lambda: slurm_jobs(slurm, setup, "%i"))
+    (job_id,) = first.wait_until(lambda: slurm_jobs(slurm, setup, "%i"))
     setup.write("down")
-    wait_until(lambda: len(setup.read("down")) >= 4)
+    wait_for_queries(first, queries)
     first.process.send_signal(signal.SIGINT)
     assert f"`scancel {job_id}`" in first.finish(130)
 
-    setup.write("down")
     second = setup.start("manager", "-r")
-    wait_until(lambda: len(setup.read("down")) >= 4)
+    second.wait_for("queue cannot be read")
+    wait_for_queries(second, queries)
     os.remove(setup.path / "down")
     slurm.run("scontrol", "release", job_id)
     assert second.finish().count("queue cannot be read") == 1
@@ -194,14 +212,14 @@ def test_two_setups_with_equal_ids_keep_apart(setup, slurm, tmp_path):
 
 
 def test_marker_and_output_that_show_up_late_are_waited_for(setup, slurm):
-    use_slurm(setup, slurm, "WAIT_PERIOD_JOB_FS_SYNC = 120")
+    use_slurm(setup, slurm, f"WAIT_PERIOD_JOB_FS_SYNC = {TIMEOUT}")
+    queries = count_queries(setup)
     setup.config('target("a", code="os._exit(0)")')
     manager = setup.start("manager", "-r")
-    wait_until(lambda: slurm_jobs(slurm, setup, "%T") == ["COMPLETED"])
-    wrap(setup, "squeue", 'echo x >> queries; real "$@"')
+    manager.wait_until(lambda: slurm_jobs(slurm, setup, "%T") == ["COMPLETED"])
     manager.kill()
     manager = setup.start("manager", "-r")
-    wait_until(lambda: (setup.path / "queries").exists() and len(setup.read("queries")) >= 4)
+    wait_for_queries(manager, queries)
     setup.write(setup.worker("a").file("finished"))
     manager.wait_for("finished: toy/Step.a")
     setup.write(setup.job("a") / "output/out.txt", "late")
@@ -232,10 +250,9 @@ def test_failure_on_one_node_ends_the_others_and_is_shown(setup):
 
 
 def test_warning_reaches_every_node(setup, slurm):
-    child = CHECKPOINTING_CHILD.replace('print("listening", flush=True)', 'pathlib.Path(f"ready{RANK}").touch()')
-    multi_node(setup, f"first_time(str(rank)) and python(f'RANK = {{rank}}' + {child!r})", resume="run")
+    multi_node(setup, f"first_time(str(rank)) and python({CHECKPOINTING_CHILD!r})", resume="run")
     manager = setup.start("manager", "-r")
-    wait_until(lambda: len(list(setup.job("a").glob("work/ready*"))) == 2)
+    manager.wait_until(lambda: len(list(setup.job("a").glob("work/ready*"))) == 2)
     slurm.run("scancel", "--batch", "--signal=USR1", *slurm_jobs(slurm, setup, "%i"))
     manager.finish()
     assert sorted(setup.events()) == 2 * ["end a"] + 4 * ["start a"]
