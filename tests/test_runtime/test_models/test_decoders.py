@@ -117,7 +117,7 @@ def test_a_family_decodes_what_it_was_taught(model_def, tones):
 
 
 def test_the_example_of_a_module_of_ones_own_trains_and_decodes(tones, tmp_path, monkeypatch):
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/models.md").read_text(), re.DOTALL)
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/own-model.md").read_text(), re.DOTALL)
     (tmp_path / "my_net.py").write_text(next(block for block in blocks if "class Net" in block))
     monkeypatch.syspath_prepend(tmp_path)
     model_def = Ref("my_net:Net", version=1, dim=16)
