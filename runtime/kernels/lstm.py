@@ -40,6 +40,9 @@ class MaskedLstm(nn.LSTM):
         return pad_packed_sequence(super().forward(packed)[0], batch_first=True, total_length=x.shape[1])[0]
 
     def _run_padded(self, x: Tensor, lengths: Tensor) -> Tensor:
+        if x.is_cpu and x.dtype == torch.float32 and torch.is_autocast_enabled("cpu"):
+            # torch asks whether oneDNN has the input's type on this CPU before autocast changes that type.
+            x = x.to(torch.get_autocast_dtype("cpu"))
         x = x.transpose(0, 1)  # [T, B, D] from here on, as oneDNN wants it
         for layer in range(self.num_layers):
             if layer > 0:

@@ -51,10 +51,11 @@ def test_dropout_acts_between_layers_and_only_in_training():
 
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
-def test_trains_under_autocast(fast_device, dtype):
+@pytest.mark.parametrize("input_is_cast", [False, True])
+def test_trains_under_autocast(fast_device, dtype, input_is_cast):
     lstm, x, lengths = MaskedLstm(3, 4, 2).to(fast_device), torch.randn(2, 5, 3).to(fast_device), torch.tensor([5, 3])
     with torch.autocast(fast_device.type, dtype):
-        output = lstm(x.to(dtype), lengths)
+        output = lstm(x.to(dtype) if input_is_cast else x, lengths)
     output.sum().backward()
     assert_same(output, lstm(x, lengths), 0.02)
     assert all(parameter.grad.isfinite().all() for parameter in lstm.parameters())
