@@ -40,7 +40,7 @@ def backend_for(operation: str, device: torch.device | str) -> str:
     device = torch.device(device)
     if device.type == "cuda":
         index = torch.cuda.current_device() if device.index is None else device.index
-        return "triton" if triton_works(operation, torch.device("cuda", index)) else "reference"
+        return "triton" if _triton_works(operation, torch.device("cuda", index)) else "reference"
     if device.type != "cpu":
         return "reference"
     if operation == "edit_distance":
@@ -54,7 +54,7 @@ def implementation(operation: str, data: torch.Tensor) -> ModuleType:
 
 
 @functools.cache
-def triton_works(operation: str, device: torch.device) -> bool:
+def _triton_works(operation: str, device: torch.device) -> bool:
     """Whether the Triton kernel runs on `device` and agrees with the reference. Warns, once, if it does not."""
     from runtime.kernels.self_check import compare  # it imports the operations, which import this module
 

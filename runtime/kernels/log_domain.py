@@ -22,20 +22,16 @@ def certain(states: Tensor, state_count: int) -> Tensor:
     return precise(torch.arange(state_count, device=states.device) == states[:, None]).log()
 
 
-def log_sum(scores: Tensor, dim: int) -> Tensor:
-    """logsumexp, with a zero gradient where it is -inf."""
-    impossible = scores.isneginf().all(dim, keepdim=True)
-    total = scores.masked_fill(impossible, 0).logsumexp(dim, keepdim=True)
-    return total.masked_fill(impossible, -torch.inf).squeeze(dim)
-
-
 def log_add(*terms: Tensor) -> Tensor:
-    return log_sum(torch.stack(terms), 0)
+    """logsumexp of the `terms`, with a zero gradient where it is -inf."""
+    stacked = torch.stack(terms)
+    impossible = stacked.isneginf().all(0)
+    return stacked.masked_fill(impossible, 0).logsumexp(0).masked_fill(impossible, -torch.inf)
 
 
-def shifted(scores: Tensor, steps: int = 1) -> Tensor:
-    """Moved towards the end of the last axis, with -inf coming in."""
-    return torch.nn.functional.pad(scores, (steps, 0), value=-torch.inf)[..., :-steps]
+def shifted(scores: Tensor) -> Tensor:
+    """Moved by one towards the end of the last axis, with -inf coming in."""
+    return torch.nn.functional.pad(scores, (1, 0), value=-torch.inf)[..., :-1]
 
 
 def as_loss(log_likelihoods: Tensor, scores: Tensor) -> Tensor:

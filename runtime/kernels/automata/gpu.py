@@ -25,6 +25,14 @@ def grouped(trellis: Trellis, groups: Tensor, group_count: int, first: Tensor, s
 
 
 @triton.jit
+def grouped_row(
+    offsets: tl.tensor, edges: tl.tensor, weights: tl.tensor, row: tl.tensor, group_count: tl.tensor, width: tl.tensor
+) -> tuple[tl.tensor, ...]:
+    """Where one sequence begins in each of the tensors that `grouped` returns."""
+    return offsets + row * (group_count + 1), edges + 3 * row * width, weights + row * width
+
+
+@triton.jit
 def group_bounds(offsets: tl.tensor, groups: tl.tensor, count: tl.tensor) -> tuple[tl.tensor, tl.tensor]:
     """The first edge of each of the `groups`, and how many it has; none for the groups from `count` on."""
     begin = tl.load(offsets + groups, groups < count, 0)

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from runtime.kernels.automata import Automata
 from runtime.kernels.checks import check_range, integers, within
+from runtime.kernels.log_domain import like_input
 from runtime.kernels.softmax import frame_scores
 
 _CPU = torch.device("cpu")
@@ -35,8 +36,7 @@ class Trellis:
         """[B, T, K] from `logits` [B, T, V], after a log-softmax if `normalize`."""
         if normalize:
             return frame_scores(logits, self.labels, frames)
-        scores = logits.gather(2, self.labels[:, None].expand(-1, logits.shape[1], -1))
-        return scores.to(torch.promote_types(scores.dtype, torch.float32))
+        return like_input(logits.gather(2, self.labels[:, None].expand(-1, logits.shape[1], -1)), logits)
 
 
 def build_trellis(automata: Automata, logits: Tensor) -> Trellis:
@@ -63,7 +63,7 @@ def build_trellis(automata: Automata, logits: Tensor) -> Trellis:
         "column_counts": column_counts,
     }
     tensors = {name: torch.from_numpy(array).to(logits.device) for name, array in arrays.items()}
-    costs = automata.weights.to(logits.device, torch.promote_types(logits.dtype, torch.float32))
+    costs = like_input(automata.weights, logits).to(logits.device)
     real = within(tensors["edge_counts"], tensors["edge_ids"].shape[1])
     weights = -torch.nn.functional.pad(costs, (0, 1))[tensors["edge_ids"]].where(real, torch.inf)
     return Trellis(**tensors, weights=weights, most_states=int(state_counts.max(initial=1)))

@@ -5,11 +5,13 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from runtime.kernels.automata.gpu import SLOTS, edge_scores, group_bounds, grouped
+from runtime.kernels.automata.gpu import SLOTS, edge_scores, group_bounds, grouped, grouped_row
 from runtime.kernels.automata.trellis import Trellis
 from runtime.kernels.full_sum import Sums
 from runtime.kernels.log_domain import certain
 from runtime.kernels.triton_tools import block_for, launch
+
+_SIZES = ["length", "states", "columns", "width"]
 
 
 def forward_backward(scores: Tensor, trellis: Trellis, frames: Tensor, count_edges: bool) -> Sums:
@@ -43,9 +45,6 @@ def forward_backward(scores: Tensor, trellis: Trellis, frames: Tensor, count_edg
     return Sums(totals, log_posteriors, edge_counts.where(trellis.weights > -torch.inf, 0))
 
 
-_SIZES = ["length", "states", "columns", "width"]
-
-
 @triton.jit(do_not_specialize=_SIZES)
 def _sweep(
     scores: tl.tensor,
@@ -62,7 +61,7 @@ def _sweep(
 ) -> None:
     b, backwards = tl.program_id(0).to(tl.int64), tl.program_id(1)
     sweep = backwards * tl.num_programs(0) + b
-    offsets, edges, weights = offsets + sweep * (states + 1), edges + 3 * sweep * width, weights + sweep * width
+    offsets, edges, weights = grouped_row(offsets, edges, weights, sweep, states, width)
     frame_count = tl.load(frames + b)
     step = 0
     while step < frame_count:
@@ -98,7 +97,7 @@ def _label_posteriors(
 ) -> None:
     t, b = tl.program_id(0), tl.program_id(1).to(tl.int64)
     if t < tl.load(frames + b):
-        offsets, edges, weights = offsets + b * (columns + 1), edges + 3 * b * width, weights + b * width
+        offsets, edges, weights = grouped_row(offsets, edges, weights, b, columns, width)
         before, after = forward + (b * (length + 1) + t) * states, backward + (b * (length + 1) + t + 1) * states
         first = 0
         while first < columns:

@@ -22,6 +22,14 @@ def loss(scores: Tensor, frames: Tensor, label_counts: Tensor, monotonic: bool) 
     return differentiable_loss(log_likelihoods, (scores, posteriors))
 
 
+@triton.jit
+def _cells(
+    lattice: tl.tensor, t: tl.tensor, u: tl.tensor, frame_count: tl.tensor, last: tl.tensor, width: tl.tensor
+) -> tuple[tl.tensor, tl.tensor]:
+    """Where the cells (t, u) lie in one sequence's `lattice` [T, U + 1, 2], and which of them are real."""
+    return lattice + 2 * (t.to(tl.int64) * width + u), (t >= 0) & (t < frame_count) & (u <= last)
+
+
 @triton.jit(do_not_specialize=_SIZES)
 def _forward(
     scores: tl.tensor,
@@ -39,8 +47,7 @@ def _forward(
     forward = tl.where(u == 0, 0.0, tl.full([BLOCK], NEGATIVE_INFINITY, tl.float64))
     n = 0
     while n < frame_count + delay * last:
-        t = n - delay * u
-        real, cells = (t >= 0) & (t < frame_count) & (u <= last), scores + 2 * ((b * length + t) * width + u)
+        cells, real = _cells(scores + 2 * b * length * width, n - delay * u, u, frame_count, last, width)
         by_blank = forward + tl.load(cells, real, NEGATIVE_INFINITY)
         by_label = shifted(forward + tl.load(cells + 1, real, NEGATIVE_INFINITY), 1, NEGATIVE_INFINITY, BLOCK)
         forward, label_share = log_add(by_blank, by_label)
@@ -70,7 +77,6 @@ def _backward(
         label_share = tl.load(label_shares + (b * (length + width) + n) * width + u, u <= last, 0.0)
         by_blank, by_label = occupancy * (1 - label_share), shifted(occupancy * label_share, -1, 0.0, BLOCK)
         occupancy = by_blank + by_label
-        t = n - delay * u
-        real, cells = (t >= 0) & (t < frame_count) & (u <= last), posteriors + 2 * ((b * length + t) * width + u)
+        cells, real = _cells(posteriors + 2 * b * length * width, n - delay * u, u, frame_count, last, width)
         tl.store(cells, by_blank, real)
         tl.store(cells + 1, by_label, real)

@@ -5,7 +5,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from runtime.kernels.automata.gpu import SLOTS, edge_scores, group_bounds, grouped
+from runtime.kernels.automata.gpu import SLOTS, edge_scores, group_bounds, grouped, grouped_row
 from runtime.kernels.automata.trellis import Trellis
 from runtime.kernels.log_domain import certain
 from runtime.kernels.triton_tools import NEGATIVE_INFINITY, block_for, launch
@@ -43,7 +43,7 @@ def _sweep(
     BLOCK: tl.constexpr,
 ) -> None:
     b = tl.program_id(0).to(tl.int64)
-    offsets, edges, weights = offsets + b * (states + 1), edges + 3 * b * width, weights + b * width
+    offsets, edges, weights = grouped_row(offsets, edges, weights, b, states, width)
     frame_count = tl.load(frames + b)
     t = 0
     while t < frame_count:

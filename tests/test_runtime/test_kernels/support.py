@@ -5,7 +5,7 @@ import os
 
 import torch
 
-from runtime.kernels import Automata
+from runtime.kernels import Automata, ctc_automata, full_sum_loss
 
 INTERPRETED = os.environ.get("TRITON_INTERPRET") == "1"
 SEEDS = range(1 if INTERPRETED else 12)
@@ -15,7 +15,7 @@ def loss_and_gradient(function, logits, *arguments, **options):
     """In float64 on the CPU. The sequences are weighted unequally, as they are in training."""
     logits = logits.detach().requires_grad_()
     losses = function(logits, *arguments, **options)
-    (gradient,) = torch.autograd.grad(losses, logits, torch.linspace(0.5, 1, len(losses)).to(losses))
+    (gradient,) = torch.autograd.grad((losses * torch.linspace(0.5, 1, len(losses)).to(losses)).sum(), logits)
     return losses.detach().double().cpu(), gradient.double().cpu()
 
 
@@ -27,6 +27,10 @@ def assert_same(actual, expected, tolerance=1e-4):
 def torch_ctc(logits, targets, input_lengths, target_lengths, blank=0):
     log_probs = logits.log_softmax(-1).transpose(0, 1)
     return torch.nn.functional.ctc_loss(log_probs, targets, input_lengths, target_lengths, blank, reduction="none")
+
+
+def ctc_by_automata(logits, targets, input_lengths, target_lengths, blank=0):
+    return full_sum_loss(logits, ctc_automata(targets, target_lengths, blank), input_lengths)
 
 
 def paths(automata, sequence, frames):

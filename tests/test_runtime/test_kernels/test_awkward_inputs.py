@@ -5,8 +5,8 @@ import functools
 import pytest
 import torch
 
-from runtime.kernels import ctc_automata, ctc_loss, full_sum_loss, rnnt_loss
-from tests.test_runtime.test_kernels.support import assert_same, loss_and_gradient
+from runtime.kernels import ctc_loss, rnnt_loss
+from tests.test_runtime.test_kernels.support import assert_same, ctc_by_automata, loss_and_gradient
 
 TARGETS, FRAMES, COUNTS = torch.tensor([[1, 2], [3, 3]]), [3, 1], [2, 0]
 
@@ -16,15 +16,11 @@ def transducer(logits, targets, *rest, **options):
     return rnnt_loss(logits[:, :, None].repeat(1, 1, len(positions), 1) * 2**positions, targets, *rest, **options)
 
 
-def full_sum(logits, targets, input_lengths, target_lengths, blank=0):
-    return full_sum_loss(logits, ctc_automata(targets, target_lengths, blank), input_lengths)
-
-
 LOSSES = {
     "ctc": ctc_loss,
     "rnnt": transducer,
     "monotonic": functools.partial(transducer, monotonic=True),
-    "full_sum": full_sum,
+    "full_sum": ctc_by_automata,
 }
 
 

@@ -20,9 +20,9 @@ def gpu_kernel(monkeypatch):
     module, compare = types.SimpleNamespace(loss=reference.loss), self_check.compare
     monkeypatch.setitem(sys.modules, "runtime.kernels.ctc.gpu", module)
     monkeypatch.setattr(self_check, "compare", lambda *arguments: compare(*arguments[:-1], CPU))
-    backends.triton_works.cache_clear()
+    backends._triton_works.cache_clear()
     yield module
-    backends.triton_works.cache_clear()
+    backends._triton_works.cache_clear()
 
 
 def test_each_device_has_its_backend():

@@ -3,12 +3,15 @@ import itertools
 import pytest
 import torch
 
-from runtime.kernels import ctc_automata, ctc_loss, full_sum_loss
-from tests.test_runtime.test_kernels.support import SEEDS, assert_same, collapsed, loss_and_gradient, torch_ctc
-
-
-def ctc_by_automata(logits, targets, input_lengths, target_lengths, blank=0):
-    return full_sum_loss(logits, ctc_automata(targets, target_lengths, blank), input_lengths)
+from runtime.kernels import ctc_loss
+from tests.test_runtime.test_kernels.support import (
+    SEEDS,
+    assert_same,
+    collapsed,
+    ctc_by_automata,
+    loss_and_gradient,
+    torch_ctc,
+)
 
 
 @pytest.mark.parametrize("targets", [[1], [1, 1], [0, 1]])

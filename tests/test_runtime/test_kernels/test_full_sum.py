@@ -29,7 +29,7 @@ def test_any_automaton_equals_the_sum_over_all_paths(device, seed, normalize):
 
     assert_same(losses, expected)
     gradients = [
-        torch.autograd.grad(each, [logits, weights], torch.arange(1, 4).to(each)) for each in (losses, expected)
+        torch.autograd.grad(each @ torch.arange(1, 4).to(each), [logits, weights]) for each in (losses, expected)
     ]
     assert_same(*gradients)
 
