@@ -14,7 +14,8 @@ from runtime.formats.text import FilePath, decode_text, open_binary, read_limite
 
 END_OF_WORD = "</w>"
 
-_DICT_START = re.compile(r"""\s*\{\s*(?:u?["'][^\n]*:|[}#])""")  # a list of labels may begin with "{" or "{noise}"
+# A list of labels may begin with "#", "{" or "{noise}".
+_DICT_START = re.compile(r"""\s*(?:# [^\n]*\n\s*)*+\{\s*(?:u?["'][^\n]*:|[}#])""")
 
 
 def read_vocabulary(path: FilePath) -> dict[str, int]:
@@ -41,7 +42,7 @@ def write_vocabulary(path: FilePath, labels: Sequence[str]) -> None:
 def read_merges(path: FilePath) -> tuple[list[tuple[str, str]], bool]:
     """The BPE merges, most frequent first, and whether END_OF_WORD begins as a symbol of its own (version 0.1)."""
     merges: list[tuple[str, str]] = []
-    version = "0.1"
+    version = None
     for number, line in enumerate(read_lines(path), 1):
         fields = [field for field in re.split("[ \t]", line) if field]  # other white space can be a symbol
         if line.startswith("#version:") and not merges:
@@ -50,6 +51,9 @@ def read_merges(path: FilePath) -> tuple[list[tuple[str, str]], bool]:
             merges.append((fields[0], fields[1]))
         elif fields:
             raise DataError(f"{path}, line {number}: a BPE merge is two symbols, not {line[:40]!r}.")
+    if version is None and not merges:
+        raise DataError(f"{path} is empty, where BPE merges are expected. Copy it again.")
+    version = "0.1" if version is None else version
     if version[:3] not in ("0.1", "0.2"):
         raise DataError(f"{path}: BPE version {version[:40]!r} is unknown. Versions 0.1 and 0.2 can be read.")
     return merges, version.startswith("0.1")
@@ -60,11 +64,18 @@ def write_merges(path: FilePath, merges: Iterable[tuple[str, str]]) -> None:
 
 
 def _number_lines(text: str, path: FilePath) -> dict[str, int]:
+    labels = [line if line == " " else line.strip(" \t") for line in text.split("\n")]  # a lone space parts words
+    while labels and not labels[-1]:
+        labels.pop()
     indices: dict[str, int] = {}
-    for number, line in enumerate(text.rstrip("\n").split("\n"), 1):
-        label = line.strip(" \t") or line  # a lone space is the label between words
+    for number, label in enumerate(labels, 1):
         if not label:
             raise DataError(f"{path}, line {number} is empty. Remove it if it is not meant to take up an index.")
+        if re.search(".[ \t]", label):
+            raise DataError(
+                f"{path}, line {number}: {label[:40]!r} is more than one label. "
+                "Write one label per line, without an index or a count, or else a dict and nothing around it."
+            )
         if label in indices:
             raise DataError(f"{path}, line {number}: {label!r} is also in line {indices[label] + 1}. Remove one.")
         indices[label] = number - 1
@@ -72,10 +83,11 @@ def _number_lines(text: str, path: FilePath) -> dict[str, int]:
 
 
 def _check_indices(indices: Any, path: FilePath) -> None:
-    if not (isinstance(indices, dict) and indices) or not all(
-        isinstance(label, str) and isinstance(index, int) for label, index in indices.items()
-    ):
+    if not (isinstance(indices, dict) and indices and all(isinstance(label, str) for label in indices)):
         raise DataError(f"{path} is no vocabulary: that is a dict from labels to indices, or one label per line.")
+    for label, index in indices.items():
+        if not isinstance(index, int):
+            raise DataError(f"{path}: the index of {label[:40]!r} is not a whole number, such as 12.")
     used = set(indices.values())
     if gaps := [str(index) for index in range(len(used)) if index not in used]:
         raise DataError(f"{path}: indices must count from 0 without gaps, but no label has {abridged(gaps)}.")
