@@ -23,6 +23,8 @@ from pathlib import Path
 
 from runtime.errors import MeropeError
 
+__all__ = ["cf"]  # users' copies of settings.py import it
+
 log = logging.getLogger(__name__)
 
 DEFAULT_GIGABYTES = 20

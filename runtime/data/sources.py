@@ -15,7 +15,8 @@ from runtime.data.streams import HdfSequences, Joined, OggZipSequences, Subset, 
 from runtime.data.tokenizer import Tokenizer
 from runtime.errors import DataError, abridged, suggestion
 from runtime.formats.audio import probe_audio
-from runtime.formats.corpus import Corpus, parse_header
+from runtime.formats.corpus import Corpus, is_corpus
+from runtime.formats.signatures import binary_format
 from runtime.formats.text import FilePath, read_lines
 from runtime.frontend import Dim, Tensor, batch_dim
 from runtime.frontend.vocab import Vocab
@@ -79,10 +80,10 @@ def within_lengths(dataset: Dataset, least: int | Mapping[str, int], most: int |
 
 
 def _open_file(path: FilePath, needs: Needs) -> Dataset:
-    start = _first_line(path)
-    if start.startswith(b"\x89HDF"):
+    kind = binary_format(path)
+    if kind == "HDF":
         return _open_spec(HDFDataset(files=[path]), needs)
-    if start.startswith(b"PK\x03\x04"):
+    if kind == "OggZip":
         return _open_spec(OggZipDataset(path=path, audio=RawAudio(peak_normalization=False)), needs)
     if not needs.sample_rate and INPUT in (needs.extern_data or ()):
         needs = needs._replace(sample_rate=native_rate(path))
@@ -95,17 +96,12 @@ def _open_file(path: FilePath, needs: Needs) -> Dataset:
 
 def native_rate(source: FilePath | Source) -> int | None:
     """If `source` is a prepared corpus, the sample rate of its first recording."""
-    if isinstance(source, Source) or parse_header(_first_line(source)) is None:
+    if isinstance(source, Source) or not is_corpus(source):
         return None
     corpus = Corpus(source)
     if not len(corpus) or (audio := corpus[0].audio) is None:
         raise DataError(f"{source} holds no audio")
     return probe_audio(audio).sample_rate
-
-
-def _first_line(path: FilePath) -> bytes:
-    with open(path, "rb") as file:
-        return file.readline(1 << 16)
 
 
 def _open_spec(source: Source, needs: Needs) -> TaggedDataset:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from runtime.data.corpus_checks import Checker
-from runtime.data.corpus_report import Statistics, describe_lengths
+from runtime.data.corpus_statistics import Statistics, describe_lengths
 from runtime.formats.corpora.entries import Entry, Problem, ReadOptions
 from runtime.formats.corpora.sources import read_source, recognise
 from runtime.formats.search_output import best_words, read_search_output

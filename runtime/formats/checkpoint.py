@@ -10,6 +10,7 @@ import torch
 
 from runtime.errors import DataError, abridged
 from runtime.formats.atomic import atomic_path
+from runtime.formats.versions import check_version
 
 FORMAT_VERSION = 1
 _VERSION_KEY = "merope_format_version"
@@ -36,8 +37,7 @@ def read_torch_file(path: str | os.PathLike[str], *, mmap: bool = False) -> dict
         raise DataError(f"{path} is damaged or is no checkpoint{detail}") from error
     if not isinstance(content, dict):
         raise DataError(f"{path} holds a {type(content).__name__}, where a checkpoint holds a dict")
-    if content.get(_VERSION_KEY, 0) > FORMAT_VERSION:
-        raise DataError(f"{path} was written by a newer Merope (format {content[_VERSION_KEY]}). Upgrade to read it.")
+    check_version(path, content.get(_VERSION_KEY, 1), FORMAT_VERSION)  # RETURNN's files have none
     return content
 
 

@@ -23,6 +23,7 @@ from runtime.errors import DataError
 from runtime.formats.atomic import atomic_path
 from runtime.formats.audio_members import file_of
 from runtime.formats.text import FilePath
+from runtime.formats.versions import check_version
 
 FORMAT = "merope-corpus"
 VERSION = 1
@@ -80,7 +81,7 @@ class Corpus(Sequence[Utterance]):
 
     def __init__(self, path: FilePath) -> None:
         self.path = Path(os.path.realpath(path))
-        self._first_folder = self._read_header()["folder"]
+        self._first_folder = _first_folder(self.path)
         self._has_moved = self._first_folder != str(self.path.parent)
         self._descriptor = os.open(self.path, os.O_RDONLY)  # only ever read with pread, so forks can share it
         weakref.finalize(self, os.close, self._descriptor)
@@ -110,15 +111,6 @@ class Corpus(Sequence[Utterance]):
 
     def __reduce__(self) -> tuple[type, tuple[Path]]:
         return type(self), (self.path,)
-
-    def _read_header(self) -> dict[str, Any]:
-        with open(self.path, "rb") as file:
-            header = parse_header(file.readline(1 << 16))
-        if header is None:
-            raise DataError(f"{self.path} is not a prepared corpus. The job ImportCorpus makes one from it.")
-        if header.get("version") != VERSION:
-            raise DataError(f"{self.path} has corpus format {header.get('version')}, not {VERSION}. Update Merope.")
-        return header
 
     def _load_index(self) -> np.ndarray:
         """The stored index; if it is missing or does not fit (a copied or edited corpus), one made in memory."""
@@ -161,14 +153,30 @@ class Corpus(Sequence[Utterance]):
         return moved if os.path.exists(file_of(moved)) else audio
 
 
-def parse_header(line: bytes) -> dict[str, Any] | None:
-    """The first line of a prepared corpus; None for that of any other file."""
+def is_corpus(path: FilePath) -> bool:
+    """Whether this is a prepared corpus, of any version."""
+    return _read_header(path) is not None
+
+
+def _read_header(path: FilePath) -> dict[str, Any] | None:
+    with open(path, "rb") as file:
+        line = file.readline(1 << 16)
     try:
         header = json.loads(line.decode("utf-8", "surrogateescape"))
     except (ValueError, RecursionError):
         return None
-    is_ours = isinstance(header, dict) and header.get("format") == FORMAT and isinstance(header.get("folder"), str)
-    return header if is_ours else None
+    return header if isinstance(header, dict) and header.get("format") == FORMAT else None
+
+
+def _first_folder(path: Path) -> str:
+    """Where the corpus was written."""
+    header = _read_header(path)
+    if header is None:
+        raise DataError(f"{path} is not a prepared corpus. The job ImportCorpus makes one from it.")
+    check_version(path, header.get("version"), VERSION)
+    if not isinstance(folder := header.get("folder"), str):
+        raise DataError(f"{path}, line 1 is damaged (it names no folder). Import it again.")
+    return folder
 
 
 def _finite_duration(utterance: Utterance) -> float:

@@ -7,20 +7,20 @@ from pathlib import Path
 from runtime.formats import nist
 from runtime.formats.atomic import write_text
 from runtime.formats.search_output import write_best
-from runtime.scoring.results import ScoredUtterance, describe, write_score
+from runtime.scoring.results import ScoredUtterance, describe, to_json
 from runtime.scoring.summary import format_alignments, format_details, format_totals
 from runtime.scoring.transcripts import References
 
 
 def write_outputs(folder: Path, utterances: Sequence[ScoredUtterance], references: References) -> None:
     description = describe(utterances)
-    write_score(folder / "score.json", description)
+    write_text(folder / "score.json", to_json(description))
     write_best_files(folder, utterances)
 
     reports = folder / "reports"
     write_text(reports / "summary.txt", f"{format_totals(description)}\n\n{format_details(description)}\n")
     write_text(reports / "alignments.txt", format_alignments(utterances) + "\n")
-    write_nist_files(reports, utterances, references)
+    _write_nist_files(reports, utterances, references)
 
 
 def write_best_files(folder: Path, utterances: Sequence[ScoredUtterance]) -> tuple[Path, Path]:
@@ -31,7 +31,7 @@ def write_best_files(folder: Path, utterances: Sequence[ScoredUtterance]) -> tup
     return hypotheses, references
 
 
-def write_nist_files(folder: Path, utterances: Sequence[ScoredUtterance], references: References) -> None:
+def _write_nist_files(folder: Path, utterances: Sequence[ScoredUtterance], references: References) -> None:
     nist.write_trn(folder / "hypotheses.trn", {utterance.tag: utterance.hypothesis for utterance in utterances})
     nist.write_trn(folder / "references.trn", {utterance.tag: utterance.reference for utterance in utterances})
 

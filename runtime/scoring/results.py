@@ -7,9 +7,9 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from runtime.errors import DataError
-from runtime.formats.atomic import write_text
 from runtime.formats.nist import UNKNOWN_SPEAKER
 from runtime.formats.text import FilePath, read_text
+from runtime.formats.versions import check_version
 from runtime.scoring.alignment import CORRECT, DELETION, INSERTION, SUBSTITUTION, Edit
 from runtime.scoring.statistics import bootstrap_interval, paired_p_value
 
@@ -124,18 +124,18 @@ def to_json(description: dict[str, Any]) -> str:
     return "{\n" + ",\n".join(lines) + "\n}\n"
 
 
-def write_score(path: FilePath, description: dict[str, Any]) -> None:
-    write_text(path, to_json(description))
-
-
 def read_score(path: FilePath) -> list[ScoredUtterance]:
+    text = read_text(path)
     try:
-        stored = json.loads(read_text(path))
-        if (stored["format"], stored["version"]) == (FORMAT, VERSION):
+        stored = json.loads(text)
+        if stored["format"] == FORMAT:
+            check_version(path, stored["version"], VERSION)
             return [_stored_utterance(fields) for fields in stored["utterances"]]
+    except DataError:
+        raise
     except (ValueError, KeyError, TypeError):
         pass
-    raise DataError(f"{path} is not a score.json of version {VERSION}. The job Score writes one, as `out_score`.")
+    raise DataError(f"{path} is not a score.json. The job Score writes one, as `out_score`.")
 
 
 def _stored_utterance(fields: dict[str, Any]) -> ScoredUtterance:

@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 
 from runtime.errors import DataError
 from runtime.scoring.alignment import SUBSTITUTION, Token, TooLongError, align, count_errors
-from runtime.scoring.normalization import map_words, normalize, parse_markup
+from runtime.scoring.markup import map_words, parse_markup
+from runtime.scoring.normalization import normalize
 from runtime.scoring.results import Counts, ScoredUtterance
 from runtime.scoring.transcripts import References
 from runtime.specs.scoring import Normalization

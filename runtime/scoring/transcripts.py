@@ -7,15 +7,14 @@ import logging
 import math
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from runtime.data.corpus_report import summarise_problems
 from runtime.errors import DataError, abridged
 from runtime.formats import nist
-from runtime.formats.corpora.entries import Entry, Problem, ReadOptions
+from runtime.formats.corpora.entries import Entry, Problem, ReadOptions, summarise_problems
 from runtime.formats.corpora.sources import read_source, recognise
 from runtime.formats.corpora.table import has_text_column
 from runtime.formats.corpus import Utterance
@@ -29,6 +28,11 @@ _LINE_PATTERNS = {
     "trn": re.compile(r".*\([^()]+\)"),
 }
 _LISTING = ReadOptions(needs_audio=False, run_commands=True)  # accepts entries that name a command, and runs none
+_WORD = re.compile(r"(?![b-hj-zB-HJ-Z]$)[^\W\d_]+(?:['’][^\W\d_]+)?[,.!?]?")  # a lone "b" is rather an id
+_NO_IDS = (
+    "The lines of {} seem to begin with words, not ids. Put an id with a digit before each, as in `u1 good night`. "
+    'If they are ids, name the file "text", as Kaldi does.'
+)
 _IGNORED = "ignore_time_segment_in_scoring"
 
 log = logging.getLogger(__name__)
@@ -39,6 +43,7 @@ class References:
     path: FilePath
     segments: dict[str, Segment]  # by tag
     has_markup: bool  # whether the texts are in sclite's notation
+    seems_to_lack_ids: bool
 
     def is_ignored(self, tag: str) -> bool:
         return self.segments[tag].text.lower() == _IGNORED
@@ -46,7 +51,13 @@ class References:
 
 def read_references(path: FilePath) -> References:
     format_name = _guess_format(path)
-    references = References(path, _read_segments(path, format_name), has_markup=format_name in ("stm", "trn"))
+    segments = _read_segments(path, format_name)
+    references = References(
+        path,
+        segments,
+        has_markup=format_name in ("stm", "trn"),
+        seems_to_lack_ids=_seems_to_lack_ids(path, format_name, segments),
+    )
     if all(map(references.is_ignored, references.segments)):
         raise DataError(f"{path} holds no utterances to score against.")
     return references
@@ -59,6 +70,9 @@ def read_hypotheses(path: FilePath, references: References) -> dict[str, str]:
         texts = _assign_words(nist.read_ctm(path), references, path)
     else:
         texts = {tag: segment.text for tag, segment in _read_segments(path, format_name).items()}
+    seems_to_lack_ids = _seems_to_lack_ids(path, format_name, texts)
+    if seems_to_lack_ids and references.seems_to_lack_ids:  # where one side is sure of its ids, a match settles it
+        raise DataError(_NO_IDS.format(f"{references.path} and {path}"))
     scored = [tag for tag in references.segments if not references.is_ignored(tag)]
     problems = []
     if missing := [tag for tag in scored if tag not in texts]:
@@ -66,10 +80,12 @@ def read_hypotheses(path: FilePath, references: References) -> dict[str, str]:
     if surplus := [tag for tag in texts if tag not in references.segments]:
         problems.append(f"{len(surplus):,} surplus ({abridged(surplus)})")
     if problems:
-        raise DataError(
-            f"{path} does not have the utterances of {references.path}: {' and '.join(problems)}. "
+        remedy = (
             "Both must be of the same test set, and an utterance in which nothing was heard needs an empty hypothesis."
         )
+        if seems_to_lack_ids or references.seems_to_lack_ids:
+            remedy = _NO_IDS.format(path if seems_to_lack_ids else references.path)
+        raise DataError(f"{path} does not have the utterances of {references.path}: {' and '.join(problems)}. {remedy}")
     return {tag: texts[tag] for tag in scored}
 
 
@@ -91,6 +107,17 @@ def _guess_format(path: FilePath) -> str:
     return "corpus" if ending in ("csv", "tsv") or has_text_column(found_in, _LISTING) else "id and words"
 
 
+def _seems_to_lack_ids(path: FilePath, format_name: str, tags: Collection[str]) -> bool:
+    """Plain sentences pass for `id words` lines, which would leave each first word unscored."""
+    if format_name != "id and words" or Path(path).name.removesuffix(".gz") == "text":
+        return False
+    return 2 * sum(map(_looks_like_a_word, tags)) > len(tags)
+
+
+def _looks_like_a_word(tag: str) -> bool:
+    return bool(_WORD.fullmatch(tag)) and tag in (tag.lower(), tag.upper(), tag.capitalize())
+
+
 def _read_segments(path: FilePath, format_name: str) -> dict[str, Segment]:
     if format_name == "stm":
         tagged = _with_tags(nist.read_stm(path))
@@ -100,7 +127,8 @@ def _read_segments(path: FilePath, format_name: str) -> dict[str, Segment]:
         tagged = [(utterance.tag, segment_of(utterance)) for utterance in _read_utterances(path, format_name)]
     counts = collections.Counter(tag for tag, _ in tagged)
     if repeated := [tag for tag, count in counts.items() if count > 1]:
-        raise DataError(f"{path} has more than one entry for {abridged(repeated)}. Keep one of each.")
+        remedy = _NO_IDS.format(path) if _seems_to_lack_ids(path, format_name, counts) else "Keep one of each."
+        raise DataError(f"{path} has more than one entry for {abridged(repeated)}. {remedy}")
     return dict(tagged)
 
 

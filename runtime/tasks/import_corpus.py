@@ -7,12 +7,12 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from runtime.data.corpus_checks import Checker
-from runtime.data.corpus_report import Statistics, plot_lengths, summarise_problems
 from runtime.data.corpus_shards import Parts
+from runtime.data.corpus_statistics import Statistics, plot_lengths
 from runtime.data.tokenizer import load_tokenizer
 from runtime.errors import DataError
 from runtime.formats.atomic import write_json
-from runtime.formats.corpora.entries import Finding, Problem, ReadOptions
+from runtime.formats.corpora.entries import Finding, Problem, ReadOptions, summarise_problems
 from runtime.formats.corpora.sources import read_source
 from runtime.formats.corpus import Utterance, write_corpus
 from runtime.formats.text import write_lines

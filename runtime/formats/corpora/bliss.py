@@ -8,7 +8,8 @@ from typing import NoReturn
 from xml.parsers import expat
 
 from runtime.errors import DataError
-from runtime.formats.corpora.entries import AudioFinder, Finding, Place, ReadOptions, make_entry, malformed
+from runtime.formats.corpora.audio_finder import AudioFinder
+from runtime.formats.corpora.entries import Finding, Place, ReadOptions, make_entry, malformed
 from runtime.formats.text import first_characters, open_binary, read_raw_lines
 
 MAX_DEPTH = 100  # of elements, and of included files

@@ -2,16 +2,17 @@
 
 import dataclasses
 import math
-import os
 import re
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from runtime.errors import DataError
 from runtime.formats.corpus import Utterance
-from runtime.formats.text import clean_transcript, composed
+from runtime.formats.text import clean_transcript
 
 MAX_SECONDS = 10_000_000  # four months; beyond it, times must be samples or milliseconds
+EXAMPLES_PER_KIND = 5
 
 _NOT_TEXT = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")  # control characters, and halves of UTF-16 pairs
 
@@ -63,6 +64,17 @@ class ReadOptions:
 
 def malformed(place: Place, cause: object) -> Problem:
     return Problem(place, "malformed entry", str(cause))
+
+
+def summarise_problems(problems: Sequence[Problem]) -> Iterator[str]:
+    """Lines that show the first few problems of each kind, and count the rest."""
+    by_kind = defaultdict(list)
+    for problem in problems:
+        by_kind[problem.kind].append(problem)
+    for kind, alike in by_kind.items():
+        yield from map(str, alike[:EXAMPLES_PER_KIND])
+        if len(alike) > EXAMPLES_PER_KIND:
+            yield f"... and {len(alike) - EXAMPLES_PER_KIND:,} more of the kind {kind!r}"
 
 
 def make_entry(
@@ -148,30 +160,3 @@ def _stretch(start: object, end: object, duration: object) -> tuple[float, float
     if math.isinf(first) or (length is not None and length < 0):
         raise DataError(f"the segment starts at {first:g} s, after its end")
     return first, math.inf if length is None else length
-
-
-class AudioFinder:
-    """Turns the names of audio files in a manifest into absolute paths.
-
-    Relative names start from the manifest's folder. If the files are not there, they may be in "clips" (Common Voice)
-    or "wavs", or start from a folder further up (Kaldi). The first file that is found settles it for all.
-    """
-
-    def __init__(self, manifest: str, options: ReadOptions) -> None:
-        self._folder = os.path.realpath(os.path.dirname(os.path.abspath(manifest)))
-        self._root = os.path.abspath(options.audio_root) if options.audio_root else None
-
-    def path(self, name: str) -> str:
-        name = os.path.expanduser(name.strip().replace("\\", "/"))
-        if self._root is None and not os.path.isabs(name):
-            folders = [".", "clips", "wavs", *(["..", "../..", "../../.."] if "/" in name else [])]
-            roots = (os.path.join(self._folder, folder) for folder in folders)
-            self._root = next((root for root in roots if os.path.isfile(os.path.join(root, name))), None)
-        return os.path.normpath(os.path.join(self._root or self._folder, name))
-
-    def recording_name(self, path: str) -> str:
-        """A name for the file at `path` that is the same wherever the corpus lies, and however the path was spelled."""
-        folder = self._folder
-        while not path.startswith(folder + "/") and folder != "/":
-            folder = os.path.dirname(folder)
-        return composed(os.path.splitext(path[len(folder) :].lstrip("/"))[0])

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from runtime.errors import DataError, abridged
+from runtime.formats.corpora.audio_finder import AudioFinder
 from runtime.formats.corpora.entries import (
-    AudioFinder,
     Entry,
     Finding,
     Place,

@@ -5,7 +5,8 @@ import re
 from collections.abc import Generator, Iterator
 
 from runtime.formats.audio_members import kaldi_member
-from runtime.formats.corpora.entries import AudioFinder, Finding, Place, Problem, ReadOptions, make_entry, malformed
+from runtime.formats.corpora.audio_finder import AudioFinder
+from runtime.formats.corpora.entries import Finding, Place, Problem, ReadOptions, make_entry, malformed
 from runtime.formats.text import composed, read_raw_lines
 
 FILES = ("wav.scp", "text", "segments", "utt2spk")

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from runtime.errors import DataError
-from runtime.formats.corpora.entries import AudioFinder, Finding, Place, Problem, ReadOptions, make_entry, malformed
+from runtime.formats.corpora.audio_finder import AudioFinder
+from runtime.formats.corpora.entries import Finding, Place, Problem, ReadOptions, make_entry, malformed
 from runtime.formats.corpora.records import read_records
 
 _FAULTS = (DataError, LookupError, TypeError, AttributeError, OverflowError)  # from JSON of an unexpected shape
@@ -76,7 +77,7 @@ def partner(path: str, own_kind: str, other_kind: str) -> str:
     raise DataError(f"{path} holds Lhotse {own_kind}. It needs a file beside it, named alike but for {other_kind!r}.")
 
 
-def _entry(place: Place, supervision: Any, recording: Any, cut_start: float, finder: AudioFinder) -> Finding:
+def _entry(place: Place, supervision: Any, recording: Any, cut_start: object, finder: AudioFinder) -> Finding:
     if recording is None:
         raise DataError("the cut has no recording, and stored features are not read")
     if changes := [each["name"] for each in recording.get("transforms") or [] if each["name"] != "Resample"]:
@@ -90,12 +91,19 @@ def _entry(place: Place, supervision: Any, recording: Any, cut_start: float, fin
         text=supervision.get("text"),
         audio=finder.path(source["source"]) if source["type"] == "file" else None,
         command=source["source"] if source["type"] == "command" else None,
-        start=round(cut_start + supervision["start"], 9),
+        start=round(_seconds(cut_start) + _seconds(supervision["start"]), 9),
         duration=supervision["duration"],
         channel=channel,
         speaker=supervision.get("speaker"),
         recording=recording["id"],
     )
+
+
+def _seconds(start: object) -> float:
+    """It may be negative: a supervision can begin before its cut."""
+    if not isinstance(start, int | float):
+        raise DataError(f"the start must be a number of seconds, not {start!r:.40}")
+    return start
 
 
 def _find_channel(sources: list[Any], wanted: int | list[int] | None) -> tuple[Any, int | None]:

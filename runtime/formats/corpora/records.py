@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from runtime.errors import DataError
-from runtime.formats.corpora.entries import AudioFinder, Finding, Place, Problem, ReadOptions, malformed
+from runtime.formats.corpora.audio_finder import AudioFinder
+from runtime.formats.corpora.entries import Finding, Place, Problem, ReadOptions, malformed
 from runtime.formats.corpora.fields import Column, manifest_entry, match_columns, require_columns
 from runtime.formats.literal import parse_list_items
 from runtime.formats.text import first_characters, read_raw_lines, read_text

@@ -9,9 +9,9 @@ from runtime.formats.corpora import bliss, folder, kaldi, lhotse, ogg_zip, recor
 from runtime.formats.corpora.entries import Entry, Finding, Place, Problem, ReadOptions
 from runtime.formats.corpora.fields import is_audio_name, match_columns
 from runtime.formats.corpus import FORMAT, Corpus
-from runtime.formats.text import first_characters, open_binary
+from runtime.formats.signatures import binary_format
+from runtime.formats.text import first_characters, read_raw_lines
 
-_HDF_SIGNATURE = b"\x89HDF"
 _MANIFEST_NAME = re.compile(r"[^.].*\.(csv|tsv|jsonl?|xml)(\.gz)?", re.IGNORECASE)
 
 
@@ -23,7 +23,7 @@ def _read_recordings(path: str, options: ReadOptions) -> Iterator[Finding]:
     return lhotse.read_supervisions(lhotse.partner(path, "recordings", "supervisions"), options)
 
 
-READERS: dict[str, Callable[[str, ReadOptions], Iterator[Finding]]] = {
+_READERS: dict[str, Callable[[str, ReadOptions], Iterator[Finding]]] = {
     "prepared corpus": _read_prepared,
     "table": table.read_table,
     "JSON manifest": records.read_manifest,
@@ -38,7 +38,7 @@ READERS: dict[str, Callable[[str, ReadOptions], Iterator[Finding]]] = {
 
 
 def recognise(path: str, options: ReadOptions) -> tuple[str, str]:
-    """The format (a key of READERS, "HDF" or "search output"), and the file or folder to read it from."""
+    """The format (the name of a reader, "HDF" or "search output"), and the file or folder to read it from."""
     if os.path.isdir(path):
         return _recognise_folder(path, options)
     if not os.path.exists(path):
@@ -52,10 +52,16 @@ def recognise(path: str, options: ReadOptions) -> tuple[str, str]:
 def read_source(path: str, options: ReadOptions) -> Iterator[Finding]:
     """The entries of a corpus in any format, with unique tags, and its problems. No audio is opened."""
     kind, path = recognise(path, options)
-    if kind not in READERS:
+    if kind == "HDF":
+        raise DataError(
+            f"{path} is an HDF file, which holds arrays and not the recordings and transcripts of a corpus. "
+            "Import the corpus that it was made from. To train on the arrays themselves, skip the import and give the "
+            "file as data to a model that declares extern_data."
+        )
+    if kind not in _READERS:
         raise DataError(f"{path} is no corpus of audio files and transcripts: its format is {kind}.")
     places: dict[str, Place] = {}
-    for finding in READERS[kind](path, options):
+    for finding in _READERS[kind](path, options):
         if isinstance(finding, Problem):
             yield finding
         elif (tag := finding.utterance.tag) in places:
@@ -71,16 +77,12 @@ def _refuse_command(entry: Entry) -> Problem:
 
 
 def _recognise_file(path: str, options: ReadOptions) -> str:
-    with open_binary(path) as file:
-        signature = file.read(4)
-    if signature == _HDF_SIGNATURE:
-        return "HDF"
-    if signature in (b"PK\x03\x04", b"PK\x05\x06"):
-        return "OggZip"
+    if kind := binary_format(path):
+        return kind
     if is_audio_name(path):
         raise DataError(f"{path} is one recording. Name its folder, or a manifest that lists it.")
     start = first_characters(path)
-    if not signature:
+    if not start and not any(map(str.strip, read_raw_lines(path))):
         raise DataError(f"{path} is empty.")
     if start.startswith("<"):
         return "Bliss"

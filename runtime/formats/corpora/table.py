@@ -8,7 +8,8 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from runtime.errors import DataError
-from runtime.formats.corpora.entries import AudioFinder, Finding, Place, ReadOptions, malformed
+from runtime.formats.corpora.audio_finder import AudioFinder
+from runtime.formats.corpora.entries import Finding, Place, ReadOptions, malformed
 from runtime.formats.corpora.fields import (
     TIMES,
     Column,

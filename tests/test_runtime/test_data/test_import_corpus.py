@@ -7,6 +7,7 @@ from runtime.data import corpus_shards
 from runtime.errors import DataError
 from runtime.formats.audio import read_audio
 from runtime.formats.corpus import Corpus, Utterance, write_corpus
+from runtime.formats.hdf import write_hdf
 from runtime.specs import Vocabulary
 from runtime.specs.configs.import_corpus import ImportCorpusConfig, SplitCorpusConfig
 from runtime.tasks import import_corpus, run_task
@@ -100,6 +101,12 @@ def test_after_a_failure_the_corrected_source_is_read(config):
 def test_a_corpus_without_utterances_is_refused(config):
     save(config.source, SOUND[0])
     with pytest.raises(DataError, match="lists no utterances"):
+        run_task(config)
+
+
+def test_an_hdf_file_is_refused_with_what_to_do_instead(config):
+    write_hdf(config.source, [("a", {"data": [1]})])
+    with pytest.raises(DataError, match="is an HDF file.*skip the import.*extern_data"):
         run_task(config)
 
 

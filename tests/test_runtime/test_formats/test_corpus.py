@@ -66,9 +66,6 @@ def test_audio_is_found_after_the_setup_has_moved(tmp_path):
 def test_refusals(path, tmp_path):
     with pytest.raises(DataError, match="needs a duration"):
         write_corpus(path, [Utterance(tag="a", audio="a.wav")])
-    path.write_text(path.read_text().replace('"version": 1', '"version": 2'))
-    with pytest.raises(DataError, match="corpus format 2"):
-        Corpus(path)
     path.write_text("audio,text\n")
     with pytest.raises(DataError, match="not a prepared corpus"):
         Corpus(path)

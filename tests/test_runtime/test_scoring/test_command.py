@@ -137,6 +137,34 @@ def test_refusals(score, tmp_path, name, text, message):
     assert message in score("ref.stm", name, status=2)
 
 
+@pytest.mark.parametrize(
+    "said, heard",
+    [
+        ("the café is open\ngood night\n", "the café opens\ngood knight\n"),
+        ("It's open\nWell, no\n1984 was long ago", "It's shut\nWell, no\n1984 was"),
+        ("THE CAFÉ\nTHE END", "THE CAFÉ\nTHE END"),
+        ("a café", "the café"),
+        ("ann-1 the café", "the café"),
+        ("the café", "ann-1 the café"),
+    ],
+)
+def test_sentences_without_ids_are_refused(score, tmp_path, said, heard):
+    (tmp_path / "said").write_text(said, encoding="utf-8")
+    (tmp_path / "heard").write_text(heard, encoding="utf-8")
+    assert "seem to begin with words, not ids" in score("said", "heard", status=2)
+
+
+@pytest.mark.parametrize(
+    "ids, name",
+    [("a b", "said"), ("uttA uttB", "said"), ("1 2", "said"), ("beep busy", "text"), ("beep busy", "s.trn")],
+)
+def test_ids_without_digits_still_count(tmp_path, ids, name):
+    line = "good night ({})\n" if name.endswith(".trn") else "{} good night\n"
+    (tmp_path / name).write_text("".join(map(line.format, ids.split())))
+    (tmp_path / "heard").write_text("".join(f"{tag} good\n" for tag in ids.split()))
+    assert [(each.tag, each.counts.errors) for each in scored(name, "heard")] == [(tag, 1) for tag in ids.split()]
+
+
 def test_empty_references_are_refused(score, tmp_path):
     (tmp_path / "empty").write_text("{}")
     assert "no utterances" in score("empty", "empty", status=2)

@@ -2,7 +2,8 @@ import pytest
 
 from runtime.errors import DataError
 from runtime.scoring.alignment import Alternatives, OptionalWord
-from runtime.scoring.normalization import normalize, parse_markup
+from runtime.scoring.markup import parse_markup
+from runtime.scoring.normalization import normalize
 from runtime.specs import Normalization, SpecError
 
 

@@ -45,6 +45,12 @@ def test_supervisions_count_from_the_start_of_their_cut(tmp_path):
     fuzz_corpus(cuts)
 
 
+def test_a_start_that_is_no_number_is_named(tmp_path):
+    cuts = [CUT | {"start": "n/a"}, CUT | {"supervisions": [SUPERVISIONS[0] | {"start": None}]}]
+    _, problems = findings_of(save(tmp_path / "cuts.jsonl", cuts))
+    assert_problems(problems, "line 1: .*number of seconds, not 'n/a'", "line 2: .*number of seconds, not None")
+
+
 def test_cuts_that_are_no_stretch_of_a_file(tmp_path):
     def with_source(**source):
         return CUT | {"supervisions": [], "recording": RECORDING | {"sources": [SOURCES[0] | source]}}

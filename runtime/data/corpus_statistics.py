@@ -1,21 +1,18 @@
-"""What is told about a corpus: its statistics, a histogram of its lengths, and its problems."""
+"""What is told about a corpus: its statistics, and a histogram of its lengths."""
 
 import array
 import math
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter
 from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 
 from runtime.formats.atomic import atomic_path
-from runtime.formats.corpora.entries import Problem
 from runtime.formats.corpus import Utterance
 from runtime.formats.text import FilePath
 
 HISTOGRAM_BINS = 30
-EXAMPLES_PER_KIND = 5
 
 
 class Statistics:
@@ -80,14 +77,3 @@ def plot_lengths(path: FilePath, summary: dict[str, Any]) -> None:
     axes.set(title=title, xlabel="seconds", ylabel="utterances")
     with atomic_path(path) as partial:
         figure.savefig(partial, dpi=110)
-
-
-def summarise_problems(problems: Sequence[Problem]) -> Iterable[str]:
-    """Lines that show the first few problems of each kind, and count the rest."""
-    by_kind = defaultdict(list)
-    for problem in problems:
-        by_kind[problem.kind].append(problem)
-    for kind, alike in by_kind.items():
-        yield from map(str, alike[:EXAMPLES_PER_KIND])
-        if len(alike) > EXAMPLES_PER_KIND:
-            yield f"... and {len(alike) - EXAMPLES_PER_KIND:,} more of the kind {kind!r}"
