@@ -9,8 +9,9 @@ from collections.abc import Callable, Sequence
 
 from rich.cells import cell_len
 
+from runtime.report.notation import format_factor, spell_out_controls
 from runtime.report.results import Result
-from runtime.report.table import Table, format_factor
+from runtime.report.table import Table
 
 _INLINE_TEST_SETS = 2  # with more, intervals go below their rates, so that the table fits a page
 _TEXT_WIDTH = 78  # of the notes in plain text
@@ -18,7 +19,6 @@ _GREEK = {
     **{"α": "alpha", "β": "beta", "γ": "gamma", "δ": "delta", "ε": "epsilon", "η": "eta", "θ": "theta"},
     **{"λ": "lambda", "μ": "mu", "σ": "sigma", "τ": "tau", "Δ": "Delta"},
 }
-_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")  # with those that reverse the writing
 _LATEX = str.maketrans(
     {
         **{character: f"\\{character}" for character in "#$%&_{}"},
@@ -161,8 +161,7 @@ def _padded(rows: Sequence[Sequence[str]]) -> list[list[str]]:
 
 
 def _one_line(text: str) -> str:
-    """With control characters spelled out."""
-    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], " ".join(text.split()))
+    return spell_out_controls(" ".join(text.split()))
 
 
 def _markdown(text: str) -> str:

@@ -1,12 +1,12 @@
 """The jobs behind each result, with their software and compute."""
 
-import itertools
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from runtime.errors import DataError
 from runtime.formats.text import FilePath, read_text
+from runtime.report.notation import format_ranges
 
 VERSION = 1
 
@@ -24,11 +24,7 @@ class Lineage:
         return self._ids.get((system, test_set), [])
 
     def numbers(self, ids: Iterable[str]) -> str:
-        """As in "1–4, 7"."""
-        ordered = sorted(self._numbers[job_id] for job_id in ids)
-        groups = itertools.groupby(enumerate(ordered), key=lambda pair: pair[1] - pair[0])
-        runs = [[number for _, number in run] for _, run in groups]
-        return ", ".join(f"{run[0]}–{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
+        return format_ranges(self._numbers[job_id] for job_id in ids)
 
     def compute(self, ids: Iterable[str]) -> dict[str, Any]:
         """Sums over these jobs. Unless `complete`, some of their time is not on record."""

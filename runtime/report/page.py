@@ -11,9 +11,10 @@ from runtime.formats.learning_rates import read_learning_rates
 from runtime.formats.nist import UNKNOWN_SPEAKER
 from runtime.formats.text import read_text
 from runtime.report.clips import make_clips
-from runtime.report.curves import colours, draw_charts
+from runtime.report.curves import colours, draw_charts, epochs_not_finite
 from runtime.report.lineage import Lineage
-from runtime.report.table import Table, format_factor
+from runtime.report.notation import format_factor, format_ranges, spell_out_controls
+from runtime.report.table import Table
 from runtime.report.worst import worst_examples
 from runtime.specs.configs.scoring import ReportConfig
 
@@ -22,11 +23,15 @@ def render_page(config: ReportConfig, table: Table, lineage: Lineage) -> str:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
+        finalize=lambda value: spell_out_controls(value) if type(value) is str else value,  # not a macro's markup
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(data_url=_data_url, duration=_duration, factor=format_factor, counted=_counted)
+    environment.filters.update(
+        data_url=_data_url, duration=_duration, factor=format_factor, counted=_counted, ranges=format_ranges
+    )
+    trainings = {name: read_learning_rates(file) for name, file in config.trainings.items()}
     examples = {name: worst_examples(results, config.worst_utterances) for name, results in table.test_sets.items()}
     corpora = {result.test_set: result.corpus for result in table.results if result.corpus}
     return environment.get_template("report.html").render(
@@ -34,8 +39,9 @@ def render_page(config: ReportConfig, table: Table, lineage: Lineage) -> str:
         version=__version__,
         table=table,
         lineage=lineage,
-        training_colours=colours(config.trainings),
-        charts=draw_charts({name: read_learning_rates(file) for name, file in config.trainings.items()}),
+        training_colours=colours(trainings),
+        charts=draw_charts(trainings),
+        not_finite={name: epochs for name, history in trainings.items() if (epochs := epochs_not_finite(history))},
         tunings={
             name: {"plot": Path(tuning.plot).read_bytes(), "scales": json.loads(read_text(tuning.scales))}
             for name, tuning in config.tunings.items()

@@ -1,6 +1,5 @@
 """The main table, whatever its format: a line for each system, and a column for each test set."""
 
-import math
 from collections.abc import Sequence
 
 from runtime.report.results import SIGNIFICANCE_LEVEL, Result, by_test_set
@@ -42,17 +41,12 @@ class Table:
                 f"(p below {SIGNIFICANCE_LEVEL} in a two-sided paired permutation test over utterances, "
                 "not corrected for multiple comparisons)."
             )
-            untested = [each for each in self.results if each.system != self.baseline and not each.comparison]
-            if untested:
-                names = "; ".join(f"{each.system} on {each.test_set}" for each in untested)
-                notes.append(f"Not tested, since the baseline has no result on the same utterances: {names}.")
+        if untested := [each for each in self.results if each.system != self.baseline and not each.comparison]:
+            names = "; ".join(f"{each.system} on {each.test_set}" for each in untested)
+            subject = "the baseline" if self.has_comparisons else f'the baseline, "{self.baseline}",'
+            notes.append(f"Not tested, since {subject} has no result on the same utterances: {names}.")
+        if any(low == high for low, high in (each.figures["wer_interval"] for each in self.results)):
+            notes.append("An interval without width is no certainty: all its utterances have the same error rate.")
         if self.has_speed:
             notes.append("RTF is the real-time factor: seconds of computing for each second of audio.")
         return notes
-
-
-def format_factor(factor: float | None) -> str:
-    """Two significant digits, and never an exponent."""
-    if factor is None:
-        return "-"
-    return f"{factor:.{max(0, 1 - math.floor(math.log10(factor or 1)))}f}"

@@ -8,9 +8,8 @@ from matplotlib.figure import Figure
 
 from runtime.formats.audio import write_audio
 from runtime.formats.corpus import Utterance, write_corpus
-from runtime.formats.learning_rates import EpochData, read_learning_rates, write_learning_rates
+from runtime.formats.learning_rates import EpochData, write_learning_rates
 from runtime.formats.search_output import read_best
-from runtime.report.curves import draw_charts
 from runtime.specs import ReportTuning, SpecError
 from runtime.specs.configs.scoring import ReportConfig
 from tests.support import missing
@@ -127,6 +126,7 @@ def test_the_tables_on_the_page(page):
     overview = [[cell.split()[0] for cell in row] for row in cells(page, "#overview tbody tr")]
     assert overview == [["66.67", "-", "0.25"], ["33.33", "0.00", "-"]]
     assert 'difference from the baseline, "greedy"' in page.inner_text("#results")
+    assert "not finite, and so not drawn, in epoch 2." in page.inner_text("#training")
     assert "lm 0.75" in page.inner_text("#tuning")
     assert cells(page, "#costs tbody tr") == [
         ["Score.2", "1–2", "2.0 min", "12 min", "2.0 h"],
@@ -174,6 +174,9 @@ def test_a_report_of_one_perfect_row_and_nothing_else(tmp_path):
         ReportConfig(name="n", rows=[row], baseline="z", output_dir=tmp_path)
 
 
-def test_curves_of_a_returnn_training(shared):
-    charts = draw_charts({"old": read_learning_rates(shared / "compat/returnn-samples/learning_rates")})
-    assert list(charts) == ["Loss: ctc", "Learning rate"]
+def test_control_characters_are_spelled_out_on_the_page(tmp_path):
+    odd = "a\u202eb\x07\0"
+    rows = [scored_row(tmp_path, system, odd, {odd: ""}, {odd: odd}) for system in (odd, "other")]
+    page = (write_report(tmp_path, rows, name=odd, description="two\nlines") / "report.html").read_text()
+    assert set(page) & set(odd) == {"a", "b"}
+    assert r"<del>a\u202eb\x07\x00</del>" in page and "two\nlines" in page

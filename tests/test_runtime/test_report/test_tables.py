@@ -8,8 +8,9 @@ import pytest
 from markdown_it import MarkdownIt
 
 from runtime.report.exports import as_csv, as_latex, as_markdown, as_text
+from runtime.report.notation import format_factor
 from runtime.report.results import Result, load_results
-from runtime.report.table import Table, format_factor
+from runtime.report.table import Table
 from tests.test_runtime.test_report.support import result_rows, scored_row, write_report
 
 REFERENCES = {str(number): "a b" for number in range(20)}
@@ -62,6 +63,15 @@ def test_each_system_is_tested_against_the_first_on_the_same_utterances(report):
 def test_another_baseline(rows):
     results = load_results(rows, baseline="near")
     assert [each.comparison and each.comparison["difference"] for each in results] == [5, None, None, -20, None]
+
+
+def test_the_notes_name_what_a_reader_could_misread(rows):
+    def notes(*chosen):
+        return Table("n", load_results([rows[index] for index in chosen], "old"), "old").notes()[:-1]  # all but RTF
+
+    assert notes(0) == []
+    assert notes(1, 2) == ['Not tested, since the baseline, "old", has no result on the same utterances: near on dev.']
+    assert "without width" in notes(0, 3)[-1]
 
 
 def test_all_formats_have_the_same_figures_and_marks(report):
