@@ -16,6 +16,8 @@ import pytest
 
 from tests.support import ROOT
 from tests.test_jobs.pipeline import GREEDY, report_rows, write_experiment
+from tests.test_sisyphus.harness import Setup
+from tests.test_sisyphus.test_web.support import View
 
 PACKAGES = ("sisyphus", "jobs", "runtime")
 TEMPLATE = ("recipe", "setups", "settings.py")
@@ -92,6 +94,16 @@ def test_the_job_ids_are_the_checkouts(environment, setup):
 def test_the_command_for_an_extra_has_its_requirements(environment, tmp_path):
     script = "from runtime.specs._extras import install_command; print(install_command('tuning'))"
     assert "optuna>=" in run(environment / "bin/python", "-c", script, cwd=tmp_path)
+
+
+def test_the_view_is_served(environment, tmp_path, request):
+    toy = Setup(tmp_path / "toy")
+    request.addfinalizer(toy.stop)
+    toy.environment = ENVIRONMENT
+    toy.config("target('a')")
+    view = View(toy.start("web", "--port", "0", program=[environment / "bin/sis"]))
+    assert view.get("setup")["states"] == ["runnable"]
+    assert [view.request(path).status for path in ("/", "/static/main.js")] == [200, 200]
 
 
 def test_an_experiment_runs_to_its_report(environment, setup, tones):

@@ -1,12 +1,13 @@
 """The routes, and who may use them.
 
-The page and its scripts hold no data. They send the token as a header with each request for some. There is no
-cookie, since a browser would send it to every other port of this machine too.
+The page and its scripts hold no data. The scripts get the token from the address, and send it as a header with each
+request for some. There is no cookie, since a browser would send it to every other port of this machine too.
 """
 
 import hmac
 import logging
 import os
+import select
 from collections.abc import Callable
 from typing import Any
 
@@ -40,14 +41,18 @@ _SHOWN_TYPES = {".html": "text/html", ".jpg": "image/jpeg", ".png": "image/png",
 
 
 def serve(listener: Listener, observer: Observer, until: Callable[[], bool]) -> None:
-    """`until` is asked after each request, and every few seconds without one."""
+    """`until` is asked every few seconds, and before each request, which then stays at the socket for a successor."""
     logging.getLogger("werkzeug").setLevel(logging.CRITICAL)  # it would log the address with the token
     app = _create_app(listener.token, observer)
     server = make_server(ADDRESS, 0, app, threaded=True, request_handler=_Handler, fd=listener.socket.fileno())
-    server.timeout = max(1, gs.WAIT_PERIOD_BETWEEN_CHECKS)
+    server.timeout = 0
     with server:
-        while not until():
-            server.handle_request()
+        while True:
+            has_request, _, _ = select.select([server], [], [], max(1, gs.WAIT_PERIOD_BETWEEN_CHECKS))
+            if until():
+                return
+            if has_request:
+                server.handle_request()
 
 
 class _Handler(WSGIRequestHandler):
@@ -69,22 +74,26 @@ def _create_app(token: str, observer: Observer) -> flask.Flask:
     def job_id() -> str:
         return observer.latest().row(request.args["job"]).id
 
+    def has_token() -> bool:
+        return _equal(
+            request.args.get("token") or request.headers.get("Authorization", "").removeprefix("Bearer "), token
+        )
+
     @app.before_request
     def admit() -> None:
         if request.method not in ("GET", "HEAD"):
             raise MethodNotAllowed(["GET", "HEAD"], "The view only reads.")
         if request.endpoint == "file":
-            given, expected = request.args.get("key", ""), file_key(request.args["job"], request.args["name"])
-        elif request.endpoint in ("page", "static", None):
-            return
+            is_admitted = _equal(request.args.get("key", ""), file_key(request.args["job"], request.args["name"]))
         else:
-            given, expected = request.headers.get("Authorization", ""), f"Bearer {token}"
-        if not hmac.compare_digest(given.encode(errors="replace"), expected.encode()):
+            is_admitted = request.endpoint in ("page", "static", None) or has_token()
+        if not is_admitted:
             raise Unauthorized("Open the whole address that `sis web` has printed, with its token.")
 
     @app.get("/")
-    def page() -> flask.Response:
-        return app.send_static_file("index.html")
+    def page() -> tuple[flask.Response, int]:
+        """A refusal has the page too: after a reload or from a bookmark, its scripts still know the token."""
+        return flask.send_file("static/index.html", conditional=False), 200 if has_token() else 401
 
     @app.get("/api/setup")
     def setup() -> dict[str, Any]:
@@ -125,6 +134,10 @@ def _create_app(token: str, observer: Observer) -> flask.Flask:
         return _file_response(JobFiles(job_id()), request.args["name"])
 
     return app
+
+
+def _equal(given: str, secret: str) -> bool:
+    return hmac.compare_digest(given.encode(errors="replace"), secret.encode())
 
 
 def _file_response(files: JobFiles, name: str) -> flask.Response:

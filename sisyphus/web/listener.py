@@ -25,9 +25,10 @@ class Listener:
     def announce(self) -> None:
         port, user = self.socket.getsockname()[1], os.environ.get("USER")
         login = f"{user}@{socket.gethostname()}" if user else socket.gethostname()
-        _make_output_private()
+        note = _guard_output()
         print(f"The view is at http://{ADDRESS}:{port}/?token={self.token}")
-        print(f"From another machine, first run there: ssh -N -L {port}:{ADDRESS}:{port} {login}", flush=True)
+        print(f"From another machine, first run there: ssh -N -L {port}:{ADDRESS}:{port} {login}")
+        print(note, end="", flush=True)
 
 
 def listen(port: int | None) -> Listener:
@@ -50,8 +51,8 @@ def port_number(text: str) -> int:
     return int(text)
 
 
-def _make_output_private() -> None:
-    """After `sis web > file`, others could read the token there."""
+def _guard_output() -> str:
+    """After `sis web > file`, others could read the token there. Returns what the user should know."""
     descriptor = sys.stdout.fileno()
     mode = os.fstat(descriptor).st_mode
     if stat.S_ISREG(mode) and mode & (stat.S_IRGRP | stat.S_IROTH):
@@ -59,4 +60,7 @@ def _make_output_private() -> None:
             os.fchmod(descriptor, stat.S_IMODE(mode) & stat.S_IRWXU)
         except OSError:
             raise SisyphusError("Others can read the file that the token would go to. Use one of your own.") from None
-        print("Note: this file takes the view's token, so from now on only you can read it.")
+        return "Note: this file holds the view's token, so from now on only you can read it.\n"
+    if stat.S_ISFIFO(mode):
+        return "Note: whoever reads this output can open the view. Keep it out of files that others can read.\n"
+    return ""

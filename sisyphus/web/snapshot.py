@@ -1,11 +1,14 @@
 """The whole setup at one moment, in the form that the page polls."""
 
+import contextlib
 import dataclasses
 import hashlib
+import logging
 import os
 import re
 import threading
 import time
+from collections.abc import Iterator
 from typing import Any
 
 from sisyphus import global_settings as gs
@@ -59,10 +62,31 @@ class Observer:
                 began = time.thread_time()
                 for job in list(created_jobs.values()):
                     job._sis_known_finished = False  # its folder may have been removed
-                self._latest = Snapshot(take_overview(), self._notes)
+                with _collected_warnings() as warnings:
+                    overview = take_overview()
+                self._latest = Snapshot(overview, [*self._notes, *dict.fromkeys(warnings)])
                 cost = time.thread_time() - began
                 self._due = time.monotonic() + max(gs.WAIT_PERIOD_BETWEEN_CHECKS, cost / _BUSY_SHARE)
             return self._latest
+
+
+@contextlib.contextmanager
+def _collected_warnings() -> Iterator[list[str]]:
+    """Such as that the queue cannot be read. They belong beside the states, not in the terminal at each look."""
+    warnings: list[str] = []
+
+    def divert(record: logging.LogRecord) -> bool:
+        if record.levelno >= logging.WARNING:
+            warnings.append(record.getMessage())
+        return record.levelno < logging.WARNING
+
+    for handler in logging.root.handlers:
+        handler.addFilter(divert)
+    try:
+        yield warnings
+    finally:
+        for handler in logging.root.handlers:
+            handler.removeFilter(divert)
 
 
 def _without_foreign_log(row: JobRow) -> JobRow:

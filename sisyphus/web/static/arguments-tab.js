@@ -26,15 +26,7 @@ function levelsThatFit(parts, room = FIRST_LINES - parts.length) {
 function branch({ name, text, type, job: id, parts }, openLevels) {
   const label = html("span", { class: "key" }, name);
   const job = setup.byId.get(id);
-  if (job)
-    return html(
-      "div",
-      {},
-      label,
-      html("a", { href: jobLink(id) }, text),
-      " ",
-      caption(job) !== job.hash && quiet(caption(job)),
-    );
+  if (job) return html("div", {}, label, html("a", { href: jobLink(id) }, text), " ", quiet(caption(job)));
   if (!parts) return html("div", {}, label, text);
   const inner = html("div");
   const unfold = () =>

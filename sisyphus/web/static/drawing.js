@@ -64,10 +64,10 @@ export class Drawing {
       const states = counts.map(([name, number]) => `${count(number)} ${name}`).join(", ");
       const share = passing && passing < members.length ? `${count(passing)} of ` : "";
       const amount = [share + counted(members.length, "job"), stage && `stage ${stage}`].filter(Boolean).join(" · ");
-      view.title = job ? [job.id, caption(job), state].join("\n") : `${title}\n${states}`;
+      view.title = job ? [job.id, caption(job), state].filter(Boolean).join("\n") : `${title}\n${states}`;
       return [
-        html("b", {}, mark(state), job ? shortName(job) : html("span", {}, title)),
-        html("small", {}, html("bdi", {}, job ? caption(job) : amount)),
+        html("b", {}, mark(state), job && caption(job) ? shortName(job) : html("span", {}, job?.className ?? title)),
+        html("small", {}, html("bdi", {}, job ? caption(job) || job.hash : amount)),
         job ? fraction != null && meter(fraction) : shares(counts),
       ];
     });

@@ -47,7 +47,7 @@ export function jobPage() {
 
   function update() {
     redraw(heading, [job.state, job.activity], () => [
-      html("h1", {}, job.className, " ", caption(job) !== job.hash && quiet(caption(job)), " ", badge(job.state)),
+      html("h1", {}, job.className, " ", quiet(caption(job)), " ", badge(job.state)),
       html("code", { class: "selects" }, id),
       job.activity?.error == null && activity(job),
     ]);

@@ -73,8 +73,8 @@ function commonFamily(jobs) {
   return first.slice(0, end < 0 ? undefined : end).join("/");
 }
 
-/** The second line under a job's class. */
-export const caption = job => job.name ?? (job.family ? `${job.relation} ${job.family}` : job.hash);
+/** What tells a reader which job of its class this is. Empty if only the hash does. */
+export const caption = job => job.name ?? (job.family ? `${job.relation} ${job.family}` : "");
 
 export function countStates(jobs) {
   const counts = Object.fromEntries(Object.keys(STATES).map(state => [state, 0]));

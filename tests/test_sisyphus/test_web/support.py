@@ -36,15 +36,17 @@ class View:
         return json.loads(answer.body)
 
     def wait_for(self, condition):
-        """For a setup that meets it. A request that arrives just as the view is replaced gets no answer."""
+        """For a setup that meets it. Like the page, it asks again after a request that a new view has cut off."""
+        answer = None
 
         def met():
-            with contextlib.suppress(
-                ConnectionResetError, BrokenPipeError, http.client.HTTPException, json.JSONDecodeError
-            ):
-                return condition(setup := self.get("setup")) and setup
+            nonlocal answer
+            assert self.running.process.poll() is None, self.running.text
+            with contextlib.suppress(ConnectionError, http.client.HTTPException, json.JSONDecodeError):
+                answer = self.request("/api/setup")
+                return answer.status == 200 and condition(setup := json.loads(answer.body)) and setup
 
-        return wait_until(met, lambda: self.running.text)
+        return wait_until(met, lambda: f"{answer}\n{self.running.text}")
 
 
 def states(setup):

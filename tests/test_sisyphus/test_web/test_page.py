@@ -24,24 +24,30 @@ code = '''
 print("x" * 300_000, "\\\\x1b[31mfirst line\\\\x1b[0m", sep="\\\\n")
 Path(self.out_rates).write_text("{{1: EpochData(0.1, {{'dev_loss': 4}}), 2: EpochData(0.1, {{'dev_loss': 2.5}})}}")
 Path("../output/progress.json").write_text('{{"fraction": 0.25, "seconds_left": 432000}}')
+Path("../output/page.html").write_text("<p>as written<script>document.body.append(localStorage.token)</script>")
 note("written"); until("go"); print("10%\\\\r100% second line"); until("end")
 '''
 training = Train("training", [], code).add_alias("the training")
 for number in range(60):
     target(f"use{{number}}", [training.out, broken.out])
 """
+GO_TO = """fragment => new Promise(done => {
+  if (location.hash.slice(1) === fragment) return done();
+  addEventListener("hashchange", () => done(), { once: true });
+  location.hash = fragment;
+})"""
 
 
 @pytest.fixture(scope="module")
-def view(tmp_path_factory):
+def view(tmp_path_factory, request):
     setup = Setup(tmp_path_factory.mktemp("page") / "setup")
+    request.addfinalizer(setup.stop)
     setup.config(CONFIG)
     view = View(setup.start("manager", "-r", "--http", "0"))
     setup.wait_for_event("written")
     view.wait_for(lambda found: {"error", "running"} <= set(found["states"]))
     view.setup = setup
-    yield view
-    setup.stop()
+    return view
 
 
 @pytest.fixture(scope="module")
@@ -64,7 +70,8 @@ def page(view):
 
 
 def visit(page, fragment, selector):
-    page.evaluate("fragment => { location.hash = fragment }", fragment)
+    """Waits until the page before is gone, on which the selector may match too."""
+    page.evaluate(GO_TO, fragment)
     page.wait_for_selector(selector)
 
 
@@ -121,6 +128,21 @@ def test_a_log_is_followed_and_leads_back_to_its_start(page, view):
     wait_until(lambda: page.text_content(".text").endswith("x\nfirst line\n100% second line\n"))
     page.click("button:text-is('Start')")
     page.wait_for_selector(".text:has-text('Starting run.1')")
+
+
+def test_a_jobs_own_page_cannot_read_the_token(page):
+    visit(page, "job=config/Train.training&tab=files", "a:text-is('Open')")
+    with page.expect_popup() as opened:
+        page.click("a:text-is('Open')")
+    own = opened.value
+    own.wait_for_url("**/api/file?*", timeout=1000 * TIMEOUT)
+    assert own.evaluate("[document.body.innerText, origin, opener, document.referrer]") == [
+        "as written",
+        "null",
+        None,
+        "",
+    ]
+    own.close()
 
 
 def test_any_graph_is_grouped_completely_and_drawn_without_overlap(page):

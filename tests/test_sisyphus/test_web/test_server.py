@@ -110,6 +110,12 @@ def test_no_data_without_the_token(view, route):
         assert (answer.status, b"Step" in answer.body) == (401, False)
 
 
+def test_the_page_is_refused_without_the_token_and_holds_no_data_either_way(view):
+    answers = [view.request("/", headers={}, **query) for query in ({}, {"token": "wrong"}, {"token": view.token})]
+    assert [answer.status for answer in answers] == [401, 401, 200]
+    assert len({answer.body for answer in answers}) == 1 and b"Step" not in answers[0].body
+
+
 def test_the_token_stays_private(view):
     process = psutil.Process(view.running.process.pid)
     assert {c.laddr.ip for c in process.net_connections() if c.status == "LISTEN"} == {"127.0.0.1"}
