@@ -18,7 +18,7 @@ _LIBRARIES = ("merope", "torch", "numpy", "numba", "triton", "sentencepiece", "t
 
 def describe_run(sources: list[str]) -> dict[str, object]:
     return {
-        "format_version": FORMAT_VERSION,
+        "version": FORMAT_VERSION,
         "started": datetime.datetime.now().astimezone().isoformat(timespec="seconds"),
         "host": platform.node(),
         "interpreter": interpreter(),

@@ -42,7 +42,7 @@ def run(config: AnalyzeConfig) -> None:
         for (true, best), count in sorted(confusions.items()):
             matrix.setdefault(class_name(true, tokenizer), {})[class_name(best, tokenizer)] = count
         report = {
-            "format_version": FORMAT_VERSION,
+            "version": FORMAT_VERSION,
             "frames": frames,
             "frame_errors": errors,
             "frame_error_rate": errors / frames,

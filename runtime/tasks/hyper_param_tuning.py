@@ -138,5 +138,5 @@ def _write_result(config: HyperParamConfig, study: Any) -> None:
     )
     if config.output_checkpoint is not None:
         link_file(checkpoint_path(_prefix(config, best["trial"]), best["epoch"]), config.output_checkpoint)
-    result = {"format_version": FORMAT_VERSION, "best": best, "trials": trials}
+    result = {"version": FORMAT_VERSION, "best": best, "trials": trials}
     write_json(config.output_file or Path(config.model).with_name("hyper_params.json"), result)

@@ -78,7 +78,7 @@ def _write_outputs(findings: Iterable[Finding], config: ImportCorpusConfig) -> N
 
     write_corpus(folder / "corpus.jsonl", sound_utterances())
     summary = statistics.summary() | {"problems": dict(Counter(problem.kind for problem in problems))}
-    write_json(folder / "statistics.json", {"format_version": 1, **summary})
+    write_json(folder / "statistics.json", {"version": 1, **summary})
     plot_lengths(folder / "lengths.png", summary)
     log.info("Imported %d utterances, %.2f hours, from %s.", summary["utterances"], summary["hours"], config.source)
 

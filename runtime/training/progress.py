@@ -57,5 +57,5 @@ class Progress:
         if self._start and done > self._start[1]:
             seconds = round((time.monotonic() - self._start[0]) / (done - self._start[1]) * (1 - done))
         if self.file is not None:
-            write_json(self.file, {"format_version": FORMAT_VERSION, "fraction": done, "seconds_left": seconds})
+            write_json(self.file, {"version": FORMAT_VERSION, "fraction": done, "seconds_left": seconds})
         return "ETA unknown" if seconds is None else f"ETA {datetime.timedelta(seconds=seconds)}"
