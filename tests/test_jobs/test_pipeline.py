@@ -14,9 +14,23 @@ from runtime import cli
 from runtime.formats.checkpoint import read_checkpoint
 from runtime.formats.priors import read_prior
 from runtime.formats.search_output import read_best
+from sisyphus import gs
 from tests.support import ROOT
 from tests.test_jobs.pipeline import WHOLE, report_rows, write_experiment
-from tests.test_sisyphus.harness import Setup, wait_until
+from tests.test_sisyphus.harness import Setup
+
+# As sitecustomize.py, it holds the training up just before its third checkpoint appears.
+GATE = """
+import os, pathlib, time
+
+def hold_up(source, target, replace=os.replace, **options):
+    if str(target).endswith("epoch.003.pt"):
+        pathlib.Path(__file__).with_name("reached").touch()
+        time.sleep(600)
+    replace(source, target, **options)
+
+os.replace = hold_up
+"""
 
 
 @pytest.fixture(scope="module")
@@ -24,14 +38,15 @@ def setup(tones, tmp_path_factory, request):
     setup = Setup(tmp_path_factory.mktemp("pipeline") / "a setup")
     request.addfinalizer(setup.stop)
     write_experiment(setup.path, tones, WHOLE.format(beam=4))
+    gate = setup.write("gate/sitecustomize.py", GATE).parent
+    setup.environment["SIS_DEFAULT_ENVIRONMENT_SET"] = repr(gs.DEFAULT_ENVIRONMENT_SET | {"PYTHONPATH": str(gate)})
     manager = setup.start("manager", "-r", "experiment.py")
-    models = setup.path / "alias/tones/ctc/output/models"
-    wait_until(lambda: (models / "epoch.002.pt").exists(), lambda: manager.text)
+    manager.wait_until((gate / "reached").exists)
     for process in [psutil.Process(manager.process.pid), *psutil.Process(manager.process.pid).children(recursive=True)]:
         with contextlib.suppress(psutil.NoSuchProcess):
             process.kill()
     manager.kill()
-    assert not (models / "epoch.020.pt").exists()
+    del setup.environment["SIS_DEFAULT_ENVIRONMENT_SET"]
     setup.run("experiment.py")
     return setup
 
