@@ -73,18 +73,22 @@ class Comparer:
     def nearest(self, job: str, candidates: Sequence[str]) -> str | None:
         """The candidate that the smallest edits turn into `job`; of equals, the first.
 
-        Only the candidate that is nearest so far is followed further, so most are never compared in full.
+        Only the candidate that is nearest so far is followed further, so most are never compared in full. None is
+        nearer than one edit, so the first at that distance ends the search. Those that cannot be read would all seem
+        to be there, and are the last resort.
         """
         walks = [self.walk(Pair(job, candidate)) for candidate in candidates]
         edits: list[dict[tuple, int]] = [{} for _ in candidates]
-        queue = [(0, index) for index in range(len(candidates))]
+        queue = [(1, index) for index in range(len(candidates))]
         while queue:
             _, index = heapq.heappop(queue)
+            if self.arguments(candidates[index]) is None:
+                continue
             if (pair := next(walks[index], None)) is None:
                 return candidates[index]
             edits[index].update({change.essence(): change.weight for change in self.step(pair).changes})
-            heapq.heappush(queue, (sum(edits[index].values()), index))
-        return None
+            heapq.heappush(queue, (max(1, sum(edits[index].values())), index))
+        return next(iter(candidates), None)
 
     def _compare(self, pair: Pair) -> Step:
         old, new = self.arguments(pair.old_job), self.arguments(pair.job)

@@ -52,14 +52,10 @@ class Explainer:
         return Explanation(job, other, other in self._in_graph, causes)
 
     def _candidates(self, job: str) -> list[str]:
-        """The likeliest first: a job of the graph has usually replaced one that is no longer in it.
-
-        Those that cannot be read would all seem one edit away, so they are the last resort.
-        """
+        """The likeliest first: a job of the graph has usually replaced one that is no longer in it."""
         others = [other for other in self._finished_of_class(class_path(job)) if other != job]
         others.sort(key=lambda other: (other in self._in_graph) == (job in self._in_graph))
-        others = others[: self._most_candidates]
-        return [other for other in others if self._comparer.arguments(other)] or others
+        return others[: self._most_candidates]
 
     def _find_finished(self, path: str) -> list[str]:
         """The latest first. Without any, those of a class with this name that was elsewhere."""
