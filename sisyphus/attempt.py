@@ -5,6 +5,7 @@ import enum
 import gc
 import io
 import os
+import pickle
 import signal
 import stat
 import string
@@ -58,7 +59,7 @@ def load_task(worker: WorkerId) -> Task:
     if gs.CLEANUP_ENVIRONMENT:  # before the recipes import numpy or torch, which read their thread counts only once
         fixed = _expanded(gs.DEFAULT_ENVIRONMENT_SET)
         os.environ.update({name: value for name, value in fixed.items() if name.endswith("_NUM_THREADS")})
-    job = worker.folder.load_job()
+    job = pickle.loads(worker.folder.saved_job())
     _wait_for_inputs(job)
     tasks = {task.name(): task for task in job._sis_tasks()}
     task = tasks.get(worker.task_name)

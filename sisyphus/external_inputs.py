@@ -1,20 +1,33 @@
-"""Notices files without a creator that were changed in place: a job's id covers their names, not their content."""
+"""Notices inputs without a creator that were changed in place: a job's id covers their names, not their content."""
 
 import functools
 import hashlib
+import itertools
 import json
 import os
 import stat
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 from sisyphus import global_settings as gs
 from sisyphus.files import write_atomically
 from sisyphus.job import Job
 from sisyphus.workdir import EXTERNAL_INPUTS, JobFolder
 
-#: Larger files are judged by size and modification time alone.
+#: Larger inputs are judged by size and modification time alone.
 _LARGEST_DIGESTED = 256 * 1024**2
+#: A folder with more entries is not watched: every start of the manager would have to look at them all.
+_MOST_ENTRIES = 5000
+
+
+class _Look(NamedTuple):
+    """A file, or all files of a folder taken together."""
+
+    location: str
+    #: Relative to the folder; None for a file.
+    members: tuple[str, ...] | None
+    size: int
+    mtime_ns: int
 
 
 def external_files(job: Job) -> list[str]:
@@ -24,11 +37,11 @@ def external_files(job: Job) -> list[str]:
 
 
 def record_inputs(folder: JobFolder, names: Iterable[str]) -> None:
-    """Note what these files are like now. Folders are left out: they change for too many harmless reasons."""
+    """Note what these files and folders are like now."""
     files = {}
     for name in names:
-        if found := _size_and_time(name):
-            files[name] = {"size": found[0], "mtime_ns": found[1], "sha256": _digest(name, *found)}
+        if look := _look_at(name):
+            files[name] = {"size": look.size, "mtime_ns": look.mtime_ns, "sha256": _digest(look)}
     if files:
         write_atomically(folder.file(EXTERNAL_INPUTS), json.dumps({"version": 1, "files": files}, indent=1))
 
@@ -36,11 +49,12 @@ def record_inputs(folder: JobFolder, names: Iterable[str]) -> None:
 def changed_inputs(jobs: Iterable[Job]) -> dict[str, list[Job]]:
     """The files that differ from what finished jobs have read, each with those jobs."""
     changed: dict[str, list[Job]] = {}
+    look_at = functools.cache(_look_at)
     for job in jobs:
         names = external_files(job)
         recorded = _recorded(job._sis_folder()) if names else {}
         for name in names:
-            if name in recorded and _differs(name, recorded[name]) and job._sis_finished():
+            if name in recorded and _differs(look_at(name), recorded[name]) and job._sis_finished():
                 changed.setdefault(name, []).append(job)
     return changed
 
@@ -53,27 +67,61 @@ def _recorded(folder: JobFolder) -> dict[str, Any]:
         return {}
 
 
-def _differs(name: str, record: dict[str, Any]) -> bool:
-    """A file that is gone does not differ: raw data may be removed once it has been processed."""
-    found = _size_and_time(name)
-    if found is None or found == (record["size"], record["mtime_ns"]):
+def _differs(look: _Look | None, record: dict[str, Any]) -> bool:
+    """What is gone does not differ: raw data may be removed once it has been processed."""
+    if look is None or (look.size, look.mtime_ns) == (record["size"], record["mtime_ns"]):
         return False
-    return found[0] != record["size"] or record["sha256"] is None or _digest(name, *found) != record["sha256"]
+    return look.size != record["size"] or record["sha256"] is None or _digest(look) != record["sha256"]
 
 
-def _size_and_time(name: str) -> tuple[int, int] | None:
+def _look_at(name: str) -> _Look | None:
+    location = os.path.join(gs.BASE_DIR, name)
     try:
-        found = os.stat(os.path.join(gs.BASE_DIR, name))
+        found = os.stat(location)
+        if stat.S_ISDIR(found.st_mode):
+            return _look_into(location)
     except OSError:
         return None
-    return (found.st_size, found.st_mtime_ns) if stat.S_ISREG(found.st_mode) else None
+    return _Look(location, None, found.st_size, found.st_mtime_ns) if stat.S_ISREG(found.st_mode) else None
+
+
+def _look_into(folder: str) -> _Look | None:
+    """A git checkout, or a folder around the work folder, changes for too many harmless reasons to be watched."""
+    work, inside = os.path.realpath(os.path.join(gs.BASE_DIR, gs.WORK_DIR)), os.path.join(os.path.realpath(folder), "")
+    if os.path.exists(os.path.join(folder, ".git")) or os.path.join(work, "").startswith(inside):
+        return None
+    entries = list(itertools.islice(_entries_under(folder), _MOST_ENTRIES + 1))
+    if len(entries) > _MOST_ENTRIES or not (files := [entry for entry in entries if entry.is_file()]):
+        return None
+    members = tuple(sorted(os.path.relpath(file.path, folder) for file in files))
+    size, newest = sum(file.stat().st_size for file in files), max(file.stat().st_mtime_ns for file in files)
+    return _Look(folder, members, size, newest)
+
+
+def _entries_under(folder: str) -> Iterator[os.DirEntry]:
+    """Without hidden entries and compiled Python, which appear by merely using a folder."""
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            if not entry.name.startswith(".") and entry.name != "__pycache__":
+                yield entry
+                if entry.is_dir(follow_symlinks=False):
+                    yield from _entries_under(entry.path)
 
 
 @functools.cache
-def _digest(name: str, size: int, mtime_ns: int) -> str | None:
-    """Computed once for each state of the file, however many jobs read it."""
-    path = os.path.join(gs.BASE_DIR, name)
-    if size > _LARGEST_DIGESTED or not os.access(path, os.R_OK):
+def _digest(look: _Look) -> str | None:
+    """Computed once for each state of the input, however many jobs read it."""
+    if look.size > _LARGEST_DIGESTED:
         return None
+    try:
+        if look.members is None:
+            return _file_digest(look.location)
+        listing = [(member, _file_digest(os.path.join(look.location, member))) for member in look.members]
+    except OSError:
+        return None
+    return hashlib.sha256(json.dumps(listing).encode()).hexdigest()
+
+
+def _file_digest(path: str) -> str:
     with open(path, "rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

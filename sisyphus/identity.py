@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 #: Every job of this process by id, whether or not a target needs it.
 created_jobs: "dict[str, Job]" = {}
+#: Jobs that have gained an alias, or a prefix for theirs, since a manager last looked.
+newly_aliased: "list[Job]" = []
 
 _VALID_HASH = re.compile(r"[0-9A-Za-z._/-]+")
 
@@ -36,6 +38,8 @@ class JobSingleton(type):
             )
         if gs.ALIAS_AND_OUTPUT_SUBDIR not in job._sis_alias_prefixes:
             job._sis_alias_prefixes += (gs.ALIAS_AND_OUTPUT_SUBDIR,)
+            if job._sis_aliases:
+                newly_aliased.append(job)
         if block := active_block.get():
             block.jobs[job_id] = job
         return job

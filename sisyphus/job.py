@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 from sisyphus import global_settings as gs
 from sisyphus import tools
 from sisyphus.errors import SisyphusError
-from sisyphus.identity import JobSingleton
+from sisyphus.identity import JobSingleton, newly_aliased
 from sisyphus.job_path import AbstractPath, Path, Variable
 from sisyphus.task import Task
 from sisyphus.workdir import JobFolder
@@ -119,6 +119,7 @@ class Job(metaclass=JobSingleton):
     def add_alias(self, alias: str) -> Self:
         """Link the job's folder as `alias/<alias>`."""
         self._sis_aliases |= {alias}
+        newly_aliased.append(self)
         return self
 
     def get_aliases(self) -> set[str] | None:
@@ -203,6 +204,11 @@ class Job(metaclass=JobSingleton):
     def _sis_stands_for(self) -> Iterable[AbstractPath]:
         """What another job waits for when it is given this whole job."""
         return self._sis_outputs.values() or self._sis_inputs
+
+    def _sis_alias_links(self) -> list[str]:
+        """Each alias under each prefix, relative to `alias/`."""
+        aliases = sorted(self._sis_aliases)
+        return [os.path.join(prefix, alias) for alias in aliases for prefix in self._sis_alias_prefixes]
 
     def _sis_path(self, path_type: str | None = None, task_id: int | None = None, abspath: bool = False) -> str:
         """The job's folder or an entry of it. Relative by default, since i6_core puts the result into hashes."""

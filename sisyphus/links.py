@@ -17,9 +17,8 @@ class AliasLinker:
 
     def link(self, jobs: Iterable[Job]) -> None:
         for job in jobs:
-            for alias in sorted(job._sis_aliases):
-                for prefix in job._sis_alias_prefixes:
-                    self._link(os.path.join(gs.ALIAS_DIR, prefix, alias).rstrip("/"), job)
+            for name in job._sis_alias_links():
+                self._link(os.path.join(gs.ALIAS_DIR, name).rstrip("/"), job)
 
     def _link(self, link: str, job: Job) -> None:
         owner = self._owners.setdefault(link, job)

@@ -34,6 +34,8 @@ class ConfigManager:
         #: The config that is being loaded.
         self.current_config: str | None = None
         self.loaded: list[str] = []
+        #: Async configs then wait even for paths that are there, since those may yet be found outdated.
+        self.always_wait = False
         self._loop: asyncio.AbstractEventLoop | None = None
         self._readers: list[asyncio.Task] = []  # async configs that have not returned
         self._awaited = 0

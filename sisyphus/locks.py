@@ -51,7 +51,7 @@ class Lock:
         """Asking never gets in the way of a process that wants the lock."""
         if self.path in _held:
             return True
-        with contextlib.suppress(FileNotFoundError), open(self.path, "rb") as file:
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError), open(self.path, "rb") as file:
             return not _is_free(file.fileno(), os.F_TEST)
         return False
 
@@ -71,7 +71,6 @@ def held_count() -> int:
 
 def manager_lock() -> Lock:
     """Held by the one manager of this setup."""
-    os.makedirs(os.path.join(gs.BASE_DIR, "log"), exist_ok=True)
     return Lock(os.path.join(gs.BASE_DIR, "log", "manager.lock"))
 
 

@@ -13,8 +13,8 @@ from sisyphus import messages
 from sisyphus.drift import find_drift
 from sisyphus.engine import EngineBase
 from sisyphus.errors import describe
-from sisyphus.external_inputs import changed_inputs
 from sisyphus.graph import creators, graph, with_ancestors
+from sisyphus.identity import newly_aliased
 from sisyphus.job import Job
 from sisyphus.links import AliasLinker, heal_input_links
 from sisyphus.live_table import live_table
@@ -101,9 +101,7 @@ class Manager:
 
     def damage(self) -> list[str]:
         """What is wrong with work that counts as finished."""
-        missing = [messages.missing_output(path, user) for path, (user, _) in self.survey.missing_outputs.items()]
-        changed = [messages.changed_input(name, jobs) for name, jobs in changed_inputs(self._jobs).items()]
-        return missing + changed + self._broken_targets
+        return messages.damage(self.survey, self._jobs) + self._broken_targets
 
     def drift(self) -> list[str]:
         """Edits to the code of finished jobs."""
@@ -201,9 +199,11 @@ class Manager:
         self._take_in_jobs([job for target in added for job in creators(target.required)])
 
     def _take_in_jobs(self, jobs: list[Job]) -> None:
+        renamed = [job for job in dict.fromkeys(newly_aliased) if job.job_id() in self._job_ids]
+        newly_aliased.clear()
         added = list(with_ancestors(jobs, self._job_ids))
         self._jobs += added
-        self._aliases.link(added)
+        self._aliases.link(renamed + added)
 
     def _submit(self) -> None:
         jobs, self._startable = self._startable, {}

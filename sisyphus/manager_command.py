@@ -47,11 +47,12 @@ def main(argv: list[str]) -> int:
     configs = options.configs or [default_config()]  # first, so that nothing is written outside a setup
     check_settings()
     for setting in ("WORK_DIR", "OUTPUT_DIR", "ALIAS_DIR"):
-        check_folder(setting, os.path.join(gs.BASE_DIR, getattr(gs, setting)))
+        check_folder(os.path.join(gs.BASE_DIR, getattr(gs, setting)), setting)
     job_path.role = job_path.Role.MANAGER
     for number in (signal.SIGINT, signal.SIGTERM):  # a shell starts background commands with SIGINT ignored
         signal.signal(number, signal.default_int_handler)
     with only_manager(), _view(options.http) as update_view:
+        config_manager.always_wait = options.repair
         config_manager.load_configs(configs)
         if not graph.targets:
             raise SisyphusError(
@@ -96,6 +97,8 @@ def _parser() -> argparse.ArgumentParser:
 def only_manager() -> Iterator[None]:
     """Hold the setup's lock, or say who does."""
     lock = manager_lock()
+    check_folder(folder := os.path.dirname(lock.path))
+    os.makedirs(folder, exist_ok=True)
     if not lock.acquire(user=os.environ.get("USER", ""), command=shlex.join(["sis", *sys.argv[1:]])):
         holder = lock.holder()
         since = time.strftime("%Y-%m-%d %H:%M", time.localtime(holder.get("since")))

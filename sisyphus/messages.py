@@ -3,9 +3,11 @@
 import os
 import re
 import shlex
+from collections.abc import Iterable
 
 from sisyphus import global_settings as gs
 from sisyphus.drift import Drift
+from sisyphus.external_inputs import changed_inputs
 from sisyphus.files import is_disk_full, tail
 from sisyphus.job import Job
 from sisyphus.job_path import AbstractPath
@@ -41,7 +43,7 @@ def summary(survey: Survey) -> str:
     return ", ".join(f"{survey.counts[state]} {state}" for state in State if survey.counts[state]) or "no jobs"
 
 
-def manager_command(flag: str) -> str:
+def _manager_command(flag: str) -> str:
     """The command that starts this manager again, with one more flag."""
     return shlex.join(["sis", "manager", "-r", flag, *config_manager.loaded])
 
@@ -63,25 +65,31 @@ def failure(job: Job, status: JobStatus) -> str:
 def advice_after_failure(states: set[State]) -> str:
     clear = "-cio" if states == {State.INTERRUPTED_NOT_RESUMABLE} else "-co"
     return (
-        f"Once the cause is gone, `{manager_command('--retry')}` runs the failed tasks again in their folders, "
-        f"and `{manager_command(clear)}` starts those jobs afresh."
+        f"Once the cause is gone, `{_manager_command('--retry')}` runs the failed tasks again in their folders, "
+        f"and `{_manager_command(clear)}` starts those jobs afresh."
     )
 
 
-def missing_output(path: AbstractPath, consumer: Consumer) -> str:
+def damage(survey: Survey, jobs: Iterable[Job]) -> list[str]:
+    """What is wrong with work that counts as finished, each with its remedy."""
+    missing = [_missing_output(path, consumer) for path, (consumer, _) in survey.missing_outputs.items()]
+    return missing + [_changed_input(name, readers) for name, readers in changed_inputs(jobs).items()]
+
+
+def _missing_output(path: AbstractPath, consumer: Consumer) -> str:
     assert path.creator is not None
     needer = f"the target {consumer.name}" if isinstance(consumer, Target) else label(consumer)
     return (
         f"{label(path.creator)} has finished, but its output {path.rel_path()} is missing, and {needer} needs it. "
-        f"The job never wrote it, or it was deleted. `{manager_command('--repair')}` runs the job again."
+        f"The job never wrote it, or it was deleted. `{_manager_command('--repair')}` runs the job again."
     )
 
 
-def changed_input(name: str, jobs: list[Job]) -> str:
+def _changed_input(name: str, jobs: list[Job]) -> str:
     more = f" and {len(jobs) - 1} more jobs" if len(jobs) > 1 else ""
     return (
-        f"{name} has changed since {label(jobs[0])}{more} read it. `{manager_command('--repair')}` computes again "
-        f"all that depends on it; `{manager_command('--accept_inputs')}` keeps the results."
+        f"{name} has changed since {label(jobs[0])}{more} read it. `{_manager_command('--repair')}` computes again "
+        f"all that depends on it; `{_manager_command('--accept_inputs')}` keeps the results."
     )
 
 

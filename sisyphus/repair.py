@@ -10,14 +10,14 @@ from sisyphus.errors import SisyphusError
 from sisyphus.external_inputs import changed_inputs, external_files, record_inputs
 from sisyphus.graph import creators, graph
 from sisyphus.identity import created_jobs
-from sisyphus.inspection.folders import folder_of, is_live, with_stored_descendants
+from sisyphus.inspection.folders import folder_of, is_live, stored_readers, with_stored_descendants
 from sisyphus.inspection.lookup import label_of
+from sisyphus.inspection.overview import take_survey
 from sisyphus.job import Job
 from sisyphus.locks import Lock
 from sisyphus.messages import label
 from sisyphus.processes import kill_leftovers_of
 from sisyphus.state import FAILED, State
-from sisyphus.survey import Survey
 from sisyphus.targets import Callback
 
 log = logging.getLogger(__name__)
@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 def clear_failed(engine: EngineBase, states: Collection[State]) -> None:
     """Have the jobs in these states start afresh."""
-    for job, status in _survey(engine).active.items():
+    for job, status in take_survey(engine).active.items():
         if status.state in states and status.busy:
             log.warning(f"Warning: {label(job)} is not cleared, because some of its workers are still running.")
         elif status.state in states:
@@ -34,7 +34,7 @@ def clear_failed(engine: EngineBase, states: Collection[State]) -> None:
 
 def retry_failed(engine: EngineBase) -> None:
     """Have failed workers run again. Their jobs keep finished tasks, checkpoints and all other files."""
-    for status in _survey(engine).active.values():
+    for status in take_survey(engine).active.values():
         for worker in status.workers_in(*FAILED - {State.QUEUE_ERROR}):
             worker.retire_log()
 
@@ -43,13 +43,12 @@ def repair(engine: EngineBase) -> None:
     """Clear all that is based on a changed input, and finished jobs that lack an output that is needed."""
     if readers := _readers_of_changed_inputs(engine):
         outdated = sorted(with_stored_descendants(job.job_id() for job in graph.with_descendants(readers)))
-        if live := [job_id for job_id in outdated if is_live(job_id, engine)]:
-            raise SisyphusError(
-                f"{label_of(live[0])} is queued or running with outdated input. Stop it, then repair again."
-            )
+        _refuse_if_live(outdated, engine, "with outdated input")
         _clear(outdated)
-    while incomplete := creators(_survey(engine).missing_outputs):  # running one again may need another's output
-        if not _clear(job.job_id() for job in incomplete):
+    while incomplete := creators(take_survey(engine).missing_outputs):  # running one again may need another's output
+        job_ids = [job.job_id() for job in incomplete]
+        _refuse_if_live(stored_readers(job_ids), engine, "and reads from a job that has to run again")
+        if not _clear(job_ids):
             return
 
 
@@ -61,21 +60,20 @@ def accept_inputs(engine: EngineBase) -> None:
 
 def extend_graph(engine: EngineBase) -> bool:
     """Let the callbacks whose paths are there add their jobs. Returns whether there were any."""
-    ready = _survey(engine).take_ready_targets()
+    ready = take_survey(engine).take_ready_targets()
     callbacks = [target for target in ready if isinstance(target, Callback) and not target.called]
     for callback in callbacks:
         callback.call()
     return bool(callbacks)
 
 
-def _survey(engine: EngineBase) -> Survey:
-    survey = Survey(engine)
-    survey.refresh()
-    return survey
+def _refuse_if_live(job_ids: Iterable[str], engine: EngineBase, reason: str) -> None:
+    if live := next((job_id for job_id in job_ids if is_live(job_id, engine)), None):
+        raise SisyphusError(f"{label_of(live)} is queued or running {reason}. Stop it or wait, then repair again.")
 
 
 def _readers_of_changed_inputs(engine: EngineBase) -> set[Job]:
-    _survey(engine)  # lets `update()` add its jobs
+    take_survey(engine)  # lets `update()` add its jobs
     return {job for jobs in changed_inputs(graph.jobs()).values() for job in jobs}
 
 

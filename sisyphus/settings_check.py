@@ -43,8 +43,9 @@ def check_keys(setting: str, given: Collection[str], known: Collection[str]) -> 
             raise SisyphusError(f"The setting {setting} has no option {key!r}. {advice}")
 
 
-def check_folder(setting: str, folder: str) -> None:
+def check_folder(folder: str, setting: str = "") -> None:
     """It need not exist yet."""
     if os.path.lexists(folder) and not os.path.isdir(folder):
         found = f"a link to {os.readlink(folder)}, which is no folder" if os.path.islink(folder) else "no folder"
-        raise SisyphusError(f"{folder} is {found}. Make it one, or change the setting {setting}.")
+        other_way = f", or change the setting {setting}" if setting else ""
+        raise SisyphusError(f"{folder} is {found}. Make it one{other_way}.")

@@ -90,7 +90,7 @@ def register_callback(f: Callable[..., Any], *args: Any, **kwargs: Any) -> None:
 
 async def async_run(obj: Any) -> Any:
     """In an async config: have the paths inside `obj` computed, and go on once they are available."""
-    if not all(path.available() and path.is_set() for path in extract_paths(obj)):
+    if config_manager.always_wait or not all(path.available() and path.is_set() for path in extract_paths(obj)):
         prefix = gs.ALIAS_AND_OUTPUT_SUBDIR
         await config_manager.until_available(obj)
         gs.ALIAS_AND_OUTPUT_SUBDIR = prefix  # other configs have run meanwhile

@@ -23,7 +23,7 @@ EXTERNAL_INPUTS = "inputs.json"
 #: Digests of the user's code that the job ran.
 SOURCES = "sources.json"
 #: Entries that stay beside `finished.tar.gz`.
-KEPT_BY_CLEANUP = {"output", "input", "info", "finished.tar.gz", EXTERNAL_INPUTS, SOURCES}
+_KEPT_BY_CLEANUP = {"output", "input", "info", "finished.tar.gz", EXTERNAL_INPUTS, SOURCES}
 
 
 class JobFolder:
@@ -62,14 +62,14 @@ class JobFolder:
 
     def link_inputs(self, job: "Job") -> None:
         for creator in {path.creator for path in job._sis_inputs if path.creator}:
-            point_link(self.file("input/" + creator._sis_id().replace("/", "_")), creator._sis_path(abspath=True))
+            point_link(self.file("input/" + link_name(creator._sis_id())), creator._sis_path(abspath=True))
 
-    def load_job(self) -> "Job":
-        """The job as it was last submitted, also from a folder that has been cleaned up."""
+    def saved_job(self) -> bytes:
+        """The pickle of the job as it was last submitted, also from a folder that has been cleaned up."""
         saved = self.read("job.save")
         if saved is None:
             raise SisyphusError(f"{self.path} is not a job's folder: it has no job.save.")
-        return pickle.loads(gzip.decompress(saved))
+        return gzip.decompress(saved)
 
     def read(self, name: str) -> bytes | None:
         """The content of an entry, wherever cleanup has left it."""
@@ -101,7 +101,7 @@ class JobFolder:
         """Delete a finished job's `work/`, and pack its logs and markers into one file."""
         if not gs.JOB_CLEANUP_KEEP_WORK:
             shutil.rmtree(self.file("work"), ignore_errors=True)
-        names = sorted(name for name in self.entries() - KEPT_BY_CLEANUP if not name.startswith("."))
+        names = sorted(name for name in self.entries() - _KEPT_BY_CLEANUP if not name.startswith("."))
         if not os.path.exists(self.file("finished.tar.gz")):
             partial = self.file(".finished.tar.gz.tmp")
             try:
@@ -168,6 +168,11 @@ class WorkerId(NamedTuple):
             os.link(self.file("log"), self.file("error"))
         except OSError:
             touch(self.file("error"))
+
+
+def link_name(job_id: str) -> str:
+    """What a job is called in the `input/` of those that read from it."""
+    return job_id.replace("/", "_")
 
 
 def _pickled(job: "Job") -> bytes:

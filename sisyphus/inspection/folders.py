@@ -9,7 +9,7 @@ from sisyphus.engine import EngineBase
 from sisyphus.locks import Lock
 from sisyphus.state import State
 from sisyphus.status import is_alive
-from sisyphus.workdir import JobFolder, WorkerId
+from sisyphus.workdir import JobFolder, WorkerId, link_name
 
 _MARKS_OF_A_JOB = ("job.save", "finished.tar.gz", "finished", "info")
 
@@ -98,12 +98,11 @@ def with_stored_ancestors(job_ids: Iterable[str], stored: Iterable[str]) -> set[
 
     A job whose folder is a link to another's, as after `migrate_graph`, descends from that one.
     """
-    by_link_name = {job_id.replace("/", "_"): job_id for job_id in stored}
+    by_link_name = {link_name(job_id): job_id for job_id in stored}
     found = set(job_ids)
     pending = list(found)
     for job_id in pending:
-        names = JobFolder(folder_of(job_id).file("input")).entries()
-        inputs = {by_link_name[name] for name in names if name in by_link_name}
+        inputs = {by_link_name[name] for name in input_links(job_id) if name in by_link_name}
         if os.path.islink(path := folder_of(job_id).path) and (original := job_containing(destination(path))):
             inputs.add(original)
         pending += inputs - found
@@ -111,19 +110,35 @@ def with_stored_ancestors(job_ids: Iterable[str], stored: Iterable[str]) -> set[
     return found
 
 
+def stored_readers(job_ids: Iterable[str]) -> list[str]:
+    """All in the work folder that read from these jobs directly, whichever config built them."""
+    readers = _readers_by_link_name()
+    return sorted({reader for job_id in job_ids for reader in readers.get(link_name(job_id), ())})
+
+
 def with_stored_descendants(job_ids: Iterable[str]) -> set[str]:
-    """The jobs and all in the work folder that have read from them, whichever config built those."""
-    readers: dict[str, list[str]] = {}
-    for job_id in stored_jobs():
-        for name in () if is_cleared(job_id) else JobFolder(folder_of(job_id).file("input")).entries():
-            readers.setdefault(name, []).append(job_id)
+    """The jobs and all in the work folder that have read from them, directly or not."""
+    readers = _readers_by_link_name()
     found = set(job_ids)
     pending = list(found)
     for job_id in pending:
-        added = set(readers.get(job_id.replace("/", "_"), ())) - found
+        added = set(readers.get(link_name(job_id), ())) - found
         found |= added
         pending += added
     return found
+
+
+def _readers_by_link_name() -> dict[str, list[str]]:
+    readers: dict[str, list[str]] = {}
+    for job_id in stored_jobs():
+        for name in () if is_cleared(job_id) else input_links(job_id):
+            readers.setdefault(name, []).append(job_id)
+    return readers
+
+
+def input_links(job_id: str) -> set[str]:
+    """The names in a job's `input/`."""
+    return JobFolder(folder_of(job_id).file("input")).entries()
 
 
 def is_live(job_id: str, engine: EngineBase) -> bool:

@@ -1,6 +1,5 @@
 """What the console offers on `tk`, with the names and arguments of RWTH's Sisyphus."""
 
-import os
 from collections.abc import Iterable
 from typing import Any
 
@@ -124,8 +123,7 @@ def remove_job_and_descendants(jobs: JobLike | Iterable[JobLike], mode: str = "r
 
 
 def _names(job: Job) -> list[str]:
-    aliases = [os.path.join(prefix, alias) for alias in job._sis_aliases for prefix in job._sis_alias_prefixes]
-    return [job._sis_path(), job.get_vis_name() or "", *aliases]
+    return [job._sis_path(), job.get_vis_name() or "", *job._sis_alias_links()]
 
 
 def _readers(paths: set[AbstractPath]) -> list[Job]:

@@ -46,8 +46,7 @@ def _on_disk(name: str) -> list[str]:
 
 
 def _aliases(job: Job) -> set[str]:
-    prefixes = ["", *job._sis_alias_prefixes]
-    aliases = {os.path.join(prefix, alias) for alias in job._sis_aliases for prefix in prefixes}
+    aliases = {*job._sis_aliases, *job._sis_alias_links()}
     return aliases | {os.path.join(gs.ALIAS_DIR, alias) for alias in aliases}
 
 

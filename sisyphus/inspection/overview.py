@@ -1,15 +1,12 @@
 """Where everything stands. Finding that out writes nothing, and works beside a running manager."""
 
 import dataclasses
-import os
 import re
 from typing import Any
 
-from sisyphus import global_settings as gs
 from sisyphus import messages
 from sisyphus.drift import Drift, find_drift
 from sisyphus.engine import EngineBase, configured_engine
-from sisyphus.external_inputs import changed_inputs
 from sisyphus.graph import creators, graph
 from sisyphus.job import Job
 from sisyphus.locks import manager_lock
@@ -76,17 +73,15 @@ def take_overview(engine: EngineBase | None = None) -> Overview:
     survey = take_survey(engine)
     statuses = job_statuses(survey)
     states = [status.state for status in statuses.values()]
-    damage = [messages.missing_output(path, user) for path, (user, _) in survey.missing_outputs.items()]
-    damage += [messages.changed_input(name, jobs) for name, jobs in changed_inputs(statuses).items()]
     unfinished_targets = {target.name for target in survey.open_targets}
     return Overview(
         jobs=[job_row(job, status) for job, status in statuses.items()],
         counts={state: states.count(state) for state in State if state in states},
         targets={target.name: target.name not in unfinished_targets for target in graph.targets},
         missing_inputs=[path.get_path() for path in sorted(survey.missing_inputs)],
-        damage=damage,
+        damage=messages.damage(survey, statuses),
         drift=find_drift(statuses),
-        manager=_running_manager(),
+        manager=manager_lock().holder() if manager_lock().is_held() else None,
     )
 
 
@@ -102,8 +97,3 @@ def job_row(job: Job, status: JobStatus) -> JobRow:
         progress=messages.progress(job) if status.busy else "",
         failure=messages.failure(job, status) if status.state in FAILED else "",
     )
-
-
-def _running_manager() -> dict[str, Any] | None:
-    has_lock_folder = os.path.isdir(os.path.join(gs.BASE_DIR, "log"))  # asking for the lock would create it
-    return manager_lock().holder() if has_lock_folder and manager_lock().is_held() else None

@@ -1,7 +1,6 @@
 """Running jobs from the console."""
 
 import contextlib
-import gzip
 import io
 import logging
 import os
@@ -50,11 +49,9 @@ def as_job(job: JobLike) -> Job:
 
 def load_job(path: str) -> Job:
     """The job in a folder, as it was last submitted. The folder may be cleaned up, or come from RWTH's Sisyphus."""
-    saved = JobFolder(os.path.abspath(path)).read("job.save")
-    if saved is None:
-        raise SisyphusError(f"{path} is not a job's folder: it has no job.save.")
+    saved = JobFolder(os.path.abspath(path)).saved_job()
     expose_setup()
-    job = _ForeignUnpickler(io.BytesIO(gzip.decompress(saved))).load()
+    job = _ForeignUnpickler(io.BytesIO(saved)).load()
     if "_sis_id_cache" in vars(job):
         job._sis_job_id, job._sis_environment = job._sis_id_cache, {}
         job._sis_aliases, job._sis_tags = frozenset(job._sis_aliases or ()), frozenset(job._sis_tags or ())

@@ -11,7 +11,7 @@ from sisyphus.files import point_link, write_atomically
 from sisyphus.graph import graph
 from sisyphus.identity import created_jobs
 from sisyphus.inspection.comparison import Comparer, Pair
-from sisyphus.inspection.folders import class_name, folder_of
+from sisyphus.inspection.folders import class_name, folder_of, work_folder
 from sisyphus.inspection.removal import check_mode
 from sisyphus.job import Job
 from sisyphus.messages import label
@@ -34,7 +34,7 @@ def import_work_directory(directories: str | Iterable[str], mode: str = "dryrun"
         raise SisyphusError(f"There is no folder {absent[0]}. Name the work folder of another setup.")
     found = {}
     for job in graph.jobs():
-        names = _alias_links(job) if use_alias else [job.job_id(), os.path.join("work", job.job_id())]
+        names = job._sis_alias_links() if use_alias else [job.job_id(), os.path.join("work", job.job_id())]
         sources = [os.path.abspath(os.path.join(root, name)) for root in roots for name in names]
         if finished := [source for source in sources if JobFolder(source).is_finished()]:
             found[job] = finished[0]
@@ -85,10 +85,6 @@ def _read_export(file: str) -> dict[str, str]:
         raise SisyphusError(f"{file} is no file of this `tk.export_graph` ({error}). Export the graph again.") from None
 
 
-def _alias_links(job: Job) -> list[str]:
-    return [os.path.join(prefix, alias) for alias in sorted(job._sis_aliases) for prefix in job._sis_alias_prefixes]
-
-
 def _take_over(sources: dict[Job, str], mode: str) -> None:
     count = 0
     for job, source in sources.items():
@@ -105,10 +101,11 @@ def _take_over(sources: dict[Job, str], mode: str) -> None:
 def _transfer(source: str, job: Job, mode: str) -> None:
     """A copy gets its name last, so that half of one never passes for a finished job."""
     folder = job._sis_folder()
-    if mode in ("symlink", "link"):
-        point_link(folder.path, source)
-        return
     parent, name = os.path.split(folder.path)
+    if mode in ("symlink", "link"):
+        moves_along = source.startswith(os.path.join(os.path.realpath(work_folder()), ""))
+        point_link(folder.path, os.path.relpath(source, os.path.realpath(parent)) if moves_along else source)
+        return
     partial = JobFolder(os.path.join(parent, f".{name}.{os.getpid()}.tmp"))
     try:
         shutil.copytree(source, partial.path, True, copy_function=os.link if mode == "hardlink" else shutil.copy2)

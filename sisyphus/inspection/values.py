@@ -3,16 +3,15 @@
 import dataclasses
 import decimal
 import functools
-import gzip
 import hashlib
 import os
 from typing import Any
 
 from sisyphus import global_settings as gs
-from sisyphus.inspection.folders import folder_of, short_id
+from sisyphus.inspection.folders import folder_of, input_links, short_id
 from sisyphus.inspection.pickles import StandIn, as_if_saved, read_inert
 from sisyphus.job import Job
-from sisyphus.workdir import JobFolder
+from sisyphus.workdir import link_name
 
 _BRACKETS = {"list": ("[", "]"), "tuple": ("(", ")"), "dict": ("{", "}")}
 _SCALARS = (str, int, float, bool, complex, bytes, type(None))
@@ -69,8 +68,8 @@ def current_arguments(job: Job) -> Value:
 def saved_arguments(job_id: str) -> Value | None:
     """None if the job has no folder, or no readable `job.save` in it."""
     try:
-        job = read_inert(gzip.decompress(folder_of(job_id).read("job.save") or b""))
-        builder = _Builder(_work_folder_then(job), JobFolder(folder_of(job_id).file("input")).entries())
+        job = read_inert(folder_of(job_id).saved_job())
+        builder = _Builder(_work_folder_then(job), input_links(job_id))
         arguments = job.attributes()["_sis_kwargs"]
         return Value("arguments", {f".{name}": builder.build(value) for name, value in arguments.items()})
     except Exception:  # a damaged archive or pickle can raise anything
@@ -163,6 +162,6 @@ class _Builder:
         module_and_class, dot, rest = inside.partition(".")
         digest, found, name = rest.partition("/output/")
         job_id = module_and_class + dot + digest
-        if inside != location and found and (not self._input_links or job_id.replace("/", "_") in self._input_links):
+        if inside != location and found and (not self._input_links or link_name(job_id) in self._input_links):
             return job_id, name
         return None, location.removeprefix(self._work_folder.removesuffix(gs.WORK_DIR))

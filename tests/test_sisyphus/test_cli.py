@@ -60,6 +60,7 @@ def test_user_error_is_one_message_with_the_users_line(setup):
         ("config.py", "def py(size): pass", "does not fit py(size): missing a required argument"),
         ("recipe/toy.py", "1 / 0", "by zero\n    1 / 0\n  called from config.py:1\n    from toy import *\n"),
         ("work", "", "work is no folder"),
+        ("log", "", "log is no folder"),
         ("config.py", "import absent", "No module named 'absent'"),
         ("config.py", "", "registers no output"),
         ("config.py", "from toy import *\nStep()", "config.py:2: Step(): missing a required argument: 'name'"),

@@ -171,6 +171,29 @@ def test_changed_input_is_reported_and_repaired_or_accepted(setup):
     assert setup.events().count("start other") == 1
 
 
+def test_repair_waits_for_a_job_that_reads_another_output(setup):
+    setup.config("""a = target("a"); target("reader", [a.out_length], code="until('go')")""")
+    manager = setup.start("manager", "-r")
+    setup.wait_for_event("start reader")
+    manager.kill()
+    os.remove(setup.job("a") / "output/out.txt")
+    assert "toy/Step.reader is queued or running and reads from" in setup.run("--repair", status=1)
+    assert (setup.job("a") / "output/length").exists()
+
+
+def test_repair_comes_before_an_async_config_reads_a_result(setup):
+    setup.config("""
+        async def py():
+            length = await tk.async_run(Step("a", [tk.Path("data.txt")]).out_length)
+            target(f"after{length.get()}")
+    """)
+    setup.write("data.txt", "1")
+    setup.run()
+    setup.write("data.txt", "22")
+    setup.run("--repair")
+    assert setup.events()[4:] == ["start a", "end a", "start after3", "end after3"]
+
+
 def test_moved_setup_heals_its_links_and_goes_on(setup):
     setup.config("""
         a = Step("a").add_alias("a")

@@ -166,6 +166,7 @@ def test_update_callbacks_async_configs_and_reports_extend_the_graph(setup):
 
         def callback(length):
             target(f"called{length.get()}").add_alias("called")
+            Step("abc").add_alias("known")
 
         async def branch(name):
             step = Step(name)
@@ -184,6 +185,7 @@ def test_update_callbacks_async_configs_and_reports_extend_the_graph(setup):
     assert setup.read("output/report") == "n is 7"
     assert setup.read("output/after3") == "after3"
     assert setup.read("alias/called/output/out.txt") == "called3"
+    assert setup.read("alias/known/output/out.txt") == "abc"
     events = setup.events()
     setup.run()
     assert setup.events() == events

@@ -98,12 +98,13 @@ def test_packing_and_putting_aside(setup):
     assert [path.name for path in setup.job("a").parent.iterdir()] == ["Step.a"]
 
 
-def test_the_original_of_a_job_that_was_migrated_as_a_link_is_needed(lab):
+def test_the_original_of_a_job_that_was_migrated_as_a_link_is_needed_and_found_after_a_move(lab):
     lab.config("output('result', Step('old').out)")
     lab.run()
     lab.console("tk.export_graph('graph.json')")
     lab.edit("config.py", "old", "new")
     lab.console("tk.migrate_graph('graph.json', mode='symlink')")
+    lab.path = lab.path.rename(lab.path.with_name("elsewhere"))
     lab.run()
     assert "nothing to delete" in lab.sis("clean", "--delete", "--linked")
     assert lab.read("output/result") == "old"
