@@ -76,6 +76,12 @@ def best_by_wer(models: Sequence[TrainedModel], dev: tk.Path, search: Search = G
     return BestModel(models, wers).out_model
 
 
+def link_model(name: str, model: TrainedModel) -> None:
+    """Make `output/<name>.pt` a target: the checkpoint, which is all that `merope transcribe` needs."""
+    assert isinstance(model.checkpoint, tk.Path), "only the output of a job can be linked"
+    tk.register_output(f"{name}.pt", model.checkpoint)
+
+
 def prior(model: TrainedModel, corpus: tk.Path) -> tk.Path:
     """The label prior of a CTC model, for `BeamSearch(prior=...)`."""
     return ComputePrior(model, corpus).out_prior

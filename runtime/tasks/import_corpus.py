@@ -91,7 +91,8 @@ def _report_problems(problems: list[Problem], sound: int, config: ImportCorpusCo
     if not problems:
         return
     examples = "".join(f"\n  {line}" for line in summarise_problems(problems))
-    report = f"{config.source} has {len(problems):,} problems beside {sound:,} sound utterances:{examples}\n"
+    count = "1 problem" if len(problems) == 1 else f"{len(problems):,} problems"
+    report = f"{config.source} has {count} beside {sound:,} sound utterances:{examples}\n"
     if not (config.drop_faulty and sound):
         raise DataError(f"{report}All are in {file}. Correct them, or leave those entries out with drop_faulty=True.")
     log.warning("%sThose entries are left out. All are in %s.", report, file)
