@@ -23,8 +23,10 @@ def main(argv: list[str]) -> int:
     No file is ever overwritten, so in an existing setup it adds what is missing.
     """
     parser = new_parser("init", main)
-    parser.add_argument("folder", metavar="DIR", type=Path, help="is created if need be; . is the current folder")
-    folder = parser.parse_args(argv).folder
+    parser.add_argument("folder", metavar="DIR", help="is created if need be; . is the current folder")
+    if not (given := parser.parse_args(argv).folder):
+        raise SisyphusError("DIR is empty. Is a shell variable not set? The current folder is `.`")
+    folder = Path(given)
     files = _template()
     _check_folders(folder, files)
     for name, content in files.items():

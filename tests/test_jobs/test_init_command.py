@@ -34,6 +34,12 @@ def test_nothing_of_the_users_is_overwritten(tmp_path, capsys):
     ]
 
 
+def test_an_empty_name_is_not_the_current_folder(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    assert main(["init", ""]) == 1
+    assert "DIR is empty" in capsys.readouterr().err and list(tmp_path.iterdir()) == []
+
+
 def test_a_file_in_the_way_stops_it_before_it_writes(tmp_path, capsys):
     (tmp_path / "setups").touch()
     assert main(["init", str(tmp_path)]) == 1
