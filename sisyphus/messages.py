@@ -59,7 +59,10 @@ def failure(job: Job, status: JobStatus) -> str:
     heading = f"{label(job)} {_CAUSES[status.state]} in task {first.task_name}.{first.number}{more}."
     if is_disk_full(first.job_path):  # then the log cannot say so
         heading += " The disk is full."
-    return "\n".join([f"{heading} End of {path}:", *lines]) if lines else heading
+    text = "\n".join([f"{heading} End of {path}:", *lines]) if lines else heading
+    # A worker that the scheduler has killed, for its memory or time, could not say so itself.
+    remarks = tail(first.engine_log(), 20).splitlines() if status.state is not State.ERROR else []
+    return "\n    ".join([f"{text}\nThe engine says:", *remarks]) if remarks else text
 
 
 def advice_after_failure(states: set[State]) -> str:

@@ -121,10 +121,14 @@ def test_warning_before_the_time_limit_lets_a_task_checkpoint_and_go_on(setup, s
     assert minutes == [1.5, 2]  # the partition's limit
 
 
-def test_more_memory_after_slurm_kills_for_memory(setup):
+def test_kill_for_memory_brings_more_memory_or_is_named(setup):
     code = "if first_time(): ballast = b'x' * 500_000_000; until('never')"
-    setup.config(f'target("a", code={code!r}, resume="run", rqmt={{"mem": 0.4}})')
-    setup.run()
+    setup.config(f"""
+        target("a", code={code!r}, resume="run", rqmt={{"mem": 0.4}})
+        target("once", code={code!r}, rqmt={{"mem": 0.4}})
+    """)
+    text = setup.run(status=1)
+    assert "memory limit" in text.partition("The engine says:")[2] and setup.read("output/a") == "a"
     assert [entry["mem"] for entry in setup.worker("a").submissions()] == [0.4, 0.8]
 
 
