@@ -5,13 +5,16 @@ reports a dead process from a signal handler, so at any line of the program.
 """
 
 import contextlib
+import gc
 import io
 import itertools
 import multiprocessing
+import os
 import pickle
 import queue
 import signal
 import socket
+import sys
 import threading
 import traceback
 from collections.abc import Callable, Generator, Iterable
@@ -66,9 +69,12 @@ class _Reader(threading.Thread):
             self.process.start()
 
     def _send(self, work: Work, theirs: socket.socket) -> None:
-        self.ours.close()  # so that this process ends when its parent does
+        gc.freeze()  # the parent's garbage may hold GPU memory or open files, which only the parent can let go of
         for meant_for_parent in (signal.SIGINT, signal.SIGUSR1):
             signal.signal(meant_for_parent, signal.SIG_IGN)
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)  # at exit, multiprocessing sends it and waits
+        self.ours.close()
+        threading.Thread(target=_end_with_parent, args=(theirs,), daemon=True).start()
         with contextlib.suppress(ConnectionError), theirs.makefile("wb") as stream:
             for result in _results(work):
                 pickle.dump(result, stream, protocol=5)
@@ -87,6 +93,8 @@ class _Reader(threading.Thread):
             self.results.put(result)
 
     def close(self) -> None:
+        if sys.is_finalizing():  # multiprocessing has ended the process, and the thread will never run again
+            return
         self.process.kill()
         self.process.join()
         while self.is_alive():  # it may be waiting for room in the queue
@@ -94,6 +102,13 @@ class _Reader(threading.Thread):
                 self.results.get_nowait()
             self.join(0.001)
         self.ours.close()
+
+
+def _end_with_parent(connection: socket.socket) -> None:
+    """Even in the middle of a slow read: a fork keeps its parent's connections to other ranks open, and its locks."""
+    with contextlib.suppress(OSError):
+        connection.recv(1)  # the parent sends nothing
+    os._exit(0)
 
 
 def _results(work: Work) -> Iterable[Any]:

@@ -1,7 +1,12 @@
+import argparse
 import functools
+import gc
 import itertools
 import os
 import signal
+import subprocess
+import sys
+import weakref
 
 import numpy as np
 import psutil
@@ -9,7 +14,9 @@ import pytest
 
 from runtime.data.read_ahead import read_ahead
 from runtime.errors import DataError, MeropeError
-from tests.test_sisyphus.harness import is_alive, wait_until
+from runtime.formats.hdf import HdfFile, write_hdf
+from tests.support import ROOT
+from tests.test_sisyphus.harness import TIMEOUT, is_alive, wait_until
 
 
 def same(result):
@@ -57,12 +64,43 @@ def test_closing_ends_the_processes():
     assert len(pids) == 2 and not any(map(psutil.pid_exists, pids))
 
 
-def test_the_processes_end_with_a_killed_parent(tmp_path):
-    if not (parent := os.fork()):
-        try:
-            results = read_ahead(itertools.repeat(os.getpid), 2, same)
-            (tmp_path / "pids").write_text(f"{next(results)} {next(results)}")
-        finally:
-            os.kill(os.getpid(), signal.SIGKILL)
-    os.waitpid(parent, 0)
-    wait_until(lambda: not any(is_alive(int(pid)) for pid in (tmp_path / "pids").read_text().split()))
+LEFT_OPEN = """
+import os, signal, sys, threading
+from runtime.data.read_ahead import read_ahead
+
+signal.signal(signal.SIGTERM, lambda *_: None)
+results = read_ahead([os.getpid, os.getpid, *[threading.Event().wait] * 2], 2, int)
+print(next(results), next(results), flush=True)
+if sys.argv[1] == "killed":
+    os.kill(os.getpid(), signal.SIGKILL)
+"""
+
+
+@pytest.mark.parametrize(("end", "status"), [("killed", -signal.SIGKILL), ("exits", 0)])
+def test_processes_that_are_stuck_end_with_their_parent(tmp_path, end, status):
+    with open(tmp_path / "pids", "w") as file:
+        parent = subprocess.run([sys.executable, "-c", LEFT_OPEN, end], cwd=ROOT, stdout=file, timeout=TIMEOUT)
+    assert parent.returncode == status
+    first, second = map(int, (tmp_path / "pids").read_text().split())
+    wait_until(lambda: not is_alive(first) and not is_alive(second))
+
+
+def test_the_parents_garbage_is_left_to_the_parent():
+    gc.disable()
+    try:
+        garbage = argparse.Namespace()
+        garbage.itself, reference = garbage, weakref.ref(garbage)
+        del garbage
+        assert list(read_ahead([gc.collect, lambda: reference() is not None], 1, same))[1]
+    finally:
+        gc.enable()
+
+
+def test_processes_and_their_parent_read_one_open_hdf_file_at_once(tmp_path):
+    arrays = [np.full((50 + number, 8), number, np.float32) for number in range(200)]
+    write_hdf(tmp_path / "a.hdf", ((str(number), {"data": array}) for number, array in enumerate(arrays)))
+    with HdfFile(tmp_path / "a.hdf") as file:
+        results = read_ahead((functools.partial(file.__getitem__, number) for number in range(200)), 3, same)
+        for number, (result, array) in enumerate(zip(results, arrays, strict=True)):
+            assert np.array_equal(result["data"], array)
+            assert np.array_equal(file[-1 - number]["data"], arrays[-1 - number])
