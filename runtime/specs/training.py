@@ -137,8 +137,7 @@ class Training(Spec, kind="training/1"):
         if (self.batch_seconds is None) == (self.batch_labels is None):
             raise SpecError("Training needs either batch_seconds, for audio, or batch_labels, for text")
         check_ordering(self.ordering, "Training.ordering")
-        if self.chunking is not None:
-            parse_chunking(self.chunking)
+        check_chunking(self.chunking, self.speed_perturbation)
 
 
 def check_ordering(ordering: str, where: str) -> None:
@@ -147,6 +146,13 @@ def check_ordering(ordering: str, where: str) -> None:
             f'{where} must be "default", "reverse", "sorted", "sorted_reverse", "random", "laplace:BINS" or '
             f'"laplace:.SEQUENCES_PER_BIN", not {ordering!r}'
         )
+
+
+def check_chunking(chunking: str | None, speeds: Sequence[float]) -> None:
+    if chunking is not None:
+        parse_chunking(chunking)
+        if speeds:
+            raise SpecError("chunking cannot go with speed_perturbation, which moves the frames. Leave one out.")
 
 
 def parse_chunking(chunking: str) -> tuple[int, int]:

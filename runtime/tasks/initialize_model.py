@@ -16,6 +16,7 @@ from runtime.models.weights import describe_model, preload
 from runtime.specs.configs.training import InitializeConfig
 from runtime.specs.functions import ConfigModel
 from runtime.tasks._setup import start_device
+from runtime.training.buffers import buffers_kept
 from runtime.training.diagnosis import first_bad_module
 from runtime.training.scores import compute_losses
 from runtime.training.updates import seed_everything
@@ -31,10 +32,9 @@ def run(config: InitializeConfig) -> None:
     for part in config.preload_from_files.values():
         preload(model, part)
     log.info("%s with %s parameters", type(model).__name__, f"{sum(p.numel() for p in model.parameters()):,}")
-    buffers = {name: buffer.clone() for name, buffer in model.named_buffers()}
     if not isinstance(config.model_def, ConfigModel) or config.model_def.train_step:
-        _try_model(model.to(device), Needs.of(model, config.vocabulary, tokenizer), device)
-    model.load_state_dict(buffers, strict=False)  # running statistics must not remember the noise
+        with buffers_kept(model):
+            _try_model(model.to(device), Needs.of(model, config.vocabulary, tokenizer), device)
     content = {"model": model.state_dict(), "epoch": 0, "step": 0, **describe_model(config.model_def, tokenizer)}
     write_checkpoint(f"{os.fspath(config.model)}.pt", content)
 

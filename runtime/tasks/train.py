@@ -4,6 +4,7 @@ import functools
 import logging
 import os
 import signal
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,7 @@ from runtime.training.trainer import Trainer
 from runtime.training.updates import seed_everything
 
 log = logging.getLogger(__name__)
+_SECONDS_FOR_LOST_RANK = 20
 
 
 def run(config: TrainConfig, after_epoch: Callable[[], None] | None = None) -> None:
@@ -38,6 +40,8 @@ def run(config: TrainConfig, after_epoch: Callable[[], None] | None = None) -> N
         finished = _train(config, after_epoch)
     except RankLostError as error:
         log.error("Another rank has ended, so this one ends too: %s", error)
+        # Whoever exits first decides whether the run has failed or can be resumed, and only the other rank knows.
+        time.sleep(_SECONDS_FOR_LOST_RANK)
         finished = False
     if not finished:
         log.warning("Stopped before the end. Run the same config again to go on from the last checkpoint.")

@@ -15,11 +15,13 @@ from pathlib import Path
 
 import psutil
 import torch.distributed.run
+from torch.distributed.elastic.multiprocessing.api import SignalException
 from torch.distributed.elastic.multiprocessing.errors import ChildFailedError
 
 from runtime.errors import MeropeError
 from runtime.training.ranks import STORE_VARIABLE
 
+LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
 _INTERRUPTED = {os.EX_TEMPFAIL, -signal.SIGKILL, -signal.SIGTERM, -signal.SIGUSR1}
 
 
@@ -38,7 +40,9 @@ def launch_ranks(world_size: int, nodes: int, shared_folder: Path) -> int:
             "--rdzv-conf=store_type=file",
             f"--rdzv-endpoint={folder / 'nodes'}",
         ]
-        if nodes > 1:  # torchrun ranks nodes by this name, and the first rank belongs where Slurm's first log is
+        if nodes == 1:  # gloo would listen on the address of the host's name
+            os.environ.setdefault("GLOO_SOCKET_IFNAME", LOOPBACK)
+        else:  # torchrun ranks nodes by this name, and the first rank belongs where Slurm's first log is
             options.append(f"--local-addr=node-{int(os.environ['SLURM_PROCID']):06d}")
         try:
             torch.distributed.run.main([*options, "--module", "runtime", *sys.argv[1:]])
@@ -47,6 +51,8 @@ def launch_ranks(world_size: int, nodes: int, shared_folder: Path) -> int:
             if not statuses <= _INTERRUPTED:
                 return 1
             return 128 + signal.SIGKILL if -signal.SIGKILL in statuses else os.EX_TEMPFAIL
+        except SignalException as error:  # torchrun has passed it on to the ranks
+            return 128 + signal.SIGINT if error.sigval == signal.SIGINT else os.EX_TEMPFAIL
     return 0
 
 

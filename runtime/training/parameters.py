@@ -2,7 +2,7 @@
 
 import fnmatch
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -62,6 +62,13 @@ def recompute_blocks(module: nn.Module) -> None:
     """Activation checkpointing for each LSTM and each member of an outermost ModuleList."""
     for child in module.children():
         if isinstance(child, nn.RNNBase) or isinstance(module, nn.ModuleList):
-            child.forward = functools.partial(checkpoint, child.forward, use_reentrant=False)
+            child.forward = functools.partial(_recomputed, child.forward)
         else:
             recompute_blocks(child)
+
+
+def _recomputed(forward: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+    if torch.cuda.is_initialized():
+        # cuDNN's LSTM seeds its dropout anew whenever the generator's state is set, as it is for the second pass.
+        torch.cuda.set_rng_state(torch.cuda.get_rng_state())
+    return checkpoint(forward, *arguments, use_reentrant=False, **options)

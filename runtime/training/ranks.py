@@ -1,6 +1,7 @@
 """The processes that train together. A single process is the case of one rank, and never touches the network."""
 
 import contextlib
+import importlib
 import os
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
@@ -23,7 +24,7 @@ class RankLostError(Exception):
 def _talking() -> Iterator[None]:
     try:
         yield
-    except torch.OutOfMemoryError:
+    except (torch.OutOfMemoryError, torch.AcceleratorError):  # a GPU reports a fault of an earlier kernel late
         raise
     except RuntimeError as error:
         raise RankLostError(str(error)) from error
@@ -38,6 +39,9 @@ class Ranks:
         self.rank = int(os.environ.get("RANK", 0)) if self.size > 1 else 0
         self.leads = self.rank == 0
         if self.size > 1 and not dist.is_initialized():
+            # An optimiser imports this. Imported after the group is made, it holds on to the group, whose threads then
+            # outlive `close` and may abort the process as it exits.
+            importlib.import_module("torch.distributed.nn")
             store = dist.FileStore(os.environ[STORE_VARIABLE], self.size) if STORE_VARIABLE in os.environ else None
             backend = "nccl" if device.type == "cuda" else "gloo"
             dist.init_process_group(backend, store=store, rank=self.rank, world_size=self.size)

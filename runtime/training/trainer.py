@@ -26,6 +26,7 @@ from runtime.formats.learning_rates import EpochData, read_learning_rates, write
 from runtime.models.functions import FunctionModel, call_with
 from runtime.specs._types import NonNegative, coerce
 from runtime.specs.configs.training import TrainConfig
+from runtime.training.buffers import buffers_kept, saved_buffers
 from runtime.training.plan import batch_budget, plan_epoch
 from runtime.training.progress import Progress
 from runtime.training.ranks import Ranks
@@ -63,6 +64,7 @@ class Trainer:
         """Set this, from a signal handler, to have the state saved and `run` return after the present update."""
         self._saved_at = time.monotonic()
         self._waited = 0.0
+        self._shared_buffers = set(saved_buffers(model) if ranks.size > 1 else ())
         self._layout: list[int] | None = None  # this epoch's batches, and how many of them make an update
 
     def resume(self) -> bool:
@@ -70,7 +72,10 @@ class Trainer:
         if self.ranks.leads:
             remove_partial_files(self.store.prefix.parent, f"{self.store.prefix.name}.*.pt")
             remove_partial_files(self.history_file.parent, self.history_file.name)
-        if (found := self.store.load_newest()) is None:
+        found = self.store.load_newest()
+        if len(set(self.ranks.gather(found and found[0]))) > 1:
+            raise DataError(f"The ranks see different checkpoints {self.store.prefix}.*. Put them on a shared disk.")
+        if found is None:
             return False
         self.position, state = found
         if state.get("fingerprint", self.about.get("fingerprint")) != self.about.get("fingerprint"):
@@ -118,12 +123,10 @@ class Trainer:
     def _try_largest_batch(self, dataset: Dataset, plan: list[np.ndarray]) -> None:
         """Run out of memory now rather than hours in. The model is left as it was."""
         largest = max(plan, key=lambda batch: _cost(dataset.lengths[batch]))
-        buffers = [buffer.clone() for buffer in self.model.buffers()]
         self.model.train()
         self._tell_model(self.position.step)
-        losses = self.updater.rehearse(load_batch(dataset, largest).to(self.ranks.device), self.position.step)
-        for buffer, before in zip(self.model.buffers(), buffers, strict=True):
-            buffer.copy_(before)
+        with buffers_kept(self.model):
+            losses = self.updater.rehearse(load_batch(dataset, largest).to(self.ranks.device), self.position.step)
         check_schedule(self.config.schedule, [_score_name(name, key) for name in self.data for key in losses.totals])
 
     def _train_epoch(self, batches: Iterator[Batch]) -> bool:
@@ -176,10 +179,9 @@ class Trainer:
 
     def _go_on(self) -> bool:
         """Between two updates: save if it is time to, and say whether to go on. All ranks decide alike."""
-        if self.config.param_sync_step:
-            if self.position.update % self.config.param_sync_step:
-                return True
-            self._average_ranks()
+        if self.position.update % (self.config.param_sync_step or 1):
+            return True
+        self._average_ranks()
         due = time.monotonic() - self._saved_at >= self.config.checkpoint_seconds
         stop, save = self.ranks.sum_numbers([float(self.stop_requested), float(due)])
         if stop or save:
@@ -187,7 +189,10 @@ class Trainer:
         return not stop
 
     def _average_ranks(self) -> None:
-        tensors = [*(self.updater.parameters if self.config.param_sync_step else ()), *self.model.buffers()]
+        """Afterwards the first rank's model, which is the one that is saved, stands for all."""
+        tensors = [*self.updater.parameters] if self.config.param_sync_step else []
+        if self._shared_buffers:
+            tensors += [buffer for name, buffer in self.model.named_buffers() if name in self._shared_buffers]
         self.ranks.sum_tensors((tensor for tensor in tensors if tensor.is_floating_point()), self.ranks.size)
 
     def _end_epoch(self, seconds: float) -> None:

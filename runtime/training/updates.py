@@ -66,7 +66,8 @@ class Updater:
     def rehearse(self, batch: Batch, step: int) -> BatchLosses:
         """Take the memory that an update with `batch` takes, and change no weight."""
         moments = 0 if self.optimizer.state else 1 if isinstance(self.optimizer, torch.optim.SGD) else 2
-        stand_ins = [torch.zeros_like(parameter) for parameter in self.parameters * moments]
+        earlier_gradients = int(self.config.accum_grad_multiple_step > 1)
+        stand_ins = [torch.zeros_like(parameter) for parameter in self.parameters * (moments + earlier_gradients)]
         losses = self.accumulate(batch, step)
         self._discard()
         del stand_ins

@@ -42,3 +42,5 @@ def test_frame_labels_are_learnt_from_chunks(run, tones, tmp_path):
 def test_malformed_chunking_is_refused_with_the_graph():
     with pytest.raises(SpecError, match="SIZE:STEP"):
         TRAINING.replace(chunking="20/10")
+    with pytest.raises(SpecError, match="cannot go with speed_perturbation"):
+        TRAINING.replace(chunking="20:10", speed_perturbation=[0.9, 1.1])

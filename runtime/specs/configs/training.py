@@ -9,7 +9,7 @@ from runtime.specs._types import Count, File, NonNegative, Positive, PositiveInt
 from runtime.specs.configs import Config, Unhashed
 from runtime.specs.configs.models import InferenceConfig, ModelConfig
 from runtime.specs.sources import Source
-from runtime.specs.training import Optimizer, Preload, Schedule, check_ordering, parse_chunking
+from runtime.specs.training import Optimizer, Preload, Schedule, check_chunking, check_ordering
 
 
 class Cleanup(Spec, kind="cleanup/1"):
@@ -97,8 +97,7 @@ class TrainConfig(ModelConfig, task="train"):
         if "train" in self.eval_datasets:
             raise SpecError('eval_datasets cannot have a set named "train". Call it "devtrain", for example.')
         check_ordering(self.batching, "batching")
-        if self.chunking is not None:
-            parse_chunking(self.chunking)
+        check_chunking(self.chunking, self.speed_perturbation)
         if self.world_size % self.nodes:
             raise SpecError(f"world_size ({self.world_size}) must be a multiple of the number of nodes ({self.nodes})")
 

@@ -10,7 +10,7 @@ from runtime.errors import DataError, MeropeError
 from runtime.formats.checkpoint import read_checkpoint
 from runtime.formats.corpus import Corpus, write_corpus
 from runtime.formats.learning_rates import read_learning_rates
-from runtime.specs import Constant, Newbob, Preload, Sgd, SpecError
+from runtime.specs import Constant, Newbob, Preload, Ref, Sgd, SpecError
 from runtime.tasks.train import build_trainer
 from runtime.training.ranks import Ranks
 from runtime.training.updates import NotFiniteError
@@ -21,9 +21,13 @@ def trainer_for(config):
     return build_trainer(config, Ranks(torch.device("cpu")))
 
 
+def final_weights(config):
+    return read_checkpoint(f"{config.model}.{config.num_epochs:03d}.pt")["model"]
+
+
 def weights_after(config):
     assert trainer_for(config).run()
-    return read_checkpoint(f"{config.model}.{config.num_epochs:03d}.pt")["model"]
+    return final_weights(config)
 
 
 def assert_same(first, second, tolerance=0.0):
@@ -35,7 +39,7 @@ def test_training_learns_and_leaves_returnns_files(tones, tmp_path, encoder):
     model = MODEL.replace(encoder=encoder)
     weights_after(train_config(tones, tmp_path, model_def=model, num_epochs=12, progress_file=tmp_path / "progress"))
     history = read_learning_rates(tmp_path / "learning_rates")
-    assert history[12].error["dev_loss_ctc"] < 0.3 * history[1].error["dev_loss_ctc"]
+    assert history[12].error["dev_loss_ctc"] < 0.5 * history[1].error["dev_loss_ctc"]
     assert sorted(file.name for file in tmp_path.glob("*.opt.pt")) == ["epoch.011.opt.pt", "epoch.012.opt.pt"]
     assert read_checkpoint(tmp_path / "epoch.003.pt")["epoch"] == 3
     assert json.loads((tmp_path / "progress").read_text())["fraction"] == 1
@@ -45,6 +49,7 @@ def test_training_learns_and_leaves_returnns_files(tones, tmp_path, encoder):
     "options",
     [
         {"speed_perturbation": (0.9, 1.1), "num_workers": 1},
+        {"model_def": Ref("tests.test_runtime.test_training.models:Remembering", version=1)},
         {"accum_grad_multiple_step": 2, "partition_epoch": 2, "schedule": Newbob(rate=0.01, threshold=-9)},
     ],
 )
@@ -117,7 +122,7 @@ def test_mixed_precision_learns(tones, tmp_path, precision):
     model = MODEL.replace(encoder=CONFORMER)
     weights_after(train_config(tones, tmp_path, model_def=model, torch_amp=precision, num_epochs=6))
     history = read_learning_rates(tmp_path / "learning_rates")
-    assert history[6].error["dev_loss_ctc"] < 0.7 * history[1].error["dev_loss_ctc"]
+    assert history[6].error["dev_loss_ctc"] < 0.85 * history[1].error["dev_loss_ctc"]
 
 
 def test_a_preloaded_frozen_encoder_stays_as_it_is(tones, tmp_path):

@@ -1,0 +1,20 @@
+import torch
+
+from runtime.models.ctc import Ctc
+from tests.tiny import MODEL
+
+
+class Remembering(Ctc):
+    """Its loss depends on a running mean, and it has a cache that grows with each batch."""
+
+    def __init__(self, num_classes):
+        super().__init__(MODEL, num_classes)
+        self.register_buffer("mean", torch.zeros(()))
+        self.register_buffer("cache", torch.zeros(2), persistent=False)
+
+    def augmented_features(self, audio, lengths):
+        features, frames = super().augmented_features(audio, lengths)
+        self.cache = torch.zeros(len(self.cache) + 1)
+        if self.training:
+            self.mean.lerp_(frames.float().mean() / 50, 0.5)
+        return features + self.mean, frames
