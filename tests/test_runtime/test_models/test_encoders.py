@@ -42,6 +42,7 @@ def test_features_equal_a_plain_computation():
 
 
 def test_subsampling_equals_torchs_convolution():
+    torch.manual_seed(0)
     module, x = Subsampling(specs.Subsampling(strides=[3], kernel=5), 4, 6), torch.randn(2, 11, 4)
     expected = module.norm(module.convolutions[0](x.transpose(1, 2)).relu().transpose(1, 2))
     torch.testing.assert_close(module(x, torch.tensor([11, 11]))[0], expected, atol=1e-4, rtol=1e-4)
