@@ -16,6 +16,7 @@ from sisyphus.arguments import new_parser
 from sisyphus.engine import EngineBase, configured_engine
 from sisyphus.errors import SisyphusError
 from sisyphus.graph import graph
+from sisyphus.last_configs import note_configs
 from sisyphus.loader import config_manager, default_config
 from sisyphus.locks import manager_lock
 from sisyphus.manager import Manager
@@ -59,6 +60,7 @@ def main(argv: list[str]) -> int:
                 f"{', '.join(config_manager.loaded)} registers no output, so there is nothing to do. "
                 "Call tk.register_output in it, at the top level or in a function named py."
             )
+        note_configs(configs)
         engine = configured_engine()
         _prepare_folders(engine, options)
         confirm = (lambda job: _ask(f"Submit {messages.label(job)}?")) if options.interactive else None

@@ -8,6 +8,7 @@ from sisyphus import global_settings as gs
 from sisyphus.engine import EngineBase
 from sisyphus.errors import SisyphusError
 from sisyphus.external_inputs import changed_inputs, external_files, record_inputs
+from sisyphus.files import remove
 from sisyphus.graph import creators, graph
 from sisyphus.identity import created_jobs
 from sisyphus.inspection.folders import folder_of, is_live, stored_readers, with_stored_descendants
@@ -19,6 +20,7 @@ from sisyphus.messages import label
 from sisyphus.processes import kill_leftovers_of
 from sisyphus.state import FAILED, State
 from sisyphus.targets import Callback
+from sisyphus.workdir import EXTERNAL_INPUTS
 
 log = logging.getLogger(__name__)
 
@@ -34,8 +36,11 @@ def clear_failed(engine: EngineBase, states: Collection[State]) -> None:
 
 def retry_failed(engine: EngineBase) -> None:
     """Have failed workers run again. Their jobs keep finished tasks, checkpoints and all other files."""
-    for status in take_survey(engine).active.values():
-        for worker in status.workers_in(*FAILED - {State.QUEUE_ERROR}):
+    for job, status in take_survey(engine).active.items():
+        failed, folder = status.workers_in(*FAILED - {State.QUEUE_ERROR}), job._sis_folder()
+        if failed and not status.busy and not any(name.startswith("finished.") for name in folder.entries()):
+            remove(folder.file(EXTERNAL_INPUTS))  # the fault may have lain in one, and nothing is based on them yet
+        for worker in failed:
             worker.retire_log()
 
 

@@ -51,7 +51,7 @@ def run_command(line):
     if program == "merope":
         with contextlib.redirect_stdout(io.StringIO()) as output:
             return merope.main(arguments), output.getvalue()
-    if "-co" in arguments:
+    if "--retry" in arguments:
         NEW_TEST_SET.write_text(NEW_TEST_SET.read_text().replace("misspelt-", ""))
     if arguments[0] == "manager":
         run_jobs_ahead()

@@ -171,6 +171,14 @@ def test_changed_input_is_reported_and_repaired_or_accepted(setup):
     assert setup.events().count("start other") == 1
 
 
+def test_an_input_that_was_corrected_for_a_retry_is_no_changed_input(setup):
+    setup.config("""target("a", [tk.Path("data.txt")], code="int(Path(self.inputs[0]).read_text())")""")
+    setup.write("data.txt", "one")
+    setup.run(status=1)
+    setup.write("data.txt", "1")
+    assert "All done" in setup.run("--retry")
+
+
 def test_repair_waits_for_a_job_that_reads_another_output(setup):
     setup.config("""a = target("a"); target("reader", [a.out_length], code="until('go')")""")
     manager = setup.start("manager", "-r")

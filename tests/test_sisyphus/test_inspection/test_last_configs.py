@@ -1,0 +1,14 @@
+from tests.test_sisyphus.harness import TWO_SLOTS
+
+
+def test_commands_that_only_look_follow_the_last_manager(setup):
+    setup.settings(TWO_SLOTS, "DEFAULT_CONFIG = 'config.py'")
+    setup.config("target('usual')")
+    other = setup.write("other.py", "from toy import *\ntarget('other')")
+    setup.run("other.py")
+    text = setup.sis("status", "--all")
+    assert "Loading other.py" in text and "Step.other" in text and "Step.usual" not in text
+    assert "Step.usual" in setup.sis("status", "config.py")
+    assert "Loading" not in setup.sis("clean")
+    other.unlink()
+    assert "Step.usual" in setup.sis("status")
