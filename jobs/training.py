@@ -126,7 +126,7 @@ def training_keys(model: TrainedModel, training: Training) -> dict[str, Any]:
         "optimizer": training.optimizer,
         "schedule": training.schedule,
         "accum_grad_multiple_step": training.accumulation,
-        "gradient_clip_global_norm": training.gradient_clip,
+        "gradient_clip_global_norm": training.gradient_clip_global_norm,
         "torch_amp": None if training.precision == "float32" else training.precision,
         "world_size": training.world_size,
         "param_sync_step": training.average_every,

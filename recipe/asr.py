@@ -29,10 +29,10 @@ from runtime.specs import (
     Ref,
     Search,
     SpecError,
+    TextScorer,
     TrainedModel,
     Training,
 )
-from runtime.specs.search import TextScorer
 from sisyphus import tk
 
 GREEDY = Greedy()

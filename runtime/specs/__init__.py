@@ -1,15 +1,45 @@
 """Options of models, trainings and searches. Importing them costs nothing: they need the standard library only."""
 
 from runtime.specs._types import SpecError
-from runtime.specs.decoders import Attention, LstmDecoder, NeuralLm, StatelessDecoder, Transducer, TransformerDecoder
+from runtime.specs.decoders import (
+    Attention,
+    Decoder,
+    LstmDecoder,
+    NeuralLm,
+    StatelessDecoder,
+    Transducer,
+    TransformerDecoder,
+)
 from runtime.specs.hmm import Hmm
-from runtime.specs.hyper_params import Between, OneOf
-from runtime.specs.models import Blstm, Conformer, Ctc, LogMel, ModelDef, SpecAugment, Subsampling, TrainedModel
+from runtime.specs.hyper_params import Between, HyperParam, OneOf
+from runtime.specs.models import (
+    Blstm,
+    Conformer,
+    Ctc,
+    Encoder,
+    LogMel,
+    ModelDef,
+    SpecAugment,
+    Subsampling,
+    TrainedModel,
+)
 from runtime.specs.pretrained import CausalLm, HuggingFace, PretrainedCtc
 from runtime.specs.ref import Ref
 from runtime.specs.scoring import Normalization, ReportRow, ReportTuning
-from runtime.specs.search import BeamSearch, Greedy, Ngram, Search
-from runtime.specs.training import AdamW, Constant, InverseSqrt, Newbob, OneCycle, PerEpoch, Preload, Sgd, Training
+from runtime.specs.search import BeamSearch, Greedy, Ngram, Search, TextScorer
+from runtime.specs.training import (
+    AdamW,
+    Constant,
+    InverseSqrt,
+    Newbob,
+    OneCycle,
+    Optimizer,
+    PerEpoch,
+    Preload,
+    Schedule,
+    Sgd,
+    Training,
+)
 from runtime.specs.vocabulary import Vocabulary
 
 __all__ = [
@@ -22,9 +52,12 @@ __all__ = [
     "Conformer",
     "Constant",
     "Ctc",
+    "Decoder",
+    "Encoder",
     "Greedy",
     "Hmm",
     "HuggingFace",
+    "HyperParam",
     "InverseSqrt",
     "LogMel",
     "LstmDecoder",
@@ -35,18 +68,21 @@ __all__ = [
     "Normalization",
     "OneCycle",
     "OneOf",
+    "Optimizer",
     "PerEpoch",
     "Preload",
     "PretrainedCtc",
     "Ref",
     "ReportRow",
     "ReportTuning",
+    "Schedule",
     "Search",
     "Sgd",
     "SpecAugment",
     "SpecError",
     "StatelessDecoder",
     "Subsampling",
+    "TextScorer",
     "TrainedModel",
     "Training",
     "Transducer",

@@ -122,7 +122,7 @@ class Training(Spec, kind="training/1"):
     """Trains on pieces of the sequences: "SIZE:STEP", in frames. For data with a label for each frame."""
     accumulation: PositiveInt = 1
     """Batches for each update, on each rank."""
-    gradient_clip: Positive | None = 5.0
+    gradient_clip_global_norm: Positive | None = 5.0
     """The limit of the gradients' joint L2 norm."""
     precision: Literal["float32", "bfloat16", "float16"] = "float32"
     freeze: Sequence[str] = ()
