@@ -1,7 +1,7 @@
 """What stored work depends on: the ids of the shipped setups' jobs, and every default that an id leaves out.
 
 A difference here renames users' finished jobs. After adding a setup, a job or an option, record it with
-`python -m tests.test_released`, and check that the file only gained lines.
+`python -m tests.test_releases.test_ids`, and check that the file only gained lines.
 """
 
 import importlib
@@ -15,7 +15,7 @@ import pytest
 
 from tests.support import ROOT
 
-RECORD = Path(__file__).with_name("released.json")
+RECORD = Path(__file__).with_name("ids.json")
 
 
 def setup_ids():
@@ -48,7 +48,7 @@ def defaults():
 @pytest.fixture(scope="module")
 def present():
     """From a process of its own, whose graph no other test has added to."""
-    return json.loads(subprocess.check_output([sys.executable, "-m", "tests.test_released", "--print"], cwd=ROOT))
+    return json.loads(subprocess.check_output([sys.executable, "-m", __name__, "--print"], cwd=ROOT))
 
 
 @pytest.mark.parametrize("part", ["defaults", "setups"])
