@@ -20,6 +20,11 @@ LIBRISPEECH_PATH: str | None = None
 # The folder of your copy of TIMIT, which cannot be downloaded.
 TIMIT_PATH: str | None = None
 
+# The interpreter that runs models. Without one, the manager's.
+RUNTIME_PYTHON: str | None = None
+# Where compiled kernels are kept. Without one, in ~/.cache/merope.
+KERNEL_CACHE_DIR: str | None = None
+
 # GPUs for each job that runs a model. On a cluster whose login node has none, write GPUS = 1.
 _has_gpu = bool(glob.glob("/dev/nvidia[0-9]*")) and os.environ.get("CUDA_VISIBLE_DEVICES") != ""
 GPUS = int(os.environ.get("SIS_GPUS", _has_gpu))
@@ -44,7 +49,7 @@ globals()["DEFAULT_ENVIRONMENT_KEEP"] |= {
     name for name in os.environ if name.lower().endswith("_proxy") or name.startswith(("HF_", "SSL_CERT_", "REQUESTS_"))
 }
 
-# These switch on the cache of large inputs on each node's own disk: see docs/formats.md.
+# These switch on the cache of large inputs on each node's own disk: see Merope's docs/formats.md.
 globals()["DEFAULT_ENVIRONMENT_KEEP"] |= {f"MEROPE_FILE_CACHE_{name}" for name in ("DIR", "GB", "COMMAND")}
 
 

@@ -1,6 +1,6 @@
 """Training beside RETURNN, and InitModel beside bare torch. Whole processes are measured, on one thread.
 
-    python benchmarks/training.py --fsdd ARCHIVE [--returnn-python PYTHON]
+    python benchmarks/training.py [--fsdd ARCHIVE] [--returnn-python PYTHON]
 
 Both train one network on connected digits: 40 log-mel features, two stride-2 convolutions of width 128, a 2x96 BLSTM
 and word CTC, with AdamW and batches of 30 padded seconds. The time of a run on a single batch is subtracted.

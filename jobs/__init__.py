@@ -14,13 +14,15 @@ from jobs.corpus import (
     SynthesizeCorpus,
     SynthesizeText,
 )
-from jobs.forward import Analyze, AnalyzeData, Classify, ComputePrior, Evaluate, ExportOnnx, Forward
+from jobs.export import ExportOnnx
+from jobs.forward import Analyze, Classify, ComputePrior, Evaluate, Forward
 from jobs.hyper_params import TuneTraining
 from jobs.lm import Perplexity, TrainNgram
 from jobs.pretrained import ImportCtcModel
 from jobs.recognition import Recog, Rescore, TakeBest
 from jobs.reports import Report
 from jobs.scoring import Score
+from jobs.statistics import AnalyzeData
 from jobs.text import BuildVocabulary, CorpusText
 from jobs.training import InitModel, Train
 from jobs.tuning import ScaleTuning

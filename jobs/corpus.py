@@ -40,7 +40,7 @@ class ImportCorpus(RuntimeJob, kind="import-corpus/1", metaclass=_OneSourcePerNa
 
     source: File
     name: str | None = None
-    """Stands in the id for `source` and `audio_root`, so that ids are equal on every site. New data need a new name."""
+    """Stands in the id for `source` and `audio_root`, so ids are equal on every site. Other data need a new name."""
     audio_root: File | None = None
     """What relative names of audio files start from. By default, the manifest's folder."""
     columns: Mapping[ManifestField, str] | None = None
@@ -55,6 +55,7 @@ class ImportCorpus(RuntimeJob, kind="import-corpus/1", metaclass=_OneSourcePerNa
     """Run the shell commands that a Kaldi or Lhotse corpus has in place of files. Only for a source that you trust."""
 
     default_rqmt = {"cpu": 1, "mem": 2, "time": 4}
+    watch_replaced_inputs = True  # or another file under the same `name` would silently give the old results
 
     @classmethod
     def hash(cls, parsed_args: dict[str, Any]) -> str:

@@ -7,7 +7,7 @@ from jobs._base import RuntimeJob
 from jobs.training import training_keys
 from runtime.specs import SpecError, TrainedModel, Training
 from runtime.specs._types import File, PositiveInt
-from runtime.specs.configs.upkeep import HyperParamConfig
+from runtime.specs.configs.hyper_params import HyperParamConfig
 from runtime.specs.hyper_params import HyperParam
 
 

@@ -61,9 +61,9 @@ def own_data(
     shards: int = 1,
     **options: Any,
 ) -> Data:
-    """Corpora in any format of docs/formats.md. Without `dev` or `test`, 5% of `train` are held out for it.
+    """Corpora in any format of Merope's docs/formats.md. Without `dev` or `test`, 5% of `train` are held out for it.
 
-    `name` stands for the files in all ids, so changed data need a new name. Unless a `vocabulary` is given, one is
+    `name` stands for the files in all ids, so other data need a new name. Unless a `vocabulary` is given, one is
     built from `train`. `text` is for language models. `options` are those of ImportCorpus.
     """
 

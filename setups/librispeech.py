@@ -1,7 +1,7 @@
 """Conformer CTC and transducer on 960 hours of LibriSpeech, fused with a Transformer LM. Each trains on four GPUs.
 
 The corpus is downloaded, unless the setting LIBRISPEECH_PATH or the variable SIS_LIBRISPEECH_PATH names a copy.
-The sizes and rates are customary ones. No result has been measured with them: see docs/corpora.md.
+The sizes and rates are customary ones. No result has been measured with them: see Merope's docs/corpora.md.
 """
 
 from jobs import Train, upstream_jobs

@@ -1,4 +1,4 @@
-"""A recogniser for your own recordings. Name them below: docs/tutorial.md goes through it step by step.
+"""A recogniser for your own recordings. Name them below: Merope's docs/tutorial.md goes through it step by step.
 
 The sizes suit twenty minutes to a few hours of speech. With more, raise `layers`, `dim` and `batch_seconds`.
 """

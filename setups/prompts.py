@@ -12,7 +12,7 @@ from runtime.specs import BeamSearch, CausalLm, Greedy, HuggingFace
 def py() -> None:
     data = corpora.prompts()
     model = ImportCtcModel(HuggingFace(name="facebook/wav2vec2-base-960h"), lowercase=True).out_model
-    # The trigram lacks a fifth of the words in dev, so spelling a new one must come cheaper than by default.
+    # The trigram lacks many of the words in dev, so spelling a new one must come cheaper than by default.
     trigram = lm.train_ngram("trigram", data, order=3).replace(unknown_penalty=1)
     fused = asr.tune_scales(model, data.dev, BeamSearch(size=32, lm=trigram))
     gpt2 = CausalLm(source=HuggingFace(name="openai-community/gpt2"), case="sentence", ending=".")

@@ -1,4 +1,4 @@
-"""A whole experiment on synthetic speech, in about three minutes on two cores. A bare `sis manager` runs this."""
+"""A whole experiment on synthetic speech, in a few minutes on two cores. A bare `sis manager` runs this."""
 
 from recipe import asr, corpora, lm
 from runtime.specs import AdamW, BeamSearch, Conformer, Ctc, Greedy, LogMel, OneCycle, Subsampling, Training

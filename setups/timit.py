@@ -1,7 +1,7 @@
 """A transducer for TIMIT's 61 phones, scored on the usual 39, with the core test set.
 
 The setting TIMIT_PATH or the variable SIS_TIMIT_PATH names your licensed copy. The sizes and rates are customary ones.
-No result has been measured with them: see docs/corpora.md.
+No result has been measured with them: see Merope's docs/corpora.md.
 """
 
 from recipe import asr, corpora

@@ -9,6 +9,28 @@ from typing import Any
 from sisyphus.errors import VariableNotSet
 from sisyphus.hash import sis_hash_helper
 
+__all__ = [
+    "Delayed",
+    "DelayedAdd",
+    "DelayedBase",
+    "DelayedFallback",
+    "DelayedFloorDiv",
+    "DelayedFormat",
+    "DelayedFunction",
+    "DelayedFunctionBase",
+    "DelayedFunctionV2",
+    "DelayedGetItem",
+    "DelayedJoin",
+    "DelayedMod",
+    "DelayedMul",
+    "DelayedPow",
+    "DelayedReplace",
+    "DelayedRound",
+    "DelayedSlice",
+    "DelayedSub",
+    "DelayedTrueDiv",
+]
+
 
 def try_get(value: Any) -> Any:
     """The result of a delayed value; anything else as it is."""

@@ -18,6 +18,9 @@ from sisyphus.workdir import EXTERNAL_INPUTS, JobFolder
 _LARGEST_DIGESTED = 256 * 1024**2
 #: A folder with more entries is not watched: every start of the manager would have to look at them all.
 _MOST_ENTRIES = 5000
+#: A job with this attribute may get its input under another path, but then with the same content. Others may get a new
+#: version of a tool, for example, under one `hash_overwrite`.
+_SAME_CONTENT = "watch_replaced_inputs"
 
 
 class _Look(NamedTuple):
@@ -53,8 +56,10 @@ def changed_inputs(jobs: Iterable[Job]) -> dict[str, list[Job]]:
     for job in jobs:
         names = external_files(job)
         recorded = _recorded(job._sis_folder()) if names else {}
+        replaced = [recorded[name] for name in recorded.keys() - names] if getattr(job, _SAME_CONTENT, False) else []
         for name in names:
-            if name in recorded and _differs(look_at(name), recorded[name]) and job._sis_finished():
+            records = [recorded[name]] if name in recorded else replaced
+            if records and all(_differs(look_at(name), record) for record in records) and job._sis_finished():
                 changed.setdefault(name, []).append(job)
     return changed
 

@@ -1,6 +1,7 @@
 """Runs a setup's jobs one after another in this process. Under the manager, each would import torch anew."""
 
 import contextlib
+from unittest import mock
 
 from jobs import _launcher, upstream_jobs
 from runtime import cli
@@ -28,10 +29,9 @@ def with_inputs(jobs):
 
 
 def run_jobs(jobs):
-    _launcher.launch = _run_config
     for job in jobs:
         job._sis_setup_directory()
-        with contextlib.chdir(job._sis_path("work", abspath=True)):
+        with contextlib.chdir(job._sis_path("work", abspath=True)), mock.patch.object(_launcher, "launch", _run_config):
             job.run()
 
 

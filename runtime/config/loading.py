@@ -15,9 +15,11 @@ from runtime.specs import SpecError
 from runtime.specs._base import field_defaults, field_types
 from runtime.specs._types import coerce
 from runtime.specs.configs import Config, config_classes
+from runtime.specs.configs.analyze_data import AnalyzeDataConfig
+from runtime.specs.configs.hyper_params import HyperParamConfig
 from runtime.specs.configs.models import ModelConfig
 from runtime.specs.configs.nop import CallConfig, NopConfig
-from runtime.specs.configs.upkeep import AnalyzeDataConfig, CleanupConfig, HyperParamConfig
+from runtime.specs.configs.training import CleanupConfig
 
 log = logging.getLogger(__name__)
 

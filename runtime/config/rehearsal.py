@@ -15,11 +15,11 @@ from runtime.specs._base import field_types
 from runtime.specs._types import File
 from runtime.specs.configs import Config
 from runtime.specs.configs.alignment import AlignConfig
+from runtime.specs.configs.hyper_params import HyperParamConfig
 from runtime.specs.configs.models import InferenceConfig, ModelConfig
 from runtime.specs.configs.recognition import SearchConfig
 from runtime.specs.configs.tools import ServeConfig
-from runtime.specs.configs.training import InitializeConfig, TrainConfig
-from runtime.specs.configs.upkeep import CleanupConfig, HyperParamConfig
+from runtime.specs.configs.training import CleanupConfig, InitializeConfig, TrainConfig
 from runtime.specs.sources import Generated
 from runtime.tasks import run_task
 

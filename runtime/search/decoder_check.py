@@ -32,7 +32,7 @@ def check_decoder(decoder: Any, num_classes: int, device: torch.device) -> None:
     if not _agrees(network, labels, expected, together.triu()):
         raise SpecError(
             f"The decoder {name} fails when its hypotheses differ in length. A search pads a state that grows with "
-            "zeros at its end, so keep each hypothesis's length in the state. See docs/own-model.md."
+            "zeros at its end, so keep each hypothesis's length in the state. See Merope's docs/own-model.md."
         )
 
 

@@ -156,7 +156,9 @@ def family_of(model: Any, device: torch.device) -> Family:
 
 def require(model: object, names: Sequence[str], purpose: str) -> None:
     if absent := [name for name in names if not hasattr(model, name)]:
-        raise SpecError(f"To {purpose}, {type(model).__name__} needs {' and '.join(absent)}. See docs/own-model.md.")
+        raise SpecError(
+            f"To {purpose}, {type(model).__name__} needs {' and '.join(absent)}. See Merope's docs/own-model.md."
+        )
 
 
 def padded_labels(sequences: Sequence[Sequence[int]], device: torch.device) -> tuple[Tensor, Tensor]:

@@ -15,7 +15,7 @@ from runtime.formats.priors import write_prior
 from runtime.formats.text import write_lines
 from runtime.models.features import LogMel
 from runtime.moments import Moments
-from runtime.specs.configs.upkeep import AnalyzeDataConfig
+from runtime.specs.configs.analyze_data import AnalyzeDataConfig
 
 log = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from runtime.errors import DataError, MeropeError
 from runtime.formats.learning_rates import read_learning_rates
-from runtime.specs.configs.upkeep import CleanupConfig
+from runtime.specs.configs.training import CleanupConfig
 from runtime.training.cleanup import epoch_files, remove_epochs, surplus_epochs
 from runtime.training.selection import saved_epochs
 

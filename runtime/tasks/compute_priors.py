@@ -10,7 +10,7 @@ from runtime.data.sources import Needs, open_source
 from runtime.formats.atomic import atomic_path
 from runtime.formats.priors import write_prior
 from runtime.models.outputs import main_output, require_scores
-from runtime.specs.configs.training import PriorConfig
+from runtime.specs.configs.forward import PriorConfig
 from runtime.tasks._setup import all_outputs, start_inference
 
 

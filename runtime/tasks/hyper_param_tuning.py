@@ -12,8 +12,8 @@ from runtime.extras import import_extra
 from runtime.formats.atomic import link_file, write_json
 from runtime.formats.learning_rates import read_learning_rates
 from runtime.specs._render import render
+from runtime.specs.configs.hyper_params import HyperParamConfig
 from runtime.specs.configs.training import TrainConfig
-from runtime.specs.configs.upkeep import HyperParamConfig
 from runtime.specs.hyper_params import Between, HyperParam, OneOf
 from runtime.tasks import train
 from runtime.training.selection import checkpoint_path, score_key

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from jobs import CorpusText, _launcher
+from jobs import CorpusText
 from recipe import asr, corpora, lm
 from runtime.formats.search_output import read_nbest
 from runtime.specs import AdamW, BeamSearch, Ctc, LstmDecoder, OneCycle, Training, Transducer
@@ -23,7 +23,6 @@ MODELS = {"ctc": Ctc(**PARTS), "rnnt": Transducer(**PARTS, predictor=LstmDecoder
 def data(tones, tmp_path, monkeypatch, in_process):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(gs, "BASE_DIR", str(tmp_path))
-    monkeypatch.setattr(_launcher, "launch", _launcher.launch)  # undoes what run_jobs sets
     train, dev = tk.Path(str(tones.train)), tk.Path(str(tones.dev))
     text = CorpusText(train).out_text
     return corpora.Data(name="tones", train=train, dev=dev, tests={"dev": dev}, text=text, vocabulary=tones.vocabulary)

@@ -10,6 +10,7 @@ import contextlib
 import dataclasses
 import importlib
 import inspect
+import pkgutil
 import re
 import subprocess
 import sys
@@ -20,11 +21,14 @@ from tests.support import ROOT
 
 RECORD = Path(__file__).with_name("interface.txt")
 PACKAGES = ("sisyphus", "jobs", "runtime", "recipe")
+REACHED_BY_VALUE = {"get_run_ctx": "runtime.frontend.context:RunContext", "tk.sis_graph": "sisyphus.graph:Graph"}
+SET_BY_THE_LOADER = {"reload", "function_name", "function_to_call"}
 # The other methods of these classes and their subclasses are for our own modules.
 OPEN_METHODS = {
     "RuntimeJob": {"set_options", "model_at", "from_results"},
     "Spec": {"replace"},
     "EngineBase": set(),
+    "Graph": {"jobs", "find", "get_jobs_by_status"},
     "Task": {"name", "rqmt", "task_ids"},
     "Batch": {"audio", "audio_lengths", "targets", "target_lengths", "to"},
 }
@@ -38,7 +42,9 @@ def public_names():
             module = importlib.import_module(".".join(parts).removesuffix(".__init__"))
             defined = [getattr(node, "name", "_") for node in ast.parse(text).body]
             for name in sorted(getattr(module, "__all__", None) or (n for n in defined if not n.startswith("_"))):
-                yield f"{module.__name__}.{name}", getattr(module, name)
+                yield f"{module.__name__}.{name}".replace("inspection.helpers", "tk"), getattr(module, name)
+    for name, location in REACHED_BY_VALUE.items():
+        yield name, pkgutil.resolve_name(location)
 
 
 def is_ours(value):
@@ -56,10 +62,10 @@ def arguments(function):
 
 
 def members(cls):
-    """Its methods, properties and outputs, with those of its bases apart from Job and AbstractPath."""
+    """Its methods, properties and outputs, with those of bases that are not recorded by themselves."""
     open_methods = next((OPEN_METHODS[base.__name__] for base in cls.__mro__ if base.__name__ in OPEN_METHODS), None)
     for base in filter(is_ours, cls.__mro__):
-        if base is not cls and base.__name__ in ("Job", "AbstractPath"):
+        if base is not cls and base.__name__ in ("Job", "AbstractPath", "DelayedBase"):
             return
         for name, value in vars(base).items():
             if name.startswith("_") or (open_methods is not None and name not in open_methods):
@@ -99,13 +105,15 @@ def settings():
 
     names = (name for name in sorted(vars(gs)) if name.isupper() and not name.startswith(("_", "TYPE_CHECKING")))
     yield from (f"setting {name}" for name in names)
+    hooks = "engine worker_wrapper update_engine_rqmt check_engine_limits file_caching on_job_failure on_job_finished"
+    yield from (f"setting {name}{arguments(getattr(gs, name))}" for name in hooks.split())
 
 
 def config_keys():
     from runtime.specs.configs import config_classes
 
     for task, cls in sorted(config_classes().items()):
-        yield f"task {task}: {' '.join(sorted(field.name for field in dataclasses.fields(cls)))}"
+        yield f"task {task}: {' '.join(sorted({field.name for field in dataclasses.fields(cls)} - SET_BY_THE_LOADER))}"
 
 
 def flags():

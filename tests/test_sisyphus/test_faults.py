@@ -171,6 +171,17 @@ def test_changed_input_is_reported_and_repaired_or_accepted(setup):
     assert setup.events().count("start other") == 1
 
 
+@pytest.mark.parametrize(("watches", "content", "status"), [(True, "1", 0), (True, "2", 1), (False, "2", 0)])
+def test_another_file_in_place_of_an_input(setup, watches, content, status):
+    config = f'Step.watch_replaced_inputs = {watches}; target("a", [tk.Path("NAME")])'
+    setup.write("old.txt", "1")
+    setup.config(config.replace("NAME", "old.txt"))
+    setup.run()
+    setup.write("new.txt", content)
+    setup.config(config.replace("NAME", "new.txt"))
+    assert ("new.txt has changed" in setup.run(status=status)) == bool(status)
+
+
 def test_an_input_that_was_corrected_for_a_retry_is_no_changed_input(setup):
     setup.config("""target("a", [tk.Path("data.txt")], code="int(Path(self.inputs[0]).read_text())")""")
     setup.write("data.txt", "one")

@@ -69,3 +69,12 @@ class AnalyzeConfig(OutputsConfig, task="analyze"):
     """Labels that are fewer than the frames are aligned to them by CTC, with this class as the blank."""
     output_file: File | None = None
     """Gets all of it as JSON."""
+
+
+class PriorConfig(InferenceConfig, task="compute_priors"):
+    """Averages a CTC model's posteriors over the frames of a corpus."""
+
+    forward_data: File | Source
+    forward_output_layer: str | None = None
+    output_file: File
+    """Gets the log-probabilities as text; beside it go the same as .xml and a plot as .png."""

@@ -1,4 +1,4 @@
-"""The keys of the tasks that make and choose checkpoints."""
+"""The keys of the tasks that make, choose and remove checkpoints."""
 
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
@@ -7,7 +7,7 @@ from typing import Literal
 from runtime.specs._base import Spec
 from runtime.specs._types import Count, File, NonNegative, Positive, PositiveInt, SpecError
 from runtime.specs.configs import Config, Unhashed
-from runtime.specs.configs.models import InferenceConfig, ModelConfig
+from runtime.specs.configs.models import ModelConfig
 from runtime.specs.sources import Source
 from runtime.specs.training import Optimizer, Preload, Schedule, check_chunking, check_ordering
 
@@ -138,10 +138,13 @@ class AverageConfig(Config, task="average"):
     output_file: File
 
 
-class PriorConfig(InferenceConfig, task="compute_priors"):
-    """Averages a CTC model's posteriors over the frames of a corpus."""
+class CleanupConfig(Config, task="cleanup_old_models"):
+    """Removes checkpoints of a training, after asking."""
 
-    forward_data: File | Source
-    forward_output_layer: str | None = None
-    output_file: File
-    """Gets the log-probabilities as text; beside it go the same as .xml and a plot as .png."""
+    model: File
+    learning_rate_file: File | None = None
+    cleanup_old_models: Cleanup = Cleanup()
+    needed_epochs: Sequence[PositiveInt] = ()
+    confirmed: bool = False
+    """Do not ask."""
+    dry_run: bool = False

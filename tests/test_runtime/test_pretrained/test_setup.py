@@ -2,7 +2,7 @@
 
 import pytest
 
-from jobs import ImportCtcModel, _launcher
+from jobs import ImportCtcModel
 from recipe import asr, corpora, lm
 from runtime.formats.corpus import Corpus
 from runtime.formats.search_output import read_best
@@ -15,7 +15,6 @@ from tests.one_process import run_jobs, with_inputs
 def test_an_imported_model_is_tuned_searched_and_rescored(save_ctc_model, lm_folder, tones, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(gs, "BASE_DIR", str(tmp_path))
-    monkeypatch.setattr(_launcher, "launch", _launcher.launch)  # undoes what run_jobs sets
     train, dev = tk.Path(str(tones.train)), tk.Path(str(tones.dev))
     data = corpora.Data(name="tones", train=train, dev=dev, tests={"dev": dev}, text=train, vocabulary=tones.vocabulary)
     model = ImportCtcModel(HuggingFace(folder=save_ctc_model()), lowercase=True).out_model

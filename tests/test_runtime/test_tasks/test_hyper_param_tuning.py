@@ -8,7 +8,7 @@ from runtime.formats.checkpoint import read_checkpoint
 from runtime.formats.learning_rates import read_learning_rates
 from runtime.specs import Between, OneOf, Sgd, SpecError
 from runtime.specs._base import field_values
-from runtime.specs.configs.upkeep import HyperParamConfig
+from runtime.specs.configs.hyper_params import HyperParamConfig
 from runtime.training.trainer import Trainer
 from tests.by_hand import run
 from tests.tiny import CONFORMER, train_config

@@ -1,4 +1,4 @@
-"""The keys of the tasks around a training: looking at its data, tuning it, and clearing up after it."""
+"""The keys of the task that searches for hyperparameters."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
@@ -6,40 +6,11 @@ from typing import Any, TypeVar
 from runtime.errors import suggestion
 from runtime.specs._base import Spec, field_types
 from runtime.specs._types import Count, File, PositiveInt, SpecError
-from runtime.specs.configs import Config
-from runtime.specs.configs.training import Cleanup, TrainConfig
+from runtime.specs.configs.training import TrainConfig
 from runtime.specs.hyper_params import Between, HyperParam, OneOf
-from runtime.specs.models import LogMel
 from runtime.specs.ref import Ref
-from runtime.specs.sources import Source
-from runtime.specs.vocabulary import Vocabulary
 
 _S = TypeVar("_S", bound=Spec)
-
-
-class AnalyzeDataConfig(Config, task="analyze_data"):
-    """Writes PREFIX.mean.txt and PREFIX.std_dev.txt of the inputs, and PREFIX.log_priors.txt of the labels."""
-
-    analyze_dataset: File | Source
-    vocabulary: Vocabulary | None = None
-    features: LogMel | None = None
-    """For audio: take the statistics of these features, rather than of the samples."""
-    data_key: str = "data"
-    target: str = "classes"
-    statistics_save_prefix: File = "statistics"
-    dry_run: bool = False
-
-
-class CleanupConfig(Config, task="cleanup_old_models"):
-    """Removes checkpoints of a training, after asking."""
-
-    model: File
-    learning_rate_file: File | None = None
-    cleanup_old_models: Cleanup = Cleanup()
-    needed_epochs: Sequence[PositiveInt] = ()
-    confirmed: bool = False
-    """Do not ask."""
-    dry_run: bool = False
 
 
 class HyperParamConfig(TrainConfig, task="hyper_param_tuning"):
