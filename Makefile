@@ -22,13 +22,13 @@ check-wheel: install  ## build the wheel, install it elsewhere, and run a small 
 	OMP_NUM_THREADS=1 $(BIN)/pytest tests/check_wheel.py
 
 bench: install  ## time the kernels and the trainer beside their peers; RETURNN_PYTHON names a Python that has RETURNN
-	$(BIN)/python benchmarks/kernels.py
+	$(BIN)/python benchmarks/kernel_speed.py
 	$(BIN)/python benchmarks/training.py
 
 gpu: install  ## test and time the kernels on a GPU
 	$(BIN)/python -c "import sys, torch; torch.cuda.is_available() or sys.exit('torch sees no GPU')"
 	$(BIN)/pytest tests/test_runtime/test_kernels -k "[gpu"
-	$(BIN)/python benchmarks/kernels.py --device cuda
+	$(BIN)/python benchmarks/kernel_speed.py --device cuda
 	$(BIN)/python benchmarks/lstm.py --no-cpu steps=20
 
 .venv/installed: pyproject.toml setup.py constraints.txt

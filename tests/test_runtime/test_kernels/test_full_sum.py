@@ -126,7 +126,7 @@ def test_agrees_with_returnn(tmp_path, topology):
     torch.save(arguments, tmp_path / "in.pt")
 
     subprocess.run(
-        [python, ROOT / "benchmarks/kernels_returnn.py", tmp_path / "in.pt", tmp_path / "out.pt"], check=True
+        [python, ROOT / "benchmarks/kernel_speed_returnn.py", tmp_path / "in.pt", tmp_path / "out.pt"], check=True
     )
 
     assert_same(fast_baum_welch(*arguments), torch.load(tmp_path / "out.pt")["outputs"], 1e-3)

@@ -1,6 +1,6 @@
 """Times the kernels beside their peers, forward and backward, and prints peer, ours and the ratio.
 
-    python benchmarks/kernels.py [--device cuda] [--threads 1] [--only ctc,rnnt] [--returnn-python PYTHON]
+    python benchmarks/kernel_speed.py [--device cuda] [--threads 1] [--only ctc,rnnt] [--returnn-python PYTHON]
 
 The runs of a pair alternate, and the fastest of each counts. RETURNN's op is timed once, in its own interpreter.
 """
@@ -131,7 +131,7 @@ def returnn_milliseconds(options: argparse.Namespace, arguments: tuple[Tensor, .
     with tempfile.TemporaryDirectory() as folder:
         given, taken = Path(folder, "in.pt"), Path(folder, "out.pt")
         torch.save([tensor.to(options.device) for tensor in arguments], given)
-        script = Path(__file__).with_name("kernels_returnn.py")
+        script = Path(__file__).with_name("kernel_speed_returnn.py")
         subprocess.run([options.returnn_python, script, given, taken, str(options.threads)], check=True)
         return 1000 * torch.load(taken)["seconds"]
 

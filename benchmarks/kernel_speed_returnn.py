@@ -1,4 +1,4 @@
-"""Runs RETURNN's FastBaumWelch on saved arguments: `PEER_PYTHON kernels_returnn.py IN.pt OUT.pt [THREADS]`.
+"""Runs RETURNN's FastBaumWelch on saved arguments: `PEER_PYTHON kernel_speed_returnn.py IN.pt OUT.pt [THREADS]`.
 
 RETURNN compiles its op on first use, which takes a C++ compiler and a minute. That is not timed.
 """
