@@ -1,4 +1,4 @@
-"""Connected digits from real speech, in about ten minutes on two cores.
+"""Connected digits from real speech, in five to ten minutes on two cores.
 
 The audio is the Free Spoken Digit Dataset by Zohar Jackson and contributors (CC BY-SA 4.0). It is downloaded, unless
 the setting FSDD_PATH or the variable SIS_FSDD_PATH names its archive or folder.
