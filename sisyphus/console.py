@@ -7,6 +7,7 @@ from sisyphus.arguments import new_parser
 from sisyphus.imports import expose_setup
 from sisyphus.inspection import helpers
 from sisyphus.inspection.commands.common import add_configs
+from sisyphus.last_configs import or_last_configs
 from sisyphus.loader import config_manager
 
 
@@ -27,7 +28,7 @@ def main(argv: list[str]) -> int:
 
     expose_setup()
     if not (options.skip_config or options.load):
-        config_manager.load_configs(options.configs)
+        config_manager.load_configs(or_last_configs(options.configs))
     names = {name: getattr(sisyphus, name) for name in sisyphus.__all__}
     names["config_files"] = config_manager.loaded
     names["jobs"] = [helpers.load_job(folder) for folder in options.load]

@@ -1,8 +1,10 @@
-"""The configs that the last manager was given, which the commands that only look take when they are given none."""
+"""The configs that the last manager was given, which commands for looking at a setup take when given none."""
 
 import contextlib
 import json
 import os
+import shlex
+import sys
 
 from sisyphus import global_settings as gs
 from sisyphus.files import write_atomically
@@ -13,7 +15,14 @@ def note_configs(configs: list[str]) -> None:
         write_atomically(_file(), json.dumps({"version": 1, "configs": configs}))
 
 
-def last_configs() -> list[str]:
+def or_last_configs(configs: list[str]) -> list[str]:
+    """A setup without `DEFAULT_CONFIG` keeps to RWTH's default."""
+    if not configs and gs.DEFAULT_CONFIG and (configs := _last_configs()) and configs != [gs.DEFAULT_CONFIG]:
+        print(f"Loading {shlex.join(configs)}, as the last manager did.", file=sys.stderr)
+    return configs
+
+
+def _last_configs() -> list[str]:
     """Empty if one of them was a file that is gone."""
     try:
         with open(_file(), "rb") as file:

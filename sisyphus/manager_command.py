@@ -203,6 +203,7 @@ def _conclude(manager: Manager, inputs_expected: bool) -> int:
             log.warning(line)
     if states := {status.state for status in failures.values() if not status.message}:
         log.warning(messages.advice_after_failure(states))
-    log.warning(f"Stopped with work left: {messages.summary(survey)}.")
+    if failures or survey.open_targets:
+        log.warning(f"Stopped with work left: {messages.summary(survey)}.")
     only_held = survey.counts[State.HOLD] and not survey.missing_inputs
     return int(bool(failures or damage or (inputs_expected and not only_held)))

@@ -36,7 +36,9 @@ class JobRow:
         """The one line of `failure` that says most."""
         lines = re.sub(r"\x1b\[[\d;]*m", "", self.failure).splitlines()
         exceptions = [line for line in lines if re.search(r"^\s*[\w.]*(Error|Exception)\b| (ERROR|error): ", line)]
-        return (exceptions or lines or [""])[-1].strip()
+        line = (exceptions or lines or [""])[-1]
+        announced = lines[lines.index(line) + 1 :][:1] if line.endswith(":") else []  # the first of a list
+        return " ".join(part.strip() for part in [line, *announced])
 
 
 @dataclasses.dataclass

@@ -10,10 +10,11 @@ from sisyphus.arguments import new_parser
 from sisyphus.errors import SisyphusError, describe
 from sisyphus.graph import graph
 from sisyphus.identity import created_jobs
-from sisyphus.inspection.commands.common import add_configs, load_graph_to_look_at
+from sisyphus.inspection.commands.common import add_configs, load_graph
 from sisyphus.inspection.folders import job_containing
 from sisyphus.inspection.running import load_job
 from sisyphus.job_path import Path
+from sisyphus.last_configs import or_last_configs
 from sisyphus.targets import Callback, Target
 from sisyphus.web.listener import USUAL_PORT, listen, port_number
 from sisyphus.web.reloading import Reloader
@@ -33,7 +34,7 @@ def main(argv: list[str]) -> int:
         "-p", "--port", type=port_number, help=f"0 takes a free one (default: {USUAL_PORT}, or else a free one)"
     )
     options = parser.parse_intermixed_args(argv)
-    show(options.port, lambda: load_graph_to_look_at(options.configs))
+    show(options.port, lambda: load_graph(or_last_configs(options.configs)))
 
 
 def show(port: int | None, load: Callable[[], None]) -> NoReturn:

@@ -8,8 +8,6 @@ import shlex
 import sys
 from typing import Any
 
-from sisyphus import global_settings as gs
-from sisyphus.last_configs import last_configs
 from sisyphus.loader import config_manager
 
 
@@ -21,13 +19,6 @@ def load_graph(configs: list[str]) -> None:
     """What a config prints goes to the error stream, where it cannot spoil the answer."""
     with contextlib.redirect_stdout(sys.stderr):
         config_manager.load_configs(configs)
-
-
-def load_graph_to_look_at(configs: list[str]) -> None:
-    """Without configs, that of the last manager. A setup without `DEFAULT_CONFIG` keeps to RWTH's default."""
-    if not configs and gs.DEFAULT_CONFIG and (configs := last_configs()) and configs != [gs.DEFAULT_CONFIG]:
-        print(f"Loading {shlex.join(configs)}, as the last manager did.", file=sys.stderr)
-    load_graph(configs)
 
 
 def command_line(*words: str) -> str:

@@ -12,10 +12,11 @@ from typing import IO
 from sisyphus import global_settings as gs
 from sisyphus.arguments import new_parser
 from sisyphus.errors import SisyphusError, describe
-from sisyphus.inspection.commands.common import add_configs, load_graph_to_look_at
+from sisyphus.inspection.commands.common import add_configs, load_graph
 from sisyphus.inspection.folders import folder_of, job_containing
 from sisyphus.inspection.logs import Log, job_logs, open_entry
 from sisyphus.inspection.lookup import JOB_HELP, find_job_id, label_of
+from sisyphus.last_configs import or_last_configs
 from sisyphus.workdir import JobFolder
 
 
@@ -61,7 +62,7 @@ def _find(name: str, configs: list[str]) -> str:
     """A log is wanted most when something is broken, which may well be the config."""
     if job_containing(name) is None:
         try:
-            load_graph_to_look_at(configs)
+            load_graph(or_last_configs(configs))
         except Exception as error:
             cause = describe(error, gs.BASE_DIR).splitlines()[-1]
             print(f"Looking only in {gs.WORK_DIR}/, since the config does not load: {cause}", file=sys.stderr)

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 
 from sisyphus import messages
 from sisyphus.arguments import new_parser
-from sisyphus.inspection.commands.common import add_configs, command_line, load_graph_to_look_at, print_json
+from sisyphus.inspection.commands.common import add_configs, command_line, load_graph, print_json
 from sisyphus.inspection.lookup import label_of
 from sisyphus.inspection.overview import JobRow, Overview, take_overview
+from sisyphus.last_configs import or_last_configs
 from sisyphus.state import BUSY, FAILED, STARTABLE, State
 
 _GROUPS = {
@@ -32,7 +33,7 @@ def main(argv: list[str]) -> int:
     parser.add_argument("-a", "--all", action="store_true", help="list every job, the finished ones too")
     parser.add_argument("--json", action="store_true", help="print everything as JSON")
     options = parser.parse_intermixed_args(argv)
-    load_graph_to_look_at(options.configs)
+    load_graph(or_last_configs(options.configs))
     with contextlib.redirect_stdout(sys.stderr):  # the jobs' own methods may print too
         overview = take_overview()
     if options.json:

@@ -14,12 +14,13 @@ from sisyphus.drift import Drift, find_drift, record_sources
 from sisyphus.errors import SisyphusError
 from sisyphus.graph import with_ancestors
 from sisyphus.identity import created_jobs
-from sisyphus.inspection.commands.common import command_line, load_graph_to_look_at, print_json
+from sisyphus.inspection.commands.common import command_line, load_graph, print_json
 from sisyphus.inspection.comparison import Change
 from sisyphus.inspection.explain import Cause, Explainer, Explanation
 from sisyphus.inspection.folders import class_name, folder_of, short_id, stored_jobs
 from sisyphus.inspection.lookup import JOB_HELP, find_job_id, label_of
 from sisyphus.inspection.overview import Overview, take_overview
+from sisyphus.last_configs import or_last_configs
 from sisyphus.state import FAILED, State
 
 #: Each explanation compares a job with all finished ones of its class.
@@ -44,7 +45,7 @@ def main(argv: list[str]) -> int:
     name = next((word for word in options.words if not _is_config(word)), None)
     if options.against and name is None:
         raise SisyphusError("--against needs a job to compare: `sis why JOB --against OTHER`.")
-    load_graph_to_look_at([word for word in options.words if word != name])
+    load_graph(or_last_configs([word for word in options.words if word != name]))
     with contextlib.redirect_stdout(sys.stderr):  # the jobs' own methods may print
         overview = take_overview()
     job_id = None if name is None else find_job_id(name)

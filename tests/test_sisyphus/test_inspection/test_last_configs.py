@@ -9,6 +9,7 @@ def test_commands_that_only_look_follow_the_last_manager(setup):
     text = setup.sis("status", "--all")
     assert "Loading other.py" in text and "Step.other" in text and "Step.usual" not in text
     assert "Step.usual" in setup.sis("status", "config.py")
+    assert "Step.other" in setup.sis("console", "-s", "-c", "print(tk.sis_graph.jobs())")
     assert "Loading" not in setup.sis("clean")
     other.unlink()
     assert "Step.usual" in setup.sis("status")

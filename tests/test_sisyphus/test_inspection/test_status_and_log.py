@@ -101,3 +101,9 @@ def test_status_shows_the_error_of_a_program_rather_than_its_exit_status(lab):
     """)
     lab.run(status=1)
     assert "merope: error: no such file" in lab.sis("status")
+
+
+def test_an_error_that_announces_a_list_is_shown_with_its_first_entry(setup):
+    setup.config("""target("a", code="raise ValueError('2 problems:' + chr(10) + '  one' + chr(10) + '  two')")""")
+    setup.run(status=1)
+    assert "ValueError: 2 problems: one\n" in setup.sis("status")
