@@ -103,6 +103,12 @@ class ConfigFiles:
             except MeropeError as error:
                 raise SpecError(f"{file}, line {statement.lineno}: {error}") from None
             self._apply_overrides()
+            self._extend_module_search()
+
+    def _extend_module_search(self) -> None:
+        """At once, since the next statement may import a spec from there."""
+        if isinstance(folders := self._values.get("import_paths"), list | tuple):
+            sys.path += [folder for folder in map(str, folders) if folder not in sys.path]
 
     def _apply_overrides(self) -> None:
         for key, override in self._overrides.items():

@@ -3,6 +3,7 @@
 import difflib
 import functools
 import logging
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -13,6 +14,7 @@ from runtime.errors import suggestion
 from runtime.formats.text import FilePath
 from runtime.specs import SpecError
 from runtime.specs._base import field_defaults, field_types
+from runtime.specs._kinds import as_recorded
 from runtime.specs._types import coerce
 from runtime.specs.configs import Config, config_classes
 from runtime.specs.configs.analyze_data import AnalyzeDataConfig
@@ -49,6 +51,8 @@ def load_config(files: Sequence[FilePath], overrides: Mapping[str, str] | None =
     if absent := [_SPELLINGS.get(key, key) for key in own if key not in keys and key not in field_defaults(cls)]:
         raise SpecError(f"The task {cls.task!r} needs a value for {', '.join(absent)}")
     config = cls(**{key: keys[key] for key in own if key in keys})
+    if config.kinds is not None or config.provenance is not None:  # a job wrote it
+        config = as_recorded(config.replace(kinds=None), config.kinds, os.fspath(files[0]))
     if isinstance(config, HyperParamConfig) and (variables := config.variables()):
         for name in variables:
             if name not in source.values or not (source.is_read(name) or name in returnn.TRANSLATED):

@@ -1,5 +1,6 @@
 """Options of models, trainings and searches. Importing them costs nothing: they need the standard library only."""
 
+from runtime.specs._base import Spec
 from runtime.specs._types import SpecError
 from runtime.specs.decoders import (
     Attention,
@@ -78,6 +79,7 @@ __all__ = [
     "Schedule",
     "Search",
     "Sgd",
+    "Spec",
     "SpecAugment",
     "SpecError",
     "StatelessDecoder",

@@ -2,28 +2,45 @@
 
 import dataclasses
 import functools
+import inspect
+import re
 import typing
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, ClassVar, Self, dataclass_transform
 
 from runtime.errors import suggestion
+from runtime.specs._released import FIELDS_OF_0_1_0
 from runtime.specs._types import SpecError, coerce, is_deferred, is_manager_path
+
+TARGET = re.compile(r"\w+(\.\w+)*:\w+(\.\w+)*")
+"""How code is named without importing it."""
+
+KINDS: dict[str, type] = {}
+"""The class of each kind, of specs and of jobs, as far as it has been imported."""
 
 
 @dataclass_transform(frozen_default=True, kw_only_default=True, field_specifiers=(dataclasses.field,))
 class Spec:
-    """Subclass as `class Conformer(Encoder, kind="conformer/1")`.
+    """Subclass as `class Mixer(Encoder, kind="lab-mixer/1", builds="recipe.mixer_net:Mixer")`.
 
     `kind` stands for the class in job ids. Its version goes up when the same options give other results.
     A class without one is abstract. Defaults never change, since job ids leave them out.
+    `builds` names the code, which only a running task imports. A subclass inherits it.
     """
 
     kind: ClassVar[str] = ""
+    builds: ClassVar[str] = ""
     __dataclass_fields__: ClassVar[dict[str, dataclasses.Field[Any]]]
 
-    def __init_subclass__(cls, kind: str = "") -> None:
+    def __init_subclass__(cls, kind: str = "", builds: str = "") -> None:
+        if builds and not TARGET.fullmatch(builds):
+            raise SpecError(f'{cls.__name__} needs builds="module:name", such as "recipe.net:Net", not {builds!r}')
         cls.kind = kind
+        if builds:
+            cls.builds = builds
         dataclasses.dataclass(cls, frozen=True, kw_only=True, init=False)
+        if kind:
+            claim_kind(cls, kind)
 
     def __init__(self, *positional: object, **given: object) -> None:
         name = type(self).__name__
@@ -54,6 +71,68 @@ class Spec:
         spec = object.__new__(type(self))
         Spec.__init__(spec, **{**field_values(self), **changes})
         return spec
+
+    def __sis_state__(self) -> dict[str, Any]:
+        """What a plain Job hashes. 0.1.0 hashed every field, so a later one counts only if it is not its default."""
+        cls: type = type(self)
+        always, defaults = _always_hashed(cls), field_defaults(cls)
+        state = {
+            name: value
+            for name, value in vars(self).items()
+            if name in always or name not in defaults or not _is_default(value, defaults[name])
+        }
+        is_released = _is_as_released(cls) and (self.kind.endswith("/1") or not is_ours(cls))
+        return state if is_released else {**state, "kind": self.kind}
+
+    def __setstate__(self, state: Mapping[str, Any]) -> None:
+        """A spec that an earlier version pickled gets the defaults of the fields that have come since."""
+        cls: type = type(self)
+        self.__dict__.update({**field_defaults(cls), **state})
+
+
+def claim_kind(cls: type, kind: str) -> None:
+    """Two classes of one kind would share their job ids. A module that is executed again may claim its kinds again."""
+    if (other := KINDS.get(kind)) is not None and _full_name(other) != _full_name(cls):
+        raise SpecError(
+            f"{_full_name(cls)} has the kind {kind!r}, which {_full_name(other)} has already. "
+            'Give it one of its own, such as "mylab-name/1".'
+        )
+    KINDS[kind] = cls
+
+
+def _full_name(cls: type) -> str:
+    """`recipe.x` and `x` can be one module, since recipe/ is itself a folder to import from."""
+    return f"{cls.__module__.removeprefix('recipe.')}.{cls.__qualname__}"
+
+
+def is_ours(cls: type) -> bool:
+    return cls.__module__.startswith("runtime.")
+
+
+def _is_as_released(cls: type) -> bool:
+    """Whether the class may have been hashed under 0.1.0, which did not know `builds`."""
+    if is_ours(cls):
+        return cls.__name__ in FIELDS_OF_0_1_0
+    return not any("builds" in vars(base) for base in _spec_classes(cls) if not is_ours(base))
+
+
+def _spec_classes(cls: type) -> list[type]:
+    """`cls` and its bases, down to Spec."""
+    return [base for base in cls.__mro__ if issubclass(base, Spec)]
+
+
+def _always_hashed(cls: type) -> set[str]:
+    if not _is_as_released(cls):
+        return set()
+    return {
+        name
+        for base in _spec_classes(cls)
+        for name in (FIELDS_OF_0_1_0.get(base.__name__, "").split() if is_ours(base) else inspect.get_annotations(base))
+    }
+
+
+def _is_default(value: object, default: object) -> bool:
+    return not any(map(is_deferred, walk(value))) and value == default
 
 
 def _concrete_classes(cls: type[Spec]) -> dict[str, type[Spec]]:

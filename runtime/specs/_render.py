@@ -3,9 +3,11 @@
 import keyword
 import math
 import pathlib
+from collections.abc import Mapping
 
 from runtime import specs
-from runtime.specs._base import Spec, field_values, walk
+from runtime.specs._base import Spec, field_values, is_ours, walk
+from runtime.specs._kinds import kinds_in
 from runtime.specs._types import SpecError
 from runtime.specs.configs import Config
 
@@ -15,26 +17,46 @@ WIDTH = 100
 def render_config(config: Config) -> str:
     """A flat Python file that loads back as `config`, with every default spelled out."""
     values = {"task": config.task, **field_values(config)}
-    assignments = [f"{key} = {render(value, column=len(key) + 3)}" for key, value in values.items()]
-    sections = ["# Run with: merope run config.py", _imports(values), "\n".join(assignments)]
-    return "\n\n".join(filter(None, sections)) + "\n"
+    values["kinds"] = kinds_in(values)
+    names = class_names(values)
+    lines = {key: f"{key} = {render(value, column=len(key) + 3, names=names)}" for key, value in values.items()}
+    ours = {cls: name for cls, name in names.items() if is_ours(cls)}
+    others = {cls: name for cls, name in names.items() if not is_ours(cls)}
+    sections = ["# Run with: merope run config.py", _imports(ours)]
+    if others:  # the loader extends the module search path as soon as it has seen import_paths
+        sections += [lines.pop("import_paths"), _imports(others)]
+    return "\n\n".join(filter(None, [*sections, "\n".join(lines.values())])) + "\n"
 
 
-def _imports(values: object) -> str:
-    names: dict[str, set[str]] = {}
-    for cls in {type(value) for value in walk(values) if isinstance(value, Spec)}:
+def class_names(value: object) -> dict[type, str]:
+    """A name for the class of each spec in `value`. That of a user's class gives way where it is taken."""
+    names: dict[type, str] = {}
+    classes = dict.fromkeys(type(part) for part in walk(value) if isinstance(part, Spec))
+    for cls in sorted(classes, key=is_ours, reverse=True):
+        if cls.__module__ == "__main__" or cls.__qualname__ != cls.__name__:
+            raise SpecError(f"A task cannot import {cls.__qualname__}. Define it at the top level of a module.")
+        name = cls.__name__
+        while name in names.values() or (not is_ours(cls) and name in specs.__all__):
+            name += "_"
+        names[cls] = name
+    return names
+
+
+def _imports(names: Mapping[type, str]) -> str:
+    by_module: dict[str, list[str]] = {}
+    for cls, name in names.items():
         module = specs.__name__ if getattr(specs, cls.__name__, None) is cls else cls.__module__
-        names.setdefault(module, set()).add(cls.__name__)
-    return "\n".join(f"from {module} import {', '.join(sorted(names[module]))}" for module in sorted(names))
+        by_module.setdefault(module, []).append(name if name == cls.__name__ else f"{cls.__name__} as {name}")
+    return "\n".join(f"from {module} import {', '.join(sorted(by_module[module]))}" for module in sorted(by_module))
 
 
-def render(value: object, indent: int = 0, column: int = 0) -> str:
+def render(value: object, indent: int = 0, column: int = 0, names: Mapping[type, str] | None = None) -> str:
     """A Python expression for `value`, which starts in `column` of a line indented by `indent`."""
-    if (container := _container(value)) is None:
+    if (container := _container(value, names or {})) is None:
         return _literal(value)
     opening, items, closing = container
     inner = indent + 4
-    parts = [prefix + render(item, inner, inner + len(prefix)) for prefix, item in items]
+    parts = [prefix + render(item, inner, inner + len(prefix), names) for prefix, item in items]
     lone_comma = "," if isinstance(value, tuple) and len(value) == 1 else ""
     line = opening + ", ".join(parts) + lone_comma + closing
     if not parts or (column + len(line) <= WIDTH and "\n" not in line):
@@ -42,7 +64,7 @@ def render(value: object, indent: int = 0, column: int = 0) -> str:
     return opening + "\n" + "".join(f"{' ' * inner}{part},\n" for part in parts) + " " * indent + closing
 
 
-def _container(value: object) -> tuple[str, list[tuple[str, object]], str] | None:
+def _container(value: object, names: Mapping[type, str]) -> tuple[str, list[tuple[str, object]], str] | None:
     """The opening, the items with what precedes each, and the closing."""
     if isinstance(value, specs.Ref):
         options = [(f"{name}=", item) for name, item in value.options.items()]
@@ -50,7 +72,8 @@ def _container(value: object) -> tuple[str, list[tuple[str, object]], str] | Non
             options = [("**", value.options)]
         return "Ref(", [("", value.target), ("version=", value.version), *options], ")"
     if isinstance(value, Spec):
-        return f"{type(value).__name__}(", [(f"{name}=", item) for name, item in field_values(value).items()], ")"
+        fields = [(f"{name}=", item) for name, item in field_values(value).items()]
+        return f"{names.get(type(value), type(value).__name__)}(", fields, ")"
     if isinstance(value, dict):
         return "{", [(f"{_literal(key)}: ", item) for key, item in value.items()], "}"
     if isinstance(value, list | tuple):

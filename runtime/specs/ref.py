@@ -1,11 +1,10 @@
 """A reference to the user's own code."""
 
 import importlib
-import re
 from collections.abc import Mapping
 from typing import Any
 
-from runtime.specs._base import Spec
+from runtime.specs._base import TARGET, Spec
 from runtime.specs._types import SpecError
 
 
@@ -24,7 +23,7 @@ class Ref(Spec, kind="ref/1"):
         Spec.__init__(self, target=target, version=version, options=options)
 
     def validate(self) -> None:
-        if not re.fullmatch(r"\w+(\.\w+)*:\w+(\.\w+)*", self.target):
+        if not TARGET.fullmatch(self.target):
             raise SpecError(f'Ref needs a target like "recipe.models.mine:Net", not {self.target!r}')
 
     @property
@@ -33,17 +32,28 @@ class Ref(Spec, kind="ref/1"):
 
     def build(self, **given: Any) -> Any:
         """Import the target and call it with `given` and the options."""
-        try:
-            found: Any = importlib.import_module(self.module)
-        except ModuleNotFoundError as error:
-            if not (self.module + ".").startswith(f"{error.name}."):
-                raise
-            raise SpecError(
-                f"Ref {self.target!r}: there is no module {error.name!r}. Check the spelling; "
-                "a config that is run by hand lists the module's folder in import_paths."
-            ) from None
-        for name in self.target.partition(":")[2].split("."):
-            if not hasattr(found, name):
-                raise SpecError(f"Ref {self.target!r}: {found.__name__} has no {name!r}")
-            found = getattr(found, name)
-        return found(**given, **self.options)
+        return import_target(self.target)(**given, **self.options)
+
+
+def import_target(target: str) -> Any:
+    """What "module:name" stands for."""
+    module, _, names = target.partition(":")
+    try:
+        found: Any = importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        if not (module + ".").startswith(f"{error.name}."):
+            raise
+        raise SpecError(
+            f"{target!r}: there is no module {error.name!r}. Check the spelling; "
+            "a config that is run by hand lists the module's folder in import_paths."
+        ) from None
+    for name in names.split("."):
+        if not hasattr(found, name):
+            raise SpecError(f"{target!r}: {found.__name__} has no {name!r}")
+        found = getattr(found, name)
+    return found
+
+
+def code_of(spec: Spec) -> str:
+    """The "module:name" that is built for a Ref or for any other spec. Empty if the spec is mere data."""
+    return spec.target if isinstance(spec, Ref) else spec.builds

@@ -25,6 +25,8 @@ class Config(Spec):
     """0 errors, 1 warnings, 2 and 3 progress, 4 and 5 details."""
     import_paths: Sequence[File] = ()
     """Folders in which the modules of a `Ref` are looked for."""
+    kinds: Sequence[str] | None = None
+    """The versions of the specs that a job wrote this config with, such as "conformer/1"."""
     provenance: File | None = None
     """A JSON file in which the run notes its device, threads and kernels."""
 
