@@ -15,7 +15,10 @@ Unhashed: TypeAlias = Annotated[_T, "unhashed"]
 
 
 class Config(Spec):
-    """Subclass as `class TrainConfig(Config, task="train")`, in a module of this package."""
+    """Subclass as `class TrainConfig(Config, task="train", builds="runtime.tasks.train:run")`.
+
+    `builds` names the function that is called with the config. Only a running task imports it.
+    """
 
     task: ClassVar[str]
 
@@ -30,8 +33,8 @@ class Config(Spec):
     provenance: File | None = None
     """A JSON file in which the run notes its device, threads and kernels."""
 
-    def __init_subclass__(cls, task: str = "") -> None:
-        super().__init_subclass__(kind=task)
+    def __init_subclass__(cls, task: str = "", builds: str = "") -> None:
+        super().__init_subclass__(kind=task, builds=builds)
         cls.task = task
         if task:
             _CONFIGS[task] = cls

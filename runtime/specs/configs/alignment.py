@@ -5,7 +5,7 @@ from runtime.specs.configs import Config
 from runtime.specs.configs.models import InferenceConfig
 
 
-class AlignConfig(InferenceConfig, task="align"):
+class AlignConfig(InferenceConfig, task="align", builds="runtime.tasks.align:run"):
     forward_data: File
     """A corpus with transcripts."""
     output_file: File
@@ -16,7 +16,7 @@ class AlignConfig(InferenceConfig, task="align"):
     """The tags of the utterances that are too short for their transcripts, one a line."""
 
 
-class CompareWordTimesConfig(Config, task="compare_word_times"):
+class CompareWordTimesConfig(Config, task="compare_word_times", builds="runtime.tasks.compare_word_times:run"):
     word_times: File
     reference: File
     output_file: File

@@ -7,7 +7,7 @@ from runtime.specs.sources import Source
 from runtime.specs.vocabulary import Vocabulary
 
 
-class AnalyzeDataConfig(Config, task="analyze_data"):
+class AnalyzeDataConfig(Config, task="analyze_data", builds="runtime.tasks.analyze_data:run"):
     """Writes PREFIX.mean.txt and PREFIX.std_dev.txt of the inputs, and PREFIX.log_priors.txt of the labels."""
 
     analyze_dataset: File | Source

@@ -11,7 +11,7 @@ LibriSpeechPart: TypeAlias = Literal[
 ]
 
 
-class PrepareDigitsConfig(Config, task="prepare_digits"):
+class PrepareDigitsConfig(Config, task="prepare_digits", builds="runtime.tasks.prepare_digits:run"):
     source: File | None = None
     """The dataset's archive or folder. Without one it is downloaded."""
     train_passes: PositiveInt
@@ -20,14 +20,14 @@ class PrepareDigitsConfig(Config, task="prepare_digits"):
     """Gets the folders train, dev and test, each with a corpus.jsonl."""
 
 
-class PreparePromptsConfig(Config, task="prepare_prompts"):
+class PreparePromptsConfig(Config, task="prepare_prompts", builds="runtime.tasks.prepare_prompts:run"):
     source: File | None = None
     """The folder of the WAV files. Without one, that of Debian's package."""
     output_dir: File
     """Gets the folders train, dev and test, each with a corpus.jsonl."""
 
 
-class SynthesizeCorpusConfig(Config, task="synthesize_corpus"):
+class SynthesizeCorpusConfig(Config, task="synthesize_corpus", builds="runtime.tasks.synthesize_corpus:run"):
     utterances: PositiveInt
     random_seed: Count
     speakers: PositiveInt
@@ -42,25 +42,27 @@ class SynthesizeCorpusConfig(Config, task="synthesize_corpus"):
             raise SpecError(f"word_lists is a share of the utterances, from 0 to 1, not {self.word_lists}")
 
 
-class SynthesizeTextConfig(Config, task="synthesize_text"):
+class SynthesizeTextConfig(Config, task="synthesize_text", builds="runtime.tasks.synthesize_text:run"):
     sentences: PositiveInt
     random_seed: Count
     output_file: File
 
 
-class FetchLibriSpeechConfig(Config, task="fetch_librispeech"):
+class FetchLibriSpeechConfig(Config, task="fetch_librispeech", builds="runtime.tasks.fetch_librispeech:run"):
     source: File | None = None
     """A folder with the parts, or with their archives. Without one they are downloaded."""
     parts: Sequence[LibriSpeechPart]
     output_dir: File
 
 
-class FetchLibriSpeechTextConfig(Config, task="fetch_librispeech_text"):
+class FetchLibriSpeechTextConfig(
+    Config, task="fetch_librispeech_text", builds="runtime.tasks.fetch_librispeech_text:run"
+):
     source: File | None = None
     output_file: File
 
 
-class SplitTimitConfig(Config, task="split_timit"):
+class SplitTimitConfig(Config, task="split_timit", builds="runtime.tasks.split_timit:run"):
     source: File | None = None
     output_dir: File
     """Gets train.jsonl, dev.jsonl and test.jsonl."""

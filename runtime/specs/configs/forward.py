@@ -9,7 +9,7 @@ from runtime.specs.configs.models import InferenceConfig
 from runtime.specs.sources import Source
 
 
-class EvalConfig(InferenceConfig, task="eval"):
+class EvalConfig(InferenceConfig, task="eval", builds="runtime.tasks.evaluate:run"):
     """Computes the losses of a model."""
 
     dev: File | Source | None = None
@@ -43,7 +43,7 @@ class OutputsConfig(InferenceConfig):
     """The main output. A model of audio has "output" (CTC log-probabilities) and "encoder"."""
 
 
-class ForwardConfig(OutputsConfig, task="forward"):
+class ForwardConfig(OutputsConfig, task="forward", builds="runtime.tasks.forward:run"):
     """Writes a model's outputs to an HDF file, the main one as "data", or hands them to a callback, or both."""
 
     output_file: File | None = None
@@ -55,13 +55,13 @@ class ForwardConfig(OutputsConfig, task="forward"):
             raise SpecError("The task forward needs an output_file or a forward_callback")
 
 
-class ClassifyConfig(OutputsConfig, task="classify"):
+class ClassifyConfig(OutputsConfig, task="classify", builds="runtime.tasks.classify:run"):
     """Writes the best label of each frame: as a Python dict if the name ends in .py or .py.gz, else as text."""
 
     output_file: File
 
 
-class AnalyzeConfig(OutputsConfig, task="analyze"):
+class AnalyzeConfig(OutputsConfig, task="analyze", builds="runtime.tasks.analyze:run"):
     """Frame error, confusion matrix, and statistics of parameters and activations."""
 
     target: str = "classes"
@@ -71,7 +71,7 @@ class AnalyzeConfig(OutputsConfig, task="analyze"):
     """Gets all of it as JSON."""
 
 
-class PriorConfig(InferenceConfig, task="compute_priors"):
+class PriorConfig(InferenceConfig, task="compute_priors", builds="runtime.tasks.compute_priors:run"):
     """Averages a CTC model's posteriors over the frames of a corpus."""
 
     forward_data: File | Source

@@ -13,7 +13,7 @@ from runtime.specs.ref import Ref
 _S = TypeVar("_S", bound=Spec)
 
 
-class HyperParamConfig(TrainConfig, task="hyper_param_tuning"):
+class HyperParamConfig(TrainConfig, task="hyper_param_tuning", builds="runtime.tasks.hyper_param_tuning:run"):
     """Trains with one setting after another, each in a folder of its own beside `model`, and keeps the best."""
 
     hyper_params: Mapping[str, HyperParam]

@@ -10,7 +10,7 @@ ManifestField: TypeAlias = Literal[
 ]
 
 
-class ImportCorpusConfig(Config, task="import_corpus"):
+class ImportCorpusConfig(Config, task="import_corpus", builds="runtime.tasks.import_corpus:run"):
     """Reads a corpus in any known format, checks it, and writes it as a prepared corpus. See `jobs.ImportCorpus`."""
 
     source: File
@@ -30,7 +30,7 @@ class ImportCorpusConfig(Config, task="import_corpus"):
     """Which share the step "check" takes, counted from 1."""
 
 
-class SplitCorpusConfig(Config, task="split_corpus"):
+class SplitCorpusConfig(Config, task="split_corpus", builds="runtime.tasks.split_corpus:run"):
     """Divides a corpus at random. See `jobs.SplitCorpus`."""
 
     corpus: File

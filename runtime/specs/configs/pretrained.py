@@ -3,7 +3,7 @@ from runtime.specs.configs import Config
 from runtime.specs.pretrained import HuggingFace
 
 
-class ImportCtcModelConfig(Config, task="import_ctc_model"):
+class ImportCtcModelConfig(Config, task="import_ctc_model", builds="runtime.tasks.import_ctc_model:run"):
     """Turns a CTC model from Hugging Face into a checkpoint and a vocabulary."""
 
     source: HuggingFace

@@ -10,7 +10,7 @@ from runtime.specs.ref import Ref
 from runtime.specs.search import Search, TextScorer
 
 
-class SearchConfig(InferenceConfig, task="search"):
+class SearchConfig(InferenceConfig, task="search", builds="runtime.tasks.search:run"):
     """Recognises a corpus."""
 
     corpus: File
@@ -36,7 +36,7 @@ class SearchConfig(InferenceConfig, task="search"):
             raise SpecError(f"shard {self.shard} needs a shard_folder, and at least that many shards")
 
 
-class RescoreConfig(DeviceConfig, task="rescore"):
+class RescoreConfig(DeviceConfig, task="rescore", builds="runtime.tasks.rescore:run"):
     """Gives the hypotheses of an N-best file new scores."""
 
     nbest: File
@@ -55,7 +55,7 @@ class RescoreConfig(DeviceConfig, task="rescore"):
             raise SpecError("Rescoring with an acoustic model needs the corpus that was recognised.")
 
 
-class PerplexityConfig(DeviceConfig, task="perplexity"):
+class PerplexityConfig(DeviceConfig, task="perplexity", builds="runtime.tasks.perplexity:run"):
     """Measures how well a language model predicts a text."""
 
     lm: TextScorer | TrainedModel | Ref
@@ -69,7 +69,7 @@ class PerplexityConfig(DeviceConfig, task="perplexity"):
             raise SpecError("Perplexity is measured for language models, but this is an acoustic model.")
 
 
-class TakeBestConfig(Config, task="take_best"):
+class TakeBestConfig(Config, task="take_best", builds="runtime.tasks.take_best:run"):
     """Ranks N-best lists by the scaled sum of their scores."""
 
     scores: Mapping[str, File]

@@ -8,7 +8,7 @@ from runtime.specs.configs import Config
 from runtime.specs.scoring import Normalization, ReportRow, ReportTuning
 
 
-class ScoreConfig(Config, task="score"):
+class ScoreConfig(Config, task="score", builds="runtime.tasks.score:run"):
     hypotheses: File
     references: File
     normalization: Normalization = Normalization()
@@ -16,7 +16,7 @@ class ScoreConfig(Config, task="score"):
     output_dir: File
 
 
-class ReportConfig(Config, task="report"):
+class ReportConfig(Config, task="report", builds="runtime.tasks.report:run"):
     name: str
     rows: Sequence[ReportRow]
     trainings: Mapping[str, File] = dataclasses.field(default_factory=dict)

@@ -23,14 +23,14 @@ class Service(Spec, kind="service/1"):
             raise SpecError('The host is empty. Name one; "0.0.0.0" opens the service to the whole network.')
 
 
-class ServeConfig(InferenceConfig, task="search_server"):
+class ServeConfig(InferenceConfig, task="search_server", builds="runtime.tasks.search_server:run"):
     """Recognises audio that is sent over HTTP. The tasks "server" and "daemon" are this one."""
 
     search: Search = BeamSearch(size=8)
     service: Service = Service()
 
 
-class ExportConfig(InferenceConfig, task="export"):
+class ExportConfig(InferenceConfig, task="export", builds="runtime.tasks.export:run"):
     """Writes a model as ONNX, or its graph as text, or both."""
 
     output_file: File | None = None

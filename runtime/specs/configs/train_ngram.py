@@ -3,7 +3,7 @@ from runtime.specs.configs import Config
 from runtime.specs.vocabulary import Vocabulary
 
 
-class TrainNgramConfig(Config, task="train_ngram"):
+class TrainNgramConfig(Config, task="train_ngram", builds="runtime.tasks.train_ngram:run"):
     """Estimates a modified Kneser-Ney n-gram model and writes it as an ARPA file."""
 
     text: File

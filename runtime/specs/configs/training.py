@@ -22,7 +22,7 @@ class Cleanup(Spec, kind="cleanup/1"):
     """By default, milestones such as 5, 10, 20 and 40."""
 
 
-class InitializeConfig(ModelConfig, task="initialize_model"):
+class InitializeConfig(ModelConfig, task="initialize_model", builds="runtime.tasks.initialize_model:run"):
     """Builds a model, runs it forward and backward once, and saves it."""
 
     model: File
@@ -31,7 +31,7 @@ class InitializeConfig(ModelConfig, task="initialize_model"):
     preload_from_files: Mapping[str, Preload] = dataclasses.field(default_factory=dict)
 
 
-class TrainConfig(ModelConfig, task="train"):
+class TrainConfig(ModelConfig, task="train", builds="runtime.tasks.train:run"):
     """Trains a model, going on from the newest checkpoint if there is one. `Training` explains most keys."""
 
     import_model_train_epoch1: File | None = None
@@ -102,11 +102,11 @@ class TrainConfig(ModelConfig, task="train"):
             raise SpecError(f"world_size ({self.world_size}) must be a multiple of the number of nodes ({self.nodes})")
 
 
-class PrepareTrainingConfig(TrainConfig, task="nop_init_net_train"):
+class PrepareTrainingConfig(TrainConfig, task="nop_init_net_train", builds="runtime.tasks.nop_init_net_train:run"):
     """Sets up the model, the optimiser and the data, and trains nothing."""
 
 
-class SelectCheckpointConfig(Config, task="select_checkpoint"):
+class SelectCheckpointConfig(Config, task="select_checkpoint", builds="runtime.tasks.select_checkpoint:run"):
     """Links the checkpoint of the epoch with the lowest score."""
 
     model: File
@@ -118,7 +118,7 @@ class SelectCheckpointConfig(Config, task="select_checkpoint"):
     epoch_file: File
 
 
-class ChooseConfig(Config, task="choose_checkpoint"):
+class ChooseConfig(Config, task="choose_checkpoint", builds="runtime.tasks.choose_checkpoint:run"):
     """Links the checkpoint with the lowest value."""
 
     checkpoints: Sequence[File]
@@ -131,14 +131,14 @@ class ChooseConfig(Config, task="choose_checkpoint"):
             raise SpecError(f"There are {len(self.checkpoints)} checkpoints, but {len(self.values)} values")
 
 
-class AverageConfig(Config, task="average"):
+class AverageConfig(Config, task="average", builds="runtime.tasks.average:run"):
     """Averages the weights of checkpoints."""
 
     checkpoints: Sequence[File]
     output_file: File
 
 
-class CleanupConfig(Config, task="cleanup_old_models"):
+class CleanupConfig(Config, task="cleanup_old_models", builds="runtime.tasks.cleanup_old_models:run"):
     """Removes checkpoints of a training, after asking."""
 
     model: File

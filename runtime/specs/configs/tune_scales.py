@@ -14,7 +14,7 @@ Steps: TypeAlias = Annotated[int, Range(at_least=2)]
 _MOST_GRID_POINTS = 1_000_000
 
 
-class TuneScalesConfig(Config, task="tune_scales"):
+class TuneScalesConfig(Config, task="tune_scales", builds="runtime.tasks.tune_scales:run"):
     """Finds the scales of named scores under which N-best lists have the fewest word errors."""
 
     scores: Mapping[str, File]
