@@ -21,6 +21,8 @@ def test_a_new_field_with_a_default_and_a_new_module_change_no_id():
     class Before(Encoder, kind="example/1"):
         dim: int
 
+    del KINDS["example/1"]
+
     class After(Encoder, kind="example/1"):
         __module__ = "builtins"
         dim: int

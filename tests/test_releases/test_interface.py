@@ -80,7 +80,8 @@ def members(cls):
 def constructor(cls):
     """A spec takes its fields by name only, so their order is free."""
     if any(base.__name__ == "Spec" for base in cls.__mro__) and cls.__name__ != "Ref":
-        return f"(*, {', '.join(sorted(field.name for field in dataclasses.fields(cls)))})"
+        fields = dataclasses.fields(cls) if dataclasses.is_dataclass(cls) else ()
+        return f"(*, {', '.join(sorted(field.name for field in fields))})"
     if hasattr(cls, "_fields"):
         return f"({', '.join(cls._fields)})"
     return arguments(cls.__init__) if is_ours(cls.__init__) else ""
