@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: run install test lint check-wheel bench gpu
+.PHONY: run install test lint check-pins check-wheel bench gpu
 
 run: .venv/installed  ## run the quickstart
 	$(BIN)/sis manager -r
@@ -17,6 +17,13 @@ lint: install  ## run ruff and mypy
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# uv reads metadata alone, and overlooks a torch that is installed or lies in pip's folders of wheels.
+check-pins: install  ## resolve constraints.txt with PyPI's torch, which requires more than the CPU build
+	for python in 3.11 3.12 3.13 3.14; do \
+		$(BIN)/uv pip compile --quiet pyproject.toml --all-extras --constraints constraints.txt \
+			--python-version $$python --python-platform x86_64-manylinux_2_28 >/dev/null || exit; \
+	done
 
 check-wheel: install  ## build the wheel, install it elsewhere, and run a small experiment from it
 	OMP_NUM_THREADS=1 $(BIN)/pytest tests/check_wheel.py
