@@ -49,6 +49,14 @@ def construct(spec: Spec, supplied: Mapping[str, object], offered: Mapping[str, 
     return code(*positional, **keywords)
 
 
+def call_with(function: Callable[..., Any], **offered: Any) -> Any:
+    """Call a user's function with those of the keywords that it takes."""
+    parameters = inspect.signature(function).parameters
+    if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
+        offered = {name: value for name, value in offered.items() if name in parameters}
+    return function(**offered)
+
+
 def require_members(part: object, protocol: Any, finding: str) -> None:
     if absent := [name for name in _members(protocol) if not hasattr(part, name)]:
         raise SpecError(f"{finding}: it lacks {' and '.join(absent)}. See Merope's docs/parts.md.")

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -10,6 +10,9 @@ from torch import Tensor
 
 INPUT = "data"
 TARGET = "classes"
+
+Attributes = Mapping[str, Any]
+"""What is known of an utterance beside its streams: "speaker" and "recording", where the corpus has them."""
 
 
 @dataclasses.dataclass
@@ -19,6 +22,15 @@ class Batch:
     tags: list[str]
     data: dict[str, Tensor]
     lengths: dict[str, Tensor]
+    attributes: Sequence[Attributes] = ()
+    """For each utterance, such as `{"speaker": "anna", "recording": "talk1"}`."""
+    epoch: int | None = None
+    """Counted from 1. None outside a training."""
+    step: int | None = None
+    """The number of training batches before this one; for dev data, the epoch's last step. None outside a training."""
+
+    def __post_init__(self) -> None:
+        self.attributes = self.attributes or [{} for _ in self.tags]
 
     @property
     def audio(self) -> Tensor:
@@ -43,16 +55,17 @@ class Batch:
 
     def to(self, device: torch.device) -> "Batch":
         data = {key: x.to(device, non_blocking=True) for key, x in self.data.items()}
-        return Batch(self.tags, data, {key: x.to(device, non_blocking=True) for key, x in self.lengths.items()})
+        lengths = {key: x.to(device, non_blocking=True) for key, x in self.lengths.items()}
+        return dataclasses.replace(self, data=data, lengths=lengths)
 
     def part(self, begin: int, end: int) -> "Batch":
         """Adjacent sequences, with no more padding than they need."""
         lengths = {key: x[begin:end] for key, x in self.lengths.items()}
         data = {key: x[begin:end, : int(lengths[key].max())] for key, x in self.data.items()}
-        return Batch(self.tags[begin:end], data, lengths)
+        return Batch(self.tags[begin:end], data, lengths, self.attributes[begin:end], self.epoch, self.step)
 
     def pin_memory(self) -> "Batch":
-        return Batch(self.tags, {key: x.pin_memory() for key, x in self.data.items()}, self.lengths)
+        return dataclasses.replace(self, data={key: x.pin_memory() for key, x in self.data.items()})
 
 
 class Padded(NamedTuple):
@@ -61,13 +74,17 @@ class Padded(NamedTuple):
     tags: list[str]
     data: dict[str, np.ndarray]
     lengths: dict[str, list[int]]
+    attributes: Sequence[Attributes]
 
     def batch(self) -> Batch:
         data = {key: torch.from_numpy(array) for key, array in self.data.items()}
-        return Batch(self.tags, data, {key: torch.tensor(sizes) for key, sizes in self.lengths.items()})
+        lengths = {key: torch.tensor(sizes) for key, sizes in self.lengths.items()}
+        return Batch(self.tags, data, lengths, self.attributes)
 
 
-def pad(tags: list[str], sequences: Sequence[Mapping[str, np.ndarray]]) -> Padded:
+def pad(
+    tags: list[str], sequences: Sequence[Mapping[str, np.ndarray]], attributes: Sequence[Attributes] = ()
+) -> Padded:
     data, lengths = {}, {}
     for key, first in sequences[0].items():
         sizes = [len(sequence[key]) for sequence in sequences]
@@ -75,8 +92,10 @@ def pad(tags: list[str], sequences: Sequence[Mapping[str, np.ndarray]]) -> Padde
         for row, sequence, size in zip(padded, sequences, sizes, strict=True):
             row[:size] = sequence[key]
         data[key], lengths[key] = padded, sizes
-    return Padded(tags, data, lengths)
+    return Padded(tags, data, lengths, attributes)
 
 
-def collate(tags: list[str], sequences: Sequence[Mapping[str, np.ndarray]]) -> Batch:
-    return pad(tags, sequences).batch()
+def collate(
+    tags: list[str], sequences: Sequence[Mapping[str, np.ndarray]], attributes: Sequence[Attributes] = ()
+) -> Batch:
+    return pad(tags, sequences, attributes).batch()

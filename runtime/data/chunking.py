@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from runtime.data.batch import Attributes
 from runtime.data.datasets import Dataset
 from runtime.errors import DataError
 
@@ -32,3 +33,6 @@ class Chunked(Dataset):
                 )
             pieces[key] = stream[start : start + self.size] if len(stream) == frames else stream
         return f"{tag}@{start}", pieces
+
+    def attributes(self, index: int) -> Attributes:
+        return self.source.attributes(int(self.sequences[index]))

@@ -7,11 +7,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import soxr
 
-from runtime.data.batch import INPUT, TARGET
+from runtime.data.batch import INPUT, TARGET, Attributes
 from runtime.data.tokenizer import Tokenizer
 from runtime.errors import DataError
 from runtime.formats.audio import read_audio
-from runtime.formats.corpus import Corpus
+from runtime.formats.corpus import Corpus, Utterance
 from runtime.formats.text import read_lines
 
 
@@ -27,6 +27,10 @@ class Dataset(abc.ABC):
     @abc.abstractmethod
     def load(self, index: int) -> tuple[str, dict[str, np.ndarray]]:
         """The sequence's tag and its streams."""
+
+    def attributes(self, index: int) -> Attributes:
+        """What is known of the sequence without reading it."""
+        return {}
 
     def stream_lengths(self, key: str) -> np.ndarray:
         """The lengths of one of the streams."""
@@ -56,6 +60,9 @@ class AudioDataset(Dataset):
             streams[TARGET] = _encode(self.tokenizer, utterance.text, utterance.tag)
         return utterance.tag, streams
 
+    def attributes(self, index: int) -> Attributes:
+        return utterance_attributes(self.corpus[index])
+
 
 class SpeedPerturbed(Dataset):
     """Plays each utterance at one of `speeds`, drawn anew for each epoch. Pitch changes with tempo."""
@@ -73,6 +80,9 @@ class SpeedPerturbed(Dataset):
         if (speed := self.drawn[index]) != 1:
             streams[INPUT] = soxr.resample(streams[INPUT], speed, 1, quality="MQ")
         return tag, streams
+
+    def attributes(self, index: int) -> Attributes:
+        return self.source.attributes(index)
 
 
 class TextDataset(Dataset):
@@ -109,6 +119,18 @@ class GeneratedDataset(Dataset):
         if self.sample_rate:
             streams[INPUT] = rng.normal(scale=0.1, size=self.lengths[index]).astype(np.float32)
         return f"generated-{index}", streams
+
+    def attributes(self, index: int) -> Attributes:
+        return generated_attributes(index)
+
+
+def utterance_attributes(utterance: Utterance) -> Attributes:
+    known = {"speaker": utterance.speaker, "recording": utterance.recording}
+    return {name: value for name, value in known.items() if value is not None}
+
+
+def generated_attributes(index: int) -> Attributes:
+    return {"speaker": f"speaker-{index % 2}", "recording": f"recording-{index}"}
 
 
 def open_dataset(path: str | os.PathLike[str], model: object, tokenizer: Tokenizer) -> Dataset:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from runtime.data.batch import Attributes
 from runtime.data.datasets import Dataset
 from runtime.errors import DataError, suggestion
 from runtime.frontend import Dim, Tensor
@@ -37,6 +38,9 @@ class Declared(Dataset):
         except DataError as error:
             raise DataError(f"{self.name}, sequence {tag!r}: {error}") from None
         return tag, streams
+
+    def attributes(self, index: int) -> Attributes:
+        return self.source.attributes(index)
 
     def _check_shared_lengths(self, streams: Mapping[str, np.ndarray]) -> None:
         first_users: dict[Dim, str] = {}

@@ -10,8 +10,9 @@ import numpy as np
 import torch
 from torch.utils._pytree import tree_leaves
 
-from runtime.data.batch import INPUT, Batch, collate
-from runtime.data.datasets import Dataset
+from runtime.data.batch import INPUT, Attributes, Batch
+from runtime.data.datasets import Dataset, generated_attributes
+from runtime.data.loader import load_batch
 from runtime.frontend import Dim, Tensor
 
 _LABEL_COUNTS = (4, 3, 2)
@@ -40,6 +41,9 @@ class GeneratedStreams(Dataset):
             streams[key] = values.astype(template.dtype)
         return f"generated-{index}", streams
 
+    def attributes(self, index: int) -> Attributes:
+        return generated_attributes(index)
+
 
 def fitting_streams(size: int, model: Any, labelled: bool) -> GeneratedStreams:
     """`extern_data` need not say that there is a label for each frame, or for every fourth. So the model is tried.
@@ -53,8 +57,7 @@ def fitting_streams(size: int, model: Any, labelled: bool) -> GeneratedStreams:
     device = next(model.parameters(), torch.empty(0)).device
 
     def attempt(times: _Lengths, rows: range) -> list[int] | None:
-        tags, sequences = zip(*map(GeneratedStreams(size, templates, times).load, rows), strict=True)
-        return _place_of_failure(step, collate(list(tags), sequences).to(device))
+        return _place_of_failure(step, load_batch(GeneratedStreams(size, templates, times), rows).to(device))
 
     with _evaluating(model):
         for times in _candidates(model, attempt):

@@ -46,4 +46,4 @@ def load_stream(
 
 def _read(dataset: Dataset, indices: Indices) -> Padded:
     tags, sequences = zip(*(dataset.load(int(index)) for index in indices), strict=True)
-    return pad(list(tags), sequences)
+    return pad(list(tags), sequences, [dataset.attributes(int(index)) for index in indices])

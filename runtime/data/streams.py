@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from runtime.data.batch import INPUT, TARGET
-from runtime.data.datasets import Dataset
+from runtime.data.batch import INPUT, TARGET, Attributes
+from runtime.data.datasets import Dataset, utterance_attributes
 from runtime.errors import DataError, abridged, suggestion
 from runtime.formats.audio import probe_audio, read_audio
 from runtime.formats.corpora.entries import Problem, ReadOptions
@@ -91,6 +91,9 @@ class OggZipSequences(TaggedDataset):
             streams[INPUT] = _prepared(read_audio(whole, self.sample_rate), self.audio)
         return utterance.tag, streams
 
+    def attributes(self, index: int) -> Attributes:
+        return utterance_attributes(self.utterances[index])
+
     def _text_streams(self, utterance: Utterance) -> dict[str, np.ndarray]:
         streams: dict[str, np.ndarray] = {"orth": np.frombuffer(utterance.text.encode(), np.uint8)}
         try:
@@ -147,6 +150,9 @@ class Joined(TaggedDataset):
         loaded = {name: part.load(index)[1] for name, part in self.parts.items()}
         return self.tags[index], {key: loaded[name][inner] for key, (name, inner) in self.streams.items()}
 
+    def attributes(self, index: int) -> Attributes:
+        return {name: value for part in self.parts.values() for name, value in part.attributes(index).items()}
+
 
 class Subset(TaggedDataset):
     def __init__(self, source: Dataset, indices: np.ndarray) -> None:
@@ -160,3 +166,6 @@ class Subset(TaggedDataset):
 
     def load(self, index: int) -> tuple[str, dict[str, np.ndarray]]:
         return self.source.load(int(self.indices[index]))
+
+    def attributes(self, index: int) -> Attributes:
+        return self.source.attributes(int(self.indices[index]))

@@ -1,7 +1,6 @@
 """The functions of a config, as a model that the trainer and the other tasks can use."""
 
-import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, cast
 
 import numpy as np
@@ -13,6 +12,7 @@ from runtime.errors import MeropeError, abridged
 from runtime.frontend import Tensor, TensorDict, batch_dim
 from runtime.frontend.context import MarkedLoss, RunContext
 from runtime.models.base import Loss
+from runtime.parts import call_with
 from runtime.specs.functions import ConfigModel
 
 
@@ -31,10 +31,7 @@ class FunctionModel(nn.Module):
             raise MeropeError(f"get_model must return a torch.nn.Module, not {type(self.network).__name__}")
         self.sample_rate = getattr(self.network, "sample_rate", None)
         self.epoch, self.step = epoch, step
-
-    def move_to(self, epoch: int, step: int) -> None:
-        """The trainer tells where it is, for `get_run_ctx()`."""
-        self.epoch, self.step = epoch, step
+        """What `get_run_ctx()` tells outside a training: where the checkpoint was saved."""
 
     def losses(self, batch: Batch) -> dict[str, Loss]:
         marked = self._run("train_step", batch).losses
@@ -57,7 +54,9 @@ class FunctionModel(nn.Module):
         for dim in (dim for template in expected.values() for dim in template.dynamic_dims()):
             if dim.dyn_size_ext:
                 dim.dyn_size_ext.raw_tensor = None  # those of the batch before
-        context = RunContext(self.training, self.epoch, self.step, expected)
+        epoch = self.epoch if batch.epoch is None else batch.epoch
+        step = self.step if batch.step is None else batch.step
+        context = RunContext(self.training, epoch, step, expected)
         with context.activated():
             call_with(function, model=self.network, extern_data=self._tensors(batch))
         return context
@@ -83,14 +82,6 @@ class FunctionModel(nn.Module):
 
     def load_state_dict(self, *arguments: Any, **options: Any) -> Any:
         return self.network.load_state_dict(*arguments, **options)
-
-
-def call_with(function: Callable[..., Any], **offered: Any) -> Any:
-    """Call a user's function with those of the keywords that it takes."""
-    parameters = inspect.signature(function).parameters
-    if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
-        offered = {name: value for name, value in offered.items() if name in parameters}
-    return function(**offered)
 
 
 def _reduced(loss: MarkedLoss) -> Loss:

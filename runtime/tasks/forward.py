@@ -12,8 +12,8 @@ from runtime.errors import MeropeError
 from runtime.formats.hdf import INPUTS, write_hdf
 from runtime.formats.text import FilePath
 from runtime.frontend import TensorDict
-from runtime.models.functions import call_with
 from runtime.models.outputs import as_frames
+from runtime.parts import call_with
 from runtime.specs.configs.forward import ForwardConfig
 from runtime.tasks._setup import all_outputs, start_inference
 

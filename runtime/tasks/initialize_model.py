@@ -41,6 +41,7 @@ def run(config: InitializeConfig) -> None:
 
 def _try_model(model: Any, needs: Needs, device: torch.device) -> None:
     batch = load_batch(generated_data(2, needs), [0, 1]).to(device)
+    batch.epoch, batch.step = 1, 0
     objective = compute_losses(model, batch).objective
     if not objective.isfinite():
         raise MeropeError(f"The new model's loss is {objective.item()}: {first_bad_module(model, batch)}")

@@ -23,7 +23,7 @@ from runtime.data.loader import load_batch, load_batches, load_stream
 from runtime.errors import DataError, abridged
 from runtime.formats.atomic import remove_partial_files
 from runtime.formats.learning_rates import EpochData, read_learning_rates, write_learning_rates
-from runtime.models.functions import FunctionModel, call_with
+from runtime.parts import call_with
 from runtime.specs._types import NonNegative, coerce
 from runtime.specs.configs.training import TrainConfig
 from runtime.training.buffers import buffers_kept, saved_buffers
@@ -124,9 +124,9 @@ class Trainer:
         """Run out of memory now rather than hours in. The model is left as it was."""
         largest = max(plan, key=lambda batch: _cost(dataset.lengths[batch]))
         self.model.train()
-        self._tell_model(self.position.step)
+        batch = self._at_step(load_batch(dataset, largest).to(self.ranks.device), self.position.step)
         with buffers_kept(self.model):
-            losses = self.updater.rehearse(load_batch(dataset, largest).to(self.ranks.device), self.position.step)
+            losses = self.updater.rehearse(batch, self.position.step)
         check_schedule(self.config.schedule, [_score_name(name, key) for name in self.data for key in losses.totals])
 
     def _train_epoch(self, batches: Iterator[Batch]) -> bool:
@@ -139,8 +139,8 @@ class Trainer:
         while (at := self.position).update < num_updates:
             size = min(self.per_update, num_batches - at.update * self.per_update)
             for offset in range(self.ranks.rank, size, self.ranks.size):
-                self._tell_model(at.step + offset)
-                self.scores.add(self.updater.accumulate(self._next(batches), at.step + offset))
+                batch = self._at_step(self._next(batches), at.step + offset)
+                self.scores.add(self.updater.accumulate(batch, at.step + offset))
             self.scheduled_rate = self._learning_rate((at.update + 0.5) / num_updates)
             self.rate = self._dynamic_rate(at.update / num_updates, at.step + size - 1)
             self.updater.update(self.rate, at.step)
@@ -173,9 +173,8 @@ class Trainer:
             call_with(function, learning_rate=self.scheduled_rate, **position), NonNegative, "The dynamic rate"
         )
 
-    def _tell_model(self, step: int) -> None:
-        if isinstance(self.model, FunctionModel):
-            self.model.move_to(self.position.epoch, step)
+    def _at_step(self, batch: Batch, step: int) -> Batch:
+        return dataclasses.replace(batch, epoch=self.position.epoch, step=step)
 
     def _go_on(self) -> bool:
         """Between two updates: save if it is time to, and say whether to go on. All ranks decide alike."""
@@ -224,7 +223,7 @@ class Trainer:
         scores = Scores()
         for batch in load_batches(dataset, plan, self.ranks.device, self.config.num_workers):
             with self.updater.precision():
-                scores.add(compute_losses(self.model, batch))
+                scores.add(compute_losses(self.model, self._at_step(batch, self.position.step - 1)))
         return scores
 
     def _require_alignments(self, scores: Mapping[str, Scores]) -> None:
