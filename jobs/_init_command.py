@@ -6,7 +6,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from sisyphus.arguments import new_parser
+from sisyphus.commands.arguments import new_parser
 from sisyphus.errors import SisyphusError
 
 _PACKAGE = Path(__file__).resolve().parent

@@ -15,7 +15,7 @@ from collections.abc import Callable
 from typing import Any
 
 import sisyphus
-from sisyphus.arguments import Parser
+from sisyphus.commands.arguments import Parser
 from sisyphus.errors import SisyphusError, describe_briefly
 
 Command = Callable[[list[str]], int | None]
@@ -29,22 +29,22 @@ Example:
   sis manager -r"""
 
 _COMMANDS = {
-    "manager": "sisyphus.manager_command:main",
-    "status": "sisyphus.inspection.commands.status:main",
-    "why": "sisyphus.inspection.commands.why:main",
-    "log": "sisyphus.inspection.commands.log:main",
-    "clean": "sisyphus.inspection.commands.clean:main",
-    "web": "sisyphus.web.command:main",
-    "console": "sisyphus.console:main",
-    "shortcut": "sisyphus.inspection.commands.shortcut:main",
-    "worker": "sisyphus.worker:main",
+    "manager": "sisyphus.commands.manager:main",
+    "status": "sisyphus.commands.status:main",
+    "why": "sisyphus.commands.why:main",
+    "log": "sisyphus.commands.log:main",
+    "clean": "sisyphus.commands.clean:main",
+    "web": "sisyphus.commands.web:main",
+    "console": "sisyphus.commands.console:main",
+    "shortcut": "sisyphus.commands.shortcut:main",
+    "worker": "sisyphus.worker.lifecycle:main",
 }
 _UNLISTED_COMMANDS = {
     "m": _COMMANDS["manager"],
     "c": _COMMANDS["console"],
     "s": _COMMANDS["shortcut"],
-    "launcher": "sisyphus.launcher:main",
-    "node": "sisyphus.nodes:main",
+    "launcher": "sisyphus.worker.launcher:main",
+    "node": "sisyphus.worker.nodes:main",
 }
 
 

@@ -6,11 +6,11 @@ import os
 from typing import Any
 
 from sisyphus import global_settings as gs
+from sisyphus.engines.rqmt import Rqmt
 from sisyphus.errors import SisyphusError
-from sisyphus.rqmt import Rqmt
-from sisyphus.state import State
+from sisyphus.store.state import State
+from sisyphus.store.workdir import WorkerId
 from sisyphus.task import Task
-from sisyphus.workdir import WorkerId
 
 __all__ = ["EngineSelector"]
 

@@ -43,7 +43,7 @@ class Graph:
 
     def find(self, pattern: str, mode: str = "all") -> list[Any]:
         """The jobs and paths with this text in their names. `mode` is "all", "job" or "path"."""
-        from sisyphus.inspection import helpers
+        from sisyphus.interactive import helpers
 
         return helpers.find(pattern, mode)
 
@@ -51,7 +51,7 @@ class Graph:
         self, nodes: Iterable[Job] | None = None, engine: Any = None, skip_finished: bool = False
     ) -> dict[str, set[Any]]:
         """Jobs by their state, and files without a creator under "input_path" or "input_missing"."""
-        from sisyphus.inspection import helpers
+        from sisyphus.interactive import helpers
 
         return helpers.jobs_by_status(nodes, engine, skip_finished)
 

@@ -10,8 +10,8 @@ from sisyphus import tools
 from sisyphus.errors import SisyphusError
 from sisyphus.identity import JobSingleton, newly_aliased
 from sisyphus.job_path import AbstractPath, Path, Variable
+from sisyphus.store.workdir import JobFolder
 from sisyphus.task import Task
-from sisyphus.workdir import JobFolder
 
 __all__ = ["Job"]
 

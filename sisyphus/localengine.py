@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 from sisyphus import machine
 from sisyphus.engine import EngineBase, Submission
+from sisyphus.engines.rqmt import Rqmt, to_gib
 from sisyphus.errors import SisyphusError
-from sisyphus.launcher import Launcher
-from sisyphus.locks import Lock
-from sisyphus.rqmt import Rqmt, to_gib
-from sisyphus.state import State
-from sisyphus.workdir import WorkerId
+from sisyphus.store.locks import Lock
+from sisyphus.store.state import State
+from sisyphus.store.workdir import WorkerId
+from sisyphus.worker.launcher import Launcher
 
 __all__ = ["LocalEngine"]
 

@@ -9,11 +9,11 @@ from typing import Any
 from sisyphus import global_settings as gs
 from sisyphus.engine import EngineBase
 from sisyphus.job import Job
-from sisyphus.locks import Lock
 from sisyphus.machine import host_name
-from sisyphus.state import BUSY, Observation, State, submissions_without_progress, task_state, worker_state
+from sisyphus.store.locks import Lock
+from sisyphus.store.state import BUSY, Observation, State, submissions_without_progress, task_state, worker_state
+from sisyphus.store.workdir import WorkerId
 from sisyphus.task import Task
-from sisyphus.workdir import WorkerId
 
 #: Seconds after its last sign of life until a worker that cannot be asked counts as dead.
 _HEARTBEAT_TIMEOUT = 100

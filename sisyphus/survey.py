@@ -14,11 +14,11 @@ from sisyphus.errors import describe_briefly
 from sisyphus.graph import creators, graph
 from sisyphus.job import Job
 from sisyphus.job_path import AbstractPath
-from sisyphus.state import State
 from sisyphus.status import JobStatus, job_status
+from sisyphus.store.state import State
+from sisyphus.store.workdir import WorkerId
 from sisyphus.targets import Target
 from sisyphus.task import Task
-from sisyphus.workdir import WorkerId
 
 Consumer = Job | Target
 

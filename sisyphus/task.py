@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 from sisyphus.errors import SisyphusError
-from sisyphus.workdir import WorkerId
+from sisyphus.store.workdir import WorkerId
 
 if TYPE_CHECKING:
     from sisyphus.job import Job

@@ -155,7 +155,7 @@ if not TYPE_CHECKING:  # which would otherwise accept any misspelt name
     def __getattr__(name: str) -> Any:
         """The console's helpers are imported on first use, so that managers and workers do not pay for them."""
         if not name.startswith("_"):
-            from sisyphus.inspection import helpers
+            from sisyphus.interactive import helpers
 
             if name in helpers.__all__:
                 return getattr(helpers, name)

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from sisyphus.identity import created_jobs
 from sisyphus.inspection.differences import Difference, affects_id, differences
-from sisyphus.inspection.folders import class_name, class_path
 from sisyphus.inspection.values import Value, current_arguments, saved_arguments
+from sisyphus.store.folders import class_name, class_path
 
 
 @dataclasses.dataclass(frozen=True)

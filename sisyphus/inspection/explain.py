@@ -6,7 +6,7 @@ import os
 
 from sisyphus.graph import graph
 from sisyphus.inspection.comparison import Change, Comparer, Pair
-from sisyphus.inspection.folders import class_name, class_path, folder_of, is_cleared, stored_jobs
+from sisyphus.store.folders import class_name, class_path, folder_of, is_cleared, stored_jobs
 
 
 @dataclasses.dataclass

@@ -8,7 +8,7 @@ import tarfile
 from collections.abc import Iterator
 from typing import IO
 
-from sisyphus.workdir import JobFolder
+from sisyphus.store.workdir import JobFolder
 
 _WORKER_LOG = re.compile(r"log\.(?P<task>\w+)\.(?P<index>\d+)(?P<earlier>\.error\.\d+)?")
 _ENGINE_LOG = re.compile(r"engine/(?P<task>\w+)\.(?P<index>\d+)")

@@ -8,9 +8,9 @@ from sisyphus import global_settings as gs
 from sisyphus.errors import SisyphusError
 from sisyphus.graph import graph
 from sisyphus.identity import created_jobs
-from sisyphus.inspection.folders import class_name, class_path, is_cleared, job_containing, short_id, stored_jobs
 from sisyphus.job import Job
-from sisyphus.messages import abridged, label
+from sisyphus.manager.messages import abridged, label
+from sisyphus.store.folders import class_name, class_path, is_cleared, job_containing, short_id, stored_jobs
 from sisyphus.targets import OutputLink
 
 JOB_HELP = "an id, the start of a hash, an alias, an output's name, a class name that is unique, or a folder"

@@ -4,14 +4,14 @@ import dataclasses
 import re
 from typing import Any
 
-from sisyphus import messages
-from sisyphus.drift import Drift, find_drift
 from sisyphus.engine import EngineBase, configured_engine
 from sisyphus.graph import creators, graph
 from sisyphus.job import Job
-from sisyphus.locks import manager_lock
-from sisyphus.state import FAILED, State
+from sisyphus.manager import messages
+from sisyphus.manager.drift import Drift, find_drift
 from sisyphus.status import JobStatus
+from sisyphus.store.locks import manager_lock
+from sisyphus.store.state import FAILED, State
 from sisyphus.survey import Survey
 
 

@@ -9,7 +9,8 @@ from sisyphus import global_settings as gs
 from sisyphus.engine import EngineBase, configured_engine
 from sisyphus.errors import SisyphusError
 from sisyphus.graph import graph
-from sisyphus.inspection.folders import (
+from sisyphus.inspection.overview import take_survey
+from sisyphus.store.folders import (
     folder_of,
     is_live,
     job_containing,
@@ -17,7 +18,6 @@ from sisyphus.inspection.folders import (
     stored_jobs,
     with_stored_ancestors,
 )
-from sisyphus.inspection.overview import take_survey
 from sisyphus.targets import Callback
 
 

@@ -8,10 +8,10 @@ import os
 from typing import Any
 
 from sisyphus import global_settings as gs
-from sisyphus.inspection.folders import folder_of, input_links, short_id
 from sisyphus.inspection.pickles import StandIn, as_if_saved, read_inert
 from sisyphus.job import Job
-from sisyphus.workdir import link_name
+from sisyphus.store.folders import folder_of, input_links, short_id
+from sisyphus.store.workdir import link_name
 
 _BRACKETS = {"list": ("[", "]"), "tuple": ("(", ")"), "dict": ("{", "}")}
 _SCALARS = (str, int, float, bool, complex, bytes, type(None))

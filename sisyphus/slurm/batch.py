@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 from sisyphus import global_settings as gs
 from sisyphus.engine import Submission
-from sisyphus.rqmt import Rqmt
+from sisyphus.engines.rqmt import Rqmt
 
 
 class MemoryAllocationType(enum.Enum):

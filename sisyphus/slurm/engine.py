@@ -15,15 +15,15 @@ from typing import Any
 
 from sisyphus import global_settings as gs
 from sisyphus.engine import EngineBase, Submission
+from sisyphus.engines.rqmt import Rqmt
 from sisyphus.files import remove, tail, write_atomically
-from sisyphus.locks import Lock
-from sisyphus.rqmt import Rqmt
 from sisyphus.slurm import batch
 from sisyphus.slurm.batch import MemoryAllocationType
 from sisyphus.slurm.commands import CommandFailed, Partition, SlurmCommands
 from sisyphus.slurm.queue import Key, Queue
-from sisyphus.state import State
-from sisyphus.workdir import WorkerId
+from sisyphus.store.locks import Lock
+from sisyphus.store.state import State
+from sisyphus.store.workdir import WorkerId
 
 log = logging.getLogger(__name__)
 

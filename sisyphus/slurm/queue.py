@@ -8,7 +8,7 @@ from collections.abc import Collection
 
 from sisyphus import global_settings as gs
 from sisyphus.slurm.commands import CommandFailed, QueueRow, SlurmCommands
-from sisyphus.state import State
+from sisyphus.store.state import State
 
 log = logging.getLogger(__name__)
 

@@ -6,17 +6,17 @@ import tarfile
 from typing import Any
 
 from sisyphus import global_settings as gs
-from sisyphus import messages
-from sisyphus.drift import Drift
+from sisyphus.commands.why import drift_behind, drift_lines, job_lines
 from sisyphus.identity import created_jobs
-from sisyphus.inspection.commands.why import drift_behind, drift_lines, job_lines
 from sisyphus.inspection.explain import Explainer
 from sisyphus.inspection.overview import JobRow, Overview
 from sisyphus.inspection.values import Value, current_arguments
-from sisyphus.state import FAILED
+from sisyphus.manager import messages
+from sisyphus.manager.drift import Drift
+from sisyphus.store.state import FAILED
+from sisyphus.store.workdir import JobFolder
 from sisyphus.web import outputs, resources
 from sisyphus.web.files import JobFiles, NotServed
-from sisyphus.workdir import JobFolder
 
 #: Arguments may share their parts, so that written out they are far larger than in memory.
 _MOST_VALUES = 50_000

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 from sisyphus.errors import SisyphusError
-from sisyphus.inspection.folders import folder_of, work_folder
 from sisyphus.inspection.logs import Log, job_logs, open_entry
+from sisyphus.store.folders import folder_of, work_folder
 
 _ARCHIVE = "finished.tar.gz"
 

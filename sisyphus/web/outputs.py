@@ -7,10 +7,10 @@ from collections.abc import Callable
 from typing import Any
 
 from sisyphus.graph import graph
+from sisyphus.store.workdir import JobFolder
 from sisyphus.targets import OutputLink
 from sisyphus.web.files import JobFiles, NotServed
 from sisyphus.web.snapshot import Snapshot
-from sisyphus.workdir import JobFolder
 
 #: From a job's id and a file's name to the key that opens the file.
 FileKey = Callable[[str, str], str]

@@ -3,12 +3,12 @@
 import contextlib
 from typing import Any
 
+from sisyphus.engines.rqmt import normalised
 from sisyphus.identity import created_jobs
 from sisyphus.inspection.logs import Log
 from sisyphus.inspection.overview import JobRow
 from sisyphus.job_path import parse_literal
-from sisyphus.rqmt import normalised
-from sisyphus.state import State
+from sisyphus.store.state import State
 from sisyphus.web.files import JobFiles, finite
 
 _AMOUNTS = ("cpu", "gpu", "mem", "time")

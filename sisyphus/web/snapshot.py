@@ -12,14 +12,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from sisyphus import global_settings as gs
-from sisyphus import messages
 from sisyphus.block import root_blocks
 from sisyphus.graph import graph
 from sisyphus.identity import created_jobs
 from sisyphus.inspection.overview import JobRow, Overview, take_overview
 from sisyphus.loader import config_manager
-from sisyphus.state import FAILED, State
+from sisyphus.manager import messages
 from sisyphus.status import completed_fraction
+from sisyphus.store.state import FAILED, State
 from sisyphus.targets import OutputLink
 from sisyphus.web.files import JobFiles, finite
 from sisyphus.web.training import HISTORY, progress

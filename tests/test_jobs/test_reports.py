@@ -9,7 +9,7 @@ from jobs._lineage import describe_job
 from recipe import asr, corpora, lm
 from runtime.specs import AdamW, BeamSearch, Blstm, Ctc, Greedy, OneCycle, Training
 from sisyphus import gs
-from sisyphus.workdir import JobFolder
+from sisyphus.store.workdir import JobFolder
 
 
 def trained(data, epochs):

@@ -42,7 +42,7 @@ def public_names():
             module = importlib.import_module(".".join(parts).removesuffix(".__init__"))
             defined = [getattr(node, "name", "_") for node in ast.parse(text).body]
             for name in sorted(getattr(module, "__all__", None) or (n for n in defined if not n.startswith("_"))):
-                yield f"{module.__name__}.{name}".replace("inspection.helpers", "tk"), getattr(module, name)
+                yield f"{module.__name__}.{name}".replace("interactive.helpers", "tk"), getattr(module, name)
     for name, location in REACHED_BY_VALUE.items():
         yield name, pkgutil.resolve_name(location)
 

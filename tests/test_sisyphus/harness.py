@@ -13,8 +13,8 @@ from pathlib import Path
 
 import psutil
 
-from sisyphus.locks import Lock
-from sisyphus.workdir import WorkerId
+from sisyphus.store.locks import Lock
+from sisyphus.store.workdir import WorkerId
 from tests.support import ROOT
 
 SIS = [sys.executable, str(ROOT / "sisyphus" / "__main__.py")]

@@ -5,7 +5,8 @@ import shutil
 
 import pytest
 
-from sisyphus import external_inputs, gs, tk
+from sisyphus import gs, tk
+from sisyphus.worker import external_inputs
 from tests.test_sisyphus.test_job import Holder
 
 

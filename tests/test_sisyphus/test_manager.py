@@ -143,9 +143,9 @@ threading.Thread(target=lambda: threading.main_thread().join() or note("thread")
 @pytest.mark.parametrize("wrapper", ["call", "['env', *call]"], ids=["forked", "started anew"])
 def test_marker_comes_after_the_threads_handlers_and_open_files_of_a_task(setup, wrapper):
     die_after_marker = """
-        import sisyphus.worker
-        touch = sisyphus.worker.touch
-        sisyphus.worker.touch = lambda path: touch(path) or (path.endswith("finished.run.1") and os._exit(0))
+        import sisyphus.worker.lifecycle
+        touch = sisyphus.worker.lifecycle.touch
+        sisyphus.worker.lifecycle.touch = lambda path: touch(path) or (path.endswith("finished.run.1") and os._exit(0))
     """
     setup.settings(TWO_SLOTS, f"worker_wrapper = lambda job, task_name, call: {wrapper}", die_after_marker)
     setup.config(f'target("a", code={UNTIDY!r})')

@@ -6,9 +6,9 @@ import time
 import pytest
 
 from sisyphus import Task, gs
+from sisyphus.engines.rqmt import next_rqmt, to_gib, to_hours
 from sisyphus.errors import SisyphusError
-from sisyphus.rqmt import next_rqmt, to_gib, to_hours
-from sisyphus.state import State, task_state
+from sisyphus.store.state import State, task_state
 
 WANTED = {"cpu": 1, "mem": 4.0, "time": 2.0}
 

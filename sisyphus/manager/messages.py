@@ -6,16 +6,16 @@ import shlex
 from collections.abc import Iterable
 
 from sisyphus import global_settings as gs
-from sisyphus.drift import Drift
-from sisyphus.external_inputs import changed_inputs
 from sisyphus.files import is_disk_full, tail
 from sisyphus.job import Job
 from sisyphus.job_path import AbstractPath
 from sisyphus.loader import config_manager
-from sisyphus.state import FAILED, State
+from sisyphus.manager.drift import Drift
 from sisyphus.status import JobStatus, completed_fraction
+from sisyphus.store.state import FAILED, State
 from sisyphus.survey import Consumer, Survey
 from sisyphus.targets import Target
+from sisyphus.worker.external_inputs import changed_inputs
 
 _CAUSES = {
     State.ERROR: "failed",

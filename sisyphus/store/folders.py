@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 
 from sisyphus import global_settings as gs
 from sisyphus.engine import EngineBase
-from sisyphus.locks import Lock
-from sisyphus.state import State
 from sisyphus.status import is_alive
-from sisyphus.workdir import JobFolder, WorkerId, link_name
+from sisyphus.store.locks import Lock
+from sisyphus.store.state import State
+from sisyphus.store.workdir import JobFolder, WorkerId, link_name
 
 _MARKS_OF_A_JOB = ("job.save", "finished.tar.gz", "finished", "info")
 

@@ -12,20 +12,20 @@ import signal
 import time
 from typing import Any
 
-from sisyphus import attempt, processes
 from sisyphus import global_settings as gs
-from sisyphus.arguments import new_parser
-from sisyphus.attempt import Outcome
-from sisyphus.drift import record_sources
+from sisyphus.commands.arguments import new_parser
 from sisyphus.errors import SisyphusError
-from sisyphus.external_inputs import record_inputs
 from sisyphus.files import remove, touch, wait_for
-from sisyphus.locks import Lock
 from sisyphus.machine import host_name
-from sisyphus.nodes import NodeGroup
+from sisyphus.manager.drift import record_sources
+from sisyphus.store.locks import Lock
+from sisyphus.store.usage import UsageRecorder
+from sisyphus.store.workdir import EXTERNAL_INPUTS, WorkerId
 from sisyphus.task import Task
-from sisyphus.usage import UsageRecorder
-from sisyphus.workdir import EXTERNAL_INPUTS, WorkerId
+from sisyphus.worker import attempt, processes
+from sisyphus.worker.attempt import Outcome
+from sisyphus.worker.external_inputs import record_inputs
+from sisyphus.worker.nodes import NodeGroup
 
 
 def main(argv: list[str]) -> int:

@@ -8,8 +8,8 @@ from typing import Any
 
 import psutil
 
-from sisyphus.locks import Lock
 from sisyphus.machine import host_name
+from sisyphus.store.locks import Lock
 
 #: In the environment of a task's processes. It names one attempt, so they can be found after their worker has died.
 ATTEMPT_VARIABLE = "SISYPHUS_ATTEMPT"

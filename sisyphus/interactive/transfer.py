@@ -11,12 +11,12 @@ from sisyphus.files import point_link, write_atomically
 from sisyphus.graph import graph
 from sisyphus.identity import created_jobs
 from sisyphus.inspection.comparison import Comparer, Pair
-from sisyphus.inspection.folders import class_name, folder_of, work_folder
 from sisyphus.inspection.removal import check_mode
 from sisyphus.job import Job
-from sisyphus.messages import label
+from sisyphus.manager.messages import label
+from sisyphus.store.folders import class_name, folder_of, work_folder
+from sisyphus.store.workdir import JobFolder
 from sisyphus.targets import OutputLink
-from sisyphus.workdir import JobFolder
 
 _MODES = ("dryrun", "symlink", "link", "copy", "hardlink")
 

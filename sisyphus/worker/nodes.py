@@ -14,12 +14,12 @@ import sys
 import threading
 from typing import Any
 
-from sisyphus import attempt, processes
-from sisyphus.arguments import new_parser
-from sisyphus.attempt import Outcome
+from sisyphus.commands.arguments import new_parser
 from sisyphus.files import tail
 from sisyphus.machine import host_name
-from sisyphus.workdir import WorkerId
+from sisyphus.store.workdir import WorkerId
+from sisyphus.worker import attempt, processes
+from sisyphus.worker.attempt import Outcome
 
 #: Seconds that the other nodes get to stop by themselves, or to save a checkpoint, after one has not finished.
 _PATIENCE = {Outcome.PAUSED: 120, Outcome.FAILED: 2, Outcome.KILLED: 2}

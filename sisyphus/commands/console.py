@@ -3,11 +3,11 @@
 from typing import Any
 
 import sisyphus
-from sisyphus.arguments import new_parser
+from sisyphus.commands.arguments import new_parser
+from sisyphus.commands.common import add_configs
+from sisyphus.commands.last_configs import or_last_configs
 from sisyphus.imports import expose_setup
-from sisyphus.inspection import helpers
-from sisyphus.inspection.commands.common import add_configs
-from sisyphus.last_configs import or_last_configs
+from sisyphus.interactive import helpers
 from sisyphus.loader import config_manager
 
 

@@ -4,13 +4,13 @@ import contextlib
 import sys
 from collections.abc import Iterator
 
-from sisyphus import messages
-from sisyphus.arguments import new_parser
-from sisyphus.inspection.commands.common import add_configs, command_line, load_graph, print_json
+from sisyphus.commands.arguments import new_parser
+from sisyphus.commands.common import add_configs, command_line, load_graph, print_json
+from sisyphus.commands.last_configs import or_last_configs
 from sisyphus.inspection.lookup import label_of
 from sisyphus.inspection.overview import JobRow, Overview, take_overview
-from sisyphus.last_configs import or_last_configs
-from sisyphus.state import BUSY, FAILED, STARTABLE, State
+from sisyphus.manager import messages
+from sisyphus.store.state import BUSY, FAILED, STARTABLE, State
 
 _GROUPS = {
     "Done": {State.FINISHED},

@@ -7,20 +7,20 @@ from collections.abc import Collection, Iterable
 from sisyphus import global_settings as gs
 from sisyphus.engine import EngineBase
 from sisyphus.errors import SisyphusError
-from sisyphus.external_inputs import changed_inputs, external_files, record_inputs
 from sisyphus.files import remove
 from sisyphus.graph import creators, graph
 from sisyphus.identity import created_jobs
-from sisyphus.inspection.folders import folder_of, is_live, stored_readers, with_stored_descendants
 from sisyphus.inspection.lookup import label_of
 from sisyphus.inspection.overview import take_survey
 from sisyphus.job import Job
-from sisyphus.locks import Lock
-from sisyphus.messages import label
-from sisyphus.processes import kill_leftovers_of
-from sisyphus.state import FAILED, State
+from sisyphus.manager.messages import label
+from sisyphus.store.folders import folder_of, is_live, stored_readers, with_stored_descendants
+from sisyphus.store.locks import Lock
+from sisyphus.store.state import FAILED, State
+from sisyphus.store.workdir import EXTERNAL_INPUTS
 from sisyphus.targets import Callback
-from sisyphus.workdir import EXTERNAL_INPUTS
+from sisyphus.worker.external_inputs import changed_inputs, external_files, record_inputs
+from sisyphus.worker.processes import kill_leftovers_of
 
 log = logging.getLogger(__name__)
 

@@ -8,20 +8,20 @@ import sys
 from collections.abc import Iterable, Iterator
 
 from sisyphus import global_settings as gs
-from sisyphus import messages
-from sisyphus.arguments import new_parser
-from sisyphus.drift import Drift, find_drift, record_sources
+from sisyphus.commands.arguments import new_parser
+from sisyphus.commands.common import command_line, load_graph, print_json
+from sisyphus.commands.last_configs import or_last_configs
 from sisyphus.errors import SisyphusError
 from sisyphus.graph import with_ancestors
 from sisyphus.identity import created_jobs
-from sisyphus.inspection.commands.common import command_line, load_graph, print_json
 from sisyphus.inspection.comparison import Change
 from sisyphus.inspection.explain import Cause, Explainer, Explanation
-from sisyphus.inspection.folders import class_name, folder_of, short_id, stored_jobs
 from sisyphus.inspection.lookup import JOB_HELP, find_job_id, label_of
 from sisyphus.inspection.overview import Overview, take_overview
-from sisyphus.last_configs import or_last_configs
-from sisyphus.state import FAILED, State
+from sisyphus.manager import messages
+from sisyphus.manager.drift import Drift, find_drift, record_sources
+from sisyphus.store.folders import class_name, folder_of, short_id, stored_jobs
+from sisyphus.store.state import FAILED, State
 
 #: Each explanation compares a job with all finished ones of its class.
 _MOST_EXPLAINED = 200

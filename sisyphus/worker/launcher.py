@@ -17,15 +17,15 @@ import subprocess
 import sys
 from typing import Any
 
-from sisyphus import attempt
 from sisyphus import global_settings as gs
-from sisyphus.arguments import new_parser
+from sisyphus.commands.arguments import new_parser
 from sisyphus.errors import SisyphusError
-from sisyphus.locks import held_count
-from sisyphus.workdir import WorkerId
-from sisyphus.worker import Worker
+from sisyphus.store.locks import held_count
+from sisyphus.store.workdir import WorkerId
+from sisyphus.worker import attempt
+from sisyphus.worker.lifecycle import Worker
 
-_THIS_SIS = [sys.executable, os.path.join(os.path.dirname(os.path.abspath(__file__)), "__main__.py")]
+_THIS_SIS = [sys.executable, os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(__file__))), "__main__.py")]
 
 
 class _LineReader:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from sisyphus import global_settings as gs
 from sisyphus.files import write_atomically
 from sisyphus.job import Job
-from sisyphus.workdir import EXTERNAL_INPUTS, JobFolder
+from sisyphus.store.workdir import EXTERNAL_INPUTS, JobFolder
 
 #: Larger inputs are judged by size and modification time alone.
 _LARGEST_DIGESTED = 256 * 1024**2

@@ -20,7 +20,7 @@ from sisyphus import global_settings as gs
 from sisyphus.errors import is_users_file
 from sisyphus.files import write_atomically
 from sisyphus.job import Job
-from sisyphus.workdir import SOURCES
+from sisyphus.store.workdir import SOURCES
 
 #: Where a job may note the digests of its `source_files()` itself. That also works under RWTH's Sisyphus.
 _PROVENANCE = "output/provenance.json"

@@ -10,27 +10,28 @@ import traceback
 from collections.abc import Iterator
 from typing import Any
 
-from sisyphus import attempt, job_path
-from sisyphus.drift import record_sources
+from sisyphus import job_path
+from sisyphus.commands.manager import only_manager, run_manager
 from sisyphus.engine import EngineBase, configured_engine
 from sisyphus.errors import SisyphusError
 from sisyphus.files import remove, touch
 from sisyphus.graph import graph
 from sisyphus.identity import created_jobs
 from sisyphus.imports import expose_setup
-from sisyphus.inspection.folders import folder_of
 from sisyphus.inspection.lookup import find_job_id
 from sisyphus.inspection.pickles import StandIn
 from sisyphus.job import Job
 from sisyphus.job_path import AbstractPath
-from sisyphus.locks import Lock
-from sisyphus.manager import Manager
-from sisyphus.manager_command import only_manager, run_manager
-from sisyphus.processes import ATTEMPT_VARIABLE
+from sisyphus.manager.drift import record_sources
+from sisyphus.manager.loop import Manager
+from sisyphus.store.folders import folder_of
+from sisyphus.store.locks import Lock
+from sisyphus.store.workdir import JobFolder, WorkerId
 from sisyphus.targets import Target
 from sisyphus.task import Task
 from sisyphus.tools import extract_paths
-from sisyphus.workdir import JobFolder, WorkerId
+from sisyphus.worker import attempt
+from sisyphus.worker.processes import ATTEMPT_VARIABLE
 
 JobLike = Job | AbstractPath | str
 

@@ -11,7 +11,7 @@ import psutil
 
 from sisyphus.files import remove, write_atomically
 from sisyphus.machine import GIB, host_name
-from sisyphus.processes import descendants
+from sisyphus.worker.processes import descendants
 
 _WRITE_PERIOD = 60  # seconds
 

@@ -22,8 +22,8 @@ from sisyphus.files import wait_for
 from sisyphus.imports import expose_setup
 from sisyphus.job import Job
 from sisyphus.machine import host_name
+from sisyphus.store.workdir import WorkerId
 from sisyphus.task import Task
-from sisyphus.workdir import WorkerId
 
 # A child's exit status as Python and as a shell report it
 _KILLED = (-signal.SIGKILL, 128 + signal.SIGKILL)

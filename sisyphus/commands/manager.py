@@ -11,17 +11,18 @@ import time
 from collections.abc import Callable, Iterator
 
 from sisyphus import global_settings as gs
-from sisyphus import job_path, messages, repair
-from sisyphus.arguments import new_parser
+from sisyphus import job_path
+from sisyphus.commands.arguments import new_parser
+from sisyphus.commands.last_configs import note_configs
 from sisyphus.engine import EngineBase, configured_engine
 from sisyphus.errors import SisyphusError
 from sisyphus.graph import graph
-from sisyphus.last_configs import note_configs
 from sisyphus.loader import config_manager, default_config
-from sisyphus.locks import manager_lock
-from sisyphus.manager import Manager
+from sisyphus.manager import messages, repair
+from sisyphus.manager.loop import Manager
 from sisyphus.settings_check import check_folder
-from sisyphus.state import State
+from sisyphus.store.locks import manager_lock
+from sisyphus.store.state import State
 from sisyphus.unsupported import check_settings
 from sisyphus.web.listener import port_number
 

@@ -9,22 +9,22 @@ from collections.abc import Callable
 from typing import Any
 
 from sisyphus import global_settings as gs
-from sisyphus import messages
-from sisyphus.drift import find_drift
 from sisyphus.engine import EngineBase
 from sisyphus.errors import describe
 from sisyphus.graph import creators, graph, with_ancestors
 from sisyphus.identity import newly_aliased
 from sisyphus.job import Job
-from sisyphus.links import AliasLinker, heal_input_links
-from sisyphus.live_table import live_table
-from sisyphus.locks import Lock
-from sisyphus.processes import kill_leftovers_of
-from sisyphus.state import FAILED, STARTABLE, State
+from sisyphus.manager import messages
+from sisyphus.manager.drift import find_drift
+from sisyphus.manager.links import AliasLinker, heal_input_links
+from sisyphus.manager.live_table import live_table
+from sisyphus.manager.submitter import Submitter
 from sisyphus.status import JobStatus
-from sisyphus.submitter import Submitter
+from sisyphus.store.locks import Lock
+from sisyphus.store.state import FAILED, STARTABLE, State
 from sisyphus.survey import Survey
 from sisyphus.targets import OutputLink, Target
+from sisyphus.worker.processes import kill_leftovers_of
 
 log = logging.getLogger(__name__)
 

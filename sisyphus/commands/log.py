@@ -10,14 +10,14 @@ import time
 from typing import IO
 
 from sisyphus import global_settings as gs
-from sisyphus.arguments import new_parser
+from sisyphus.commands.arguments import new_parser
+from sisyphus.commands.common import add_configs, load_graph
+from sisyphus.commands.last_configs import or_last_configs
 from sisyphus.errors import SisyphusError, describe
-from sisyphus.inspection.commands.common import add_configs, load_graph
-from sisyphus.inspection.folders import folder_of, job_containing
 from sisyphus.inspection.logs import Log, job_logs, open_entry
 from sisyphus.inspection.lookup import JOB_HELP, find_job_id, label_of
-from sisyphus.last_configs import or_last_configs
-from sisyphus.workdir import JobFolder
+from sisyphus.store.folders import folder_of, job_containing
+from sisyphus.store.workdir import JobFolder
 
 
 def main(argv: list[str]) -> int:

@@ -6,9 +6,9 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from sisyphus.messages import progress, summary
-from sisyphus.state import FAILED, State
+from sisyphus.manager.messages import progress, summary
 from sisyphus.status import JobStatus
+from sisyphus.store.state import FAILED, State
 from sisyphus.survey import Survey
 
 _PERIOD = 1.0  # seconds between redraws, at least

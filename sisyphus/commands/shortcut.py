@@ -3,12 +3,12 @@
 import argparse
 
 from sisyphus import cleaner
-from sisyphus.arguments import new_parser
+from sisyphus.commands.arguments import new_parser
+from sisyphus.commands.common import add_configs, load_graph
+from sisyphus.commands.web import load_folders, show
 from sisyphus.errors import SisyphusError
-from sisyphus.inspection import helpers
-from sisyphus.inspection.commands.common import add_configs, load_graph
 from sisyphus.inspection.removal import MODES
-from sisyphus.web.command import load_folders, show
+from sisyphus.interactive import helpers
 from sisyphus.web.listener import port_number
 
 

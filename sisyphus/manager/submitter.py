@@ -6,14 +6,14 @@ import math
 
 from sisyphus import global_settings as gs
 from sisyphus.engine import EngineBase, Submission
-from sisyphus.external_inputs import external_files
+from sisyphus.engines.rqmt import Rqmt, next_rqmt, normalised
 from sisyphus.files import tail, write_atomically
 from sisyphus.job import Job
-from sisyphus.rqmt import Rqmt, next_rqmt, normalised
-from sisyphus.state import STARTABLE, State
 from sisyphus.status import JobStatus, completed_fraction
+from sisyphus.store.state import STARTABLE, State
+from sisyphus.store.workdir import WorkerId
 from sisyphus.task import Task
-from sisyphus.workdir import WorkerId
+from sisyphus.worker.external_inputs import external_files
 
 log = logging.getLogger(__name__)
 

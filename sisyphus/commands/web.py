@@ -6,15 +6,15 @@ from collections.abc import Callable
 from typing import NoReturn
 
 from sisyphus import global_settings as gs
-from sisyphus.arguments import new_parser
+from sisyphus.commands.arguments import new_parser
+from sisyphus.commands.common import add_configs, load_graph
+from sisyphus.commands.last_configs import or_last_configs
 from sisyphus.errors import SisyphusError, describe
 from sisyphus.graph import graph
 from sisyphus.identity import created_jobs
-from sisyphus.inspection.commands.common import add_configs, load_graph
-from sisyphus.inspection.folders import job_containing
-from sisyphus.inspection.running import load_job
+from sisyphus.interactive.running import load_job
 from sisyphus.job_path import Path
-from sisyphus.last_configs import or_last_configs
+from sisyphus.store.folders import job_containing
 from sisyphus.targets import Callback, Target
 from sisyphus.web.listener import USUAL_PORT, listen, port_number
 from sisyphus.web.reloading import Reloader

@@ -5,8 +5,8 @@ import sys
 from collections.abc import Iterator
 
 from sisyphus import global_settings as gs
-from sisyphus.arguments import new_parser
-from sisyphus.inspection.commands.common import add_configs, command_line, load_graph, print_json
+from sisyphus.commands.arguments import new_parser
+from sisyphus.commands.common import add_configs, command_line, load_graph, print_json
 from sisyphus.inspection.removal import check_decided, listing, remove_jobs, total
 from sisyphus.inspection.unused import Unused, find_unused
 from sisyphus.loader import config_manager
