@@ -7,15 +7,16 @@ import os
 from collections.abc import Iterable, Sequence
 
 from sisyphus import global_settings as gs
-from sisyphus.commands.manager import only_manager
 from sisyphus.engine import configured_engine
 from sisyphus.errors import SisyphusError
 from sisyphus.graph import graph
-from sisyphus.inspection.overview import take_survey
 from sisyphus.inspection.removal import check_decided, remove_after_asking
 from sisyphus.inspection.unused import complete_graph, find_unused
 from sisyphus.job import Job
-from sisyphus.store.folders import destination, is_live, job_containing, links_under
+from sisyphus.manager.session import only_manager
+from sisyphus.status import is_live
+from sisyphus.store.folders import destination, job_containing, links_under
+from sisyphus.survey import take_survey
 
 __all__ = ["cleanup_jobs", "cleanup_keep_value", "cleanup_unused"]
 

@@ -37,14 +37,14 @@ _COMMANDS = {
     "web": "sisyphus.commands.web:main",
     "console": "sisyphus.commands.console:main",
     "shortcut": "sisyphus.commands.shortcut:main",
-    "worker": "sisyphus.worker.lifecycle:main",
+    "worker": "sisyphus.commands.worker:main",
 }
 _UNLISTED_COMMANDS = {
     "m": _COMMANDS["manager"],
     "c": _COMMANDS["console"],
     "s": _COMMANDS["shortcut"],
-    "launcher": "sisyphus.worker.launcher:main",
-    "node": "sisyphus.worker.nodes:main",
+    "launcher": "sisyphus.commands.launcher:main",
+    "node": "sisyphus.commands.node:main",
 }
 
 

@@ -14,7 +14,7 @@ from sisyphus.hash import short_hash
 from sisyphus.machine import is_on_network
 
 if TYPE_CHECKING:
-    from sisyphus.engine import EngineBase
+    from sisyphus.engines.base import EngineBase
     from sisyphus.job import Job
     from sisyphus.task import Task
 

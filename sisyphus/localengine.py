@@ -8,7 +8,7 @@ import time
 from typing import Any, NamedTuple
 
 from sisyphus import machine
-from sisyphus.engine import EngineBase, Submission
+from sisyphus.engines.base import EngineBase, Submission
 from sisyphus.engines.rqmt import Rqmt, to_gib
 from sisyphus.errors import SisyphusError
 from sisyphus.store.locks import Lock

@@ -7,9 +7,10 @@ import time
 from typing import Any
 
 from sisyphus import global_settings as gs
-from sisyphus.engine import EngineBase
+from sisyphus.engines.base import EngineBase
 from sisyphus.job import Job
 from sisyphus.machine import host_name
+from sisyphus.store.folders import folder_of, known_workers
 from sisyphus.store.locks import Lock
 from sisyphus.store.state import BUSY, Observation, State, submissions_without_progress, task_state, worker_state
 from sisyphus.store.workdir import WorkerId
@@ -92,3 +93,15 @@ def is_alive(worker: WorkerId, submissions: list[dict[str, Any]]) -> bool:
     except FileNotFoundError:
         return False
     return time.time() - last_sign < _HEARTBEAT_TIMEOUT
+
+
+def is_live(job_id: str, engine: EngineBase) -> bool:
+    """Whether a worker of the job is queued or running, whoever started it."""
+    folder = folder_of(job_id)
+    return any(_is_live(worker, engine) for worker in known_workers(folder))
+
+
+def _is_live(worker: WorkerId, engine: EngineBase) -> bool:
+    if worker.has("finished") or worker.has("error"):
+        return Lock(worker.file("lock")).is_held()  # being run again by hand
+    return engine.worker_state(worker) is not State.UNKNOWN or is_alive(worker, worker.submissions())

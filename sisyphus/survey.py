@@ -9,7 +9,8 @@ import time
 from collections.abc import Iterable
 
 from sisyphus import global_settings as gs
-from sisyphus.engine import EngineBase
+from sisyphus.engine import configured_engine
+from sisyphus.engines.base import EngineBase
 from sisyphus.errors import describe_briefly
 from sisyphus.graph import creators, graph
 from sisyphus.job import Job
@@ -199,3 +200,16 @@ def _says_available(path: AbstractPath) -> bool:
         return path.available()
     except Exception:
         return True
+
+
+def take_survey(engine: EngineBase | None = None) -> Survey:
+    survey = Survey(engine or configured_engine())
+    survey.refresh()
+    return survey
+
+
+def job_statuses(survey: Survey) -> dict[Job, JobStatus]:
+    """Those of the survey, and the finished jobs behind them, each after its inputs."""
+    finished = JobStatus(State.FINISHED)
+    jobs = [job for job in graph.jobs() if job in survey.statuses or job._sis_finished()]
+    return {job: survey.statuses.get(job, finished) for job in jobs}

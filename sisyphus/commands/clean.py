@@ -6,10 +6,11 @@ from collections.abc import Iterator
 
 from sisyphus import global_settings as gs
 from sisyphus.commands.arguments import new_parser
-from sisyphus.commands.common import add_configs, command_line, load_graph, print_json
+from sisyphus.commands.common import add_configs, load_graph, print_json
 from sisyphus.inspection.removal import check_decided, listing, remove_jobs, total
 from sisyphus.inspection.unused import Unused, find_unused
 from sisyphus.loader import config_manager
+from sisyphus.manager.messages import command_line
 
 
 def main(argv: list[str]) -> int:

@@ -4,7 +4,6 @@ import argparse
 import contextlib
 import dataclasses
 import json
-import shlex
 import sys
 from typing import Any
 
@@ -19,11 +18,6 @@ def load_graph(configs: list[str]) -> None:
     """What a config prints goes to the error stream, where it cannot spoil the answer."""
     with contextlib.redirect_stdout(sys.stderr):
         config_manager.load_configs(configs)
-
-
-def command_line(*words: str) -> str:
-    """A `sis` command for the configs that are loaded."""
-    return shlex.join(["sis", *words, *config_manager.loaded])
 
 
 def print_json(answer: dict[str, Any]) -> None:

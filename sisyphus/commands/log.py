@@ -15,7 +15,8 @@ from sisyphus.commands.common import add_configs, load_graph
 from sisyphus.commands.last_configs import or_last_configs
 from sisyphus.errors import SisyphusError, describe
 from sisyphus.inspection.logs import Log, job_logs, open_entry
-from sisyphus.inspection.lookup import JOB_HELP, find_job_id, label_of
+from sisyphus.inspection.lookup import JOB_HELP, find_job_id
+from sisyphus.manager.messages import label_of
 from sisyphus.store.folders import folder_of, job_containing
 from sisyphus.store.workdir import JobFolder
 

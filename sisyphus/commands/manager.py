@@ -1,32 +1,27 @@
-"""`sis manager`: its flags, its questions, and what it says before and after the work."""
+"""`sis manager`"""
 
 import argparse
 import contextlib
-import logging
 import os
-import shlex
 import signal
-import sys
-import time
 from collections.abc import Callable, Iterator
 
 from sisyphus import global_settings as gs
 from sisyphus import job_path
 from sisyphus.commands.arguments import new_parser
 from sisyphus.commands.last_configs import note_configs
-from sisyphus.engine import EngineBase, configured_engine
+from sisyphus.engine import configured_engine
+from sisyphus.engines.base import EngineBase
 from sisyphus.errors import SisyphusError
 from sisyphus.graph import graph
 from sisyphus.loader import config_manager, default_config
 from sisyphus.manager import messages, repair
 from sisyphus.manager.loop import Manager
+from sisyphus.manager.session import confirmed, only_manager, run_manager
 from sisyphus.settings_check import check_folder
-from sisyphus.store.locks import manager_lock
 from sisyphus.store.state import State
 from sisyphus.unsupported import check_settings
 from sisyphus.web.listener import port_number
-
-log = logging.getLogger(__name__)
 
 _UNSUPPORTED_FLAGS = {
     "ui": "The manager shows a live table on a terminal.",
@@ -64,7 +59,7 @@ def main(argv: list[str]) -> int:
         note_configs(configs)
         engine = configured_engine()
         _prepare_folders(engine, options)
-        confirm = (lambda job: _ask(f"Submit {messages.label(job)}?")) if options.interactive else None
+        confirm = (lambda job: confirmed(f"Submit {messages.label(job)}?")) if options.interactive else None
         manager = Manager(engine, confirm, when_idle=update_view)
         update_view()
         return run_manager(manager, ask=not options.run)
@@ -97,26 +92,6 @@ def _parser() -> argparse.ArgumentParser:
 
 
 @contextlib.contextmanager
-def only_manager() -> Iterator[None]:
-    """Hold the setup's lock, or say who does."""
-    lock = manager_lock()
-    check_folder(folder := os.path.dirname(lock.path))
-    os.makedirs(folder, exist_ok=True)
-    if not lock.acquire(user=os.environ.get("USER", ""), command=shlex.join(["sis", *sys.argv[1:]])):
-        holder = lock.holder()
-        since = time.strftime("%Y-%m-%d %H:%M", time.localtime(holder.get("since")))
-        raise SisyphusError(
-            f"Another manager holds the lock of this setup: process {holder.get('pid')} on {holder.get('host')}, "
-            f"started {since} by {holder.get('user') or 'an unknown user'} as `{holder.get('command')}`. "
-            "Stop it first; one manager can run several configs."
-        )
-    try:
-        yield
-    finally:
-        lock.release()
-
-
-@contextlib.contextmanager
 def _view(port: int | None) -> Iterator[Callable[[], None]]:
     """Gives the function that has the view show the graph as it is by then."""
     if port is None:
@@ -126,26 +101,6 @@ def _view(port: int | None) -> Iterator[Callable[[], None]]:
 
         with contextlib.closing(Companion(port)) as companion:
             yield companion.catch_up
-
-
-def run_manager(manager: Manager, ask: bool) -> int:
-    """Returns the exit status: 0 unless a job has failed, results are damaged, or a run ended short of its targets."""
-    try:
-        for job, status in manager.failures().items():
-            log.error(messages.failure(job, status))
-        for line in messages.abridged(manager.drift()):
-            log.warning(line)
-        if manager.has_work():
-            _show_plan(manager)
-            if ask and not _ask("Start?"):
-                return 0
-        manager.run()
-    except KeyboardInterrupt:
-        log.warning("\n".join(manager.farewell()))
-        return 130
-    finally:
-        manager.close()
-    return _conclude(manager, inputs_expected=not ask)
 
 
 def _prepare_folders(engine: EngineBase, options: argparse.Namespace) -> None:
@@ -168,43 +123,3 @@ def _apply_flags(engine: EngineBase, options: argparse.Namespace) -> None:
         repair.clear_failed(engine, {State.INTERRUPTED_NOT_RESUMABLE})
     if options.retry:
         repair.retry_failed(engine)
-
-
-def _show_plan(manager: Manager) -> None:
-    active = [f"{status.state}: {messages.label(job)}" for job, status in manager.survey.active.items()]
-    for line in messages.abridged(active):
-        log.info(line)
-    for line in messages.abridged(manager.damage()):
-        log.warning(line)
-    log.info(messages.summary(manager.survey))
-
-
-def _ask(question: str) -> bool:
-    try:
-        return input(f"{question} [Y/n] ").strip().lower() in ("", "y", "yes")
-    except EOFError:
-        raise SisyphusError("Nobody answers. `sis manager -r` starts without asking.") from None
-
-
-def _conclude(manager: Manager, inputs_expected: bool) -> int:
-    for text in manager.final_messages():
-        encoding = sys.stdout.encoding
-        print("", text.strip("\n").encode(encoding, "backslashreplace").decode(encoding), "", sep="\n", flush=True)
-    survey, failures, damage = manager.survey, manager.failures(), manager.damage()
-    if not (failures or damage or survey.open_targets):
-        log.info(f"All done. The results are in {gs.OUTPUT_DIR}/.")
-        return 0
-    sections = [
-        [f"{status.state}: {messages.label(job)}" for job, status in survey.active.items()],
-        [f"input_missing: {path.get_path()}" for path in sorted(survey.missing_inputs)],
-        damage,
-    ]
-    for section in sections:
-        for line in messages.abridged(section):
-            log.warning(line)
-    if states := {status.state for status in failures.values() if not status.message}:
-        log.warning(messages.advice_after_failure(states))
-    if failures or survey.open_targets:
-        log.warning(f"Stopped with work left: {messages.summary(survey)}.")
-    only_held = survey.counts[State.HOLD] and not survey.missing_inputs
-    return int(bool(failures or damage or (inputs_expected and not only_held)))

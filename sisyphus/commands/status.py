@@ -5,11 +5,11 @@ import sys
 from collections.abc import Iterator
 
 from sisyphus.commands.arguments import new_parser
-from sisyphus.commands.common import add_configs, command_line, load_graph, print_json
+from sisyphus.commands.common import add_configs, load_graph, print_json
 from sisyphus.commands.last_configs import or_last_configs
-from sisyphus.inspection.lookup import label_of
 from sisyphus.inspection.overview import JobRow, Overview, take_overview
 from sisyphus.manager import messages
+from sisyphus.manager.messages import command_line, label_of
 from sisyphus.store.state import BUSY, FAILED, STARTABLE, State
 
 _GROUPS = {

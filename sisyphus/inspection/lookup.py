@@ -7,9 +7,8 @@ from collections.abc import Callable, Iterable
 from sisyphus import global_settings as gs
 from sisyphus.errors import SisyphusError
 from sisyphus.graph import graph
-from sisyphus.identity import created_jobs
 from sisyphus.job import Job
-from sisyphus.manager.messages import abridged, label
+from sisyphus.manager.messages import abridged, label_of
 from sisyphus.store.folders import class_name, class_path, is_cleared, job_containing, short_id, stored_jobs
 from sisyphus.targets import OutputLink
 
@@ -25,10 +24,6 @@ def find_job_id(name: str) -> str:
         advice = f"Did you mean {similar}?" if similar else f"Name {JOB_HELP}. `sis status --all` lists the jobs."
         raise SisyphusError(f"There is no job {name!r} in the graph or in {gs.WORK_DIR}/. {advice}")
     return job_id
-
-
-def label_of(job_id: str) -> str:
-    return label(created_jobs[job_id]) if job_id in created_jobs else job_id
 
 
 def _in_graph(name: str) -> list[str]:

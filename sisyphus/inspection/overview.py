@@ -4,7 +4,7 @@ import dataclasses
 import re
 from typing import Any
 
-from sisyphus.engine import EngineBase, configured_engine
+from sisyphus.engines.base import EngineBase
 from sisyphus.graph import creators, graph
 from sisyphus.job import Job
 from sisyphus.manager import messages
@@ -12,7 +12,7 @@ from sisyphus.manager.drift import Drift, find_drift
 from sisyphus.status import JobStatus
 from sisyphus.store.locks import manager_lock
 from sisyphus.store.state import FAILED, State
-from sisyphus.survey import Survey
+from sisyphus.survey import job_statuses, take_survey
 
 
 @dataclasses.dataclass
@@ -55,19 +55,6 @@ class Overview:
     drift: list[Drift]
     #: The `host`, `pid`, `user` and `command` of the manager that is running.
     manager: dict[str, Any] | None
-
-
-def take_survey(engine: EngineBase | None = None) -> Survey:
-    survey = Survey(engine or configured_engine())
-    survey.refresh()
-    return survey
-
-
-def job_statuses(survey: Survey) -> dict[Job, JobStatus]:
-    """Those of the survey, and the finished jobs behind them, each after its inputs."""
-    finished = JobStatus(State.FINISHED)
-    jobs = [job for job in graph.jobs() if job in survey.statuses or job._sis_finished()]
-    return {job: survey.statuses.get(job, finished) for job in jobs}
 
 
 def take_overview(engine: EngineBase | None = None) -> Overview:

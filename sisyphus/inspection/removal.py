@@ -6,13 +6,14 @@ import sys
 from collections.abc import Iterable, Sequence
 
 from sisyphus import global_settings as gs
-from sisyphus.commands.manager import only_manager
 from sisyphus.engine import configured_engine
 from sisyphus.errors import SisyphusError
 from sisyphus.identity import created_jobs
-from sisyphus.inspection.lookup import label_of
 from sisyphus.inspection.unused import Folder, with_sizes
-from sisyphus.store.folders import folder_of, is_cleared, is_live, job_containing, links_under
+from sisyphus.manager.messages import label_of
+from sisyphus.manager.session import only_manager
+from sisyphus.status import is_live
+from sisyphus.store.folders import folder_of, is_cleared, job_containing, links_under
 
 MODES = ("remove", "move", "dryrun")
 

@@ -6,18 +6,13 @@ import os
 from collections.abc import Iterable
 
 from sisyphus import global_settings as gs
-from sisyphus.engine import EngineBase, configured_engine
+from sisyphus.engine import configured_engine
+from sisyphus.engines.base import EngineBase
 from sisyphus.errors import SisyphusError
 from sisyphus.graph import graph
-from sisyphus.inspection.overview import take_survey
-from sisyphus.store.folders import (
-    folder_of,
-    is_live,
-    job_containing,
-    links_under,
-    stored_jobs,
-    with_stored_ancestors,
-)
+from sisyphus.status import is_live
+from sisyphus.store.folders import folder_of, job_containing, links_under, stored_jobs, with_stored_ancestors
+from sisyphus.survey import take_survey
 from sisyphus.targets import Callback
 
 

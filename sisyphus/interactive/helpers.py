@@ -4,20 +4,20 @@ from collections.abc import Iterable
 from typing import Any
 
 from sisyphus import cleaner
-from sisyphus.commands.why import comparison_lines
-from sisyphus.engine import EngineBase
+from sisyphus.engines.base import EngineBase
 from sisyphus.errors import SisyphusError
 from sisyphus.graph import creators, graph, with_ancestors
 from sisyphus.inspection.explain import Explainer
-from sisyphus.inspection.overview import job_statuses, take_survey
 from sisyphus.inspection.removal import remove_after_asking
 from sisyphus.inspection.values import current_arguments
+from sisyphus.inspection.wording import comparison_lines
 from sisyphus.interactive.running import JobLike, as_job, load_job, run, run_job, setup_job_directory, start_manager
 from sisyphus.interactive.transfer import export_graph, import_work_directory, migrate_graph
 from sisyphus.job import Job
 from sisyphus.job_path import AbstractPath
 from sisyphus.manager.messages import label
 from sisyphus.store.state import State
+from sisyphus.survey import job_statuses, take_survey
 from sisyphus.tools import extract_paths
 
 __all__ = [

@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from sisyphus import job_path
-from sisyphus.commands.manager import only_manager, run_manager
-from sisyphus.engine import EngineBase, configured_engine
+from sisyphus.engine import configured_engine
+from sisyphus.engines.base import EngineBase
 from sisyphus.errors import SisyphusError
 from sisyphus.files import remove, touch
 from sisyphus.graph import graph
@@ -22,8 +22,8 @@ from sisyphus.inspection.lookup import find_job_id
 from sisyphus.inspection.pickles import StandIn
 from sisyphus.job import Job
 from sisyphus.job_path import AbstractPath
-from sisyphus.manager.drift import record_sources
 from sisyphus.manager.loop import Manager
+from sisyphus.manager.session import only_manager, run_manager
 from sisyphus.store.folders import folder_of
 from sisyphus.store.locks import Lock
 from sisyphus.store.workdir import JobFolder, WorkerId
@@ -32,6 +32,7 @@ from sisyphus.task import Task
 from sisyphus.tools import extract_paths
 from sisyphus.worker import attempt
 from sisyphus.worker.processes import ATTEMPT_VARIABLE
+from sisyphus.worker.sources import record_sources
 
 JobLike = Job | AbstractPath | str
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from sisyphus import global_settings as gs
-from sisyphus.engine import EngineBase
+from sisyphus.engines.base import EngineBase
 from sisyphus.errors import describe
 from sisyphus.graph import creators, graph, with_ancestors
 from sisyphus.identity import newly_aliased

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 from sisyphus import global_settings as gs
 from sisyphus.files import is_disk_full, tail
+from sisyphus.identity import created_jobs
 from sisyphus.job import Job
 from sisyphus.job_path import AbstractPath
 from sisyphus.loader import config_manager
@@ -109,3 +110,12 @@ def without_controls(text: str) -> str:
 
 def abridged(lines: list[str], limit: int = 20) -> list[str]:
     return lines if len(lines) <= limit else [*lines[:limit], f"... and {len(lines) - limit} more"]
+
+
+def command_line(*words: str) -> str:
+    """A `sis` command for the configs that are loaded."""
+    return shlex.join(["sis", *words, *config_manager.loaded])
+
+
+def label_of(job_id: str) -> str:
+    return label(created_jobs[job_id]) if job_id in created_jobs else job_id

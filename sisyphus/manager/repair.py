@@ -5,19 +5,19 @@ import os
 from collections.abc import Collection, Iterable
 
 from sisyphus import global_settings as gs
-from sisyphus.engine import EngineBase
+from sisyphus.engines.base import EngineBase
 from sisyphus.errors import SisyphusError
 from sisyphus.files import remove
 from sisyphus.graph import creators, graph
 from sisyphus.identity import created_jobs
-from sisyphus.inspection.lookup import label_of
-from sisyphus.inspection.overview import take_survey
 from sisyphus.job import Job
-from sisyphus.manager.messages import label
-from sisyphus.store.folders import folder_of, is_live, stored_readers, with_stored_descendants
+from sisyphus.manager.messages import label, label_of
+from sisyphus.status import is_live
+from sisyphus.store.folders import folder_of, stored_readers, with_stored_descendants
 from sisyphus.store.locks import Lock
 from sisyphus.store.state import FAILED, State
 from sisyphus.store.workdir import EXTERNAL_INPUTS
+from sisyphus.survey import take_survey
 from sisyphus.targets import Callback
 from sisyphus.worker.external_inputs import changed_inputs, external_files, record_inputs
 from sisyphus.worker.processes import kill_leftovers_of

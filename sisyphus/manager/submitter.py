@@ -5,7 +5,7 @@ import logging
 import math
 
 from sisyphus import global_settings as gs
-from sisyphus.engine import EngineBase, Submission
+from sisyphus.engines.base import EngineBase, Submission
 from sisyphus.engines.rqmt import Rqmt, next_rqmt, normalised
 from sisyphus.files import tail, write_atomically
 from sisyphus.job import Job

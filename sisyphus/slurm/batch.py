@@ -9,7 +9,7 @@ import shlex
 from collections.abc import Sequence
 
 from sisyphus import global_settings as gs
-from sisyphus.engine import Submission
+from sisyphus.engines.base import Submission
 from sisyphus.engines.rqmt import Rqmt
 
 

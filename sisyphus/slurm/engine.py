@@ -14,7 +14,7 @@ from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from sisyphus import global_settings as gs
-from sisyphus.engine import EngineBase, Submission
+from sisyphus.engines.base import EngineBase, Submission
 from sisyphus.engines.rqmt import Rqmt
 from sisyphus.files import remove, tail, write_atomically
 from sisyphus.slurm import batch

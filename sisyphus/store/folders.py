@@ -5,10 +5,6 @@ import re
 from collections.abc import Iterable, Iterator
 
 from sisyphus import global_settings as gs
-from sisyphus.engine import EngineBase
-from sisyphus.status import is_alive
-from sisyphus.store.locks import Lock
-from sisyphus.store.state import State
 from sisyphus.store.workdir import JobFolder, WorkerId, link_name
 
 _MARKS_OF_A_JOB = ("job.save", "finished.tar.gz", "finished", "info")
@@ -141,19 +137,7 @@ def input_links(job_id: str) -> set[str]:
     return JobFolder(folder_of(job_id).file("input")).entries()
 
 
-def is_live(job_id: str, engine: EngineBase) -> bool:
-    """Whether a worker of the job is queued or running, whoever started it."""
-    folder = folder_of(job_id)
-    return any(_is_live(worker, engine) for worker in _workers(folder))
-
-
-def _is_live(worker: WorkerId, engine: EngineBase) -> bool:
-    if worker.has("finished") or worker.has("error"):
-        return Lock(worker.file("lock")).is_held()  # being run again by hand
-    return engine.worker_state(worker) is not State.UNKNOWN or is_alive(worker, worker.submissions())
-
-
-def _workers(folder: JobFolder) -> set[WorkerId]:
+def known_workers(folder: JobFolder) -> set[WorkerId]:
     """All that were ever submitted or started."""
     workers = set()
     for name in folder.entries():

@@ -11,7 +11,6 @@ import psutil
 
 from sisyphus.files import remove, write_atomically
 from sisyphus.machine import GIB, host_name
-from sisyphus.worker.processes import descendants
 
 _WRITE_PERIOD = 60  # seconds
 
@@ -65,7 +64,7 @@ class UsageRecorder:
 
     def _sample(self) -> None:
         rss = vms = cpu_seconds = 0.0
-        for process in [psutil.Process(), *descendants()]:
+        for process in [psutil.Process(), *psutil.Process().children(recursive=True)]:
             with contextlib.suppress(psutil.Error):
                 memory = process.memory_info()
                 rss += memory.rss / GIB

@@ -6,11 +6,11 @@ import tarfile
 from typing import Any
 
 from sisyphus import global_settings as gs
-from sisyphus.commands.why import drift_behind, drift_lines, job_lines
 from sisyphus.identity import created_jobs
 from sisyphus.inspection.explain import Explainer
 from sisyphus.inspection.overview import JobRow, Overview
 from sisyphus.inspection.values import Value, current_arguments
+from sisyphus.inspection.wording import drift_behind, drift_lines, job_lines
 from sisyphus.manager import messages
 from sisyphus.manager.drift import Drift
 from sisyphus.store.state import FAILED

@@ -18,7 +18,6 @@ import sys
 from typing import Any
 
 from sisyphus import global_settings as gs
-from sisyphus.commands.arguments import new_parser
 from sisyphus.errors import SisyphusError
 from sisyphus.store.locks import held_count
 from sisyphus.store.workdir import WorkerId
@@ -104,9 +103,8 @@ class Launcher:
         self._reports = _LineReader(self._process.stdout.fileno())
 
 
-def main(argv: list[str]) -> int:
-    """Serve a manager. Returns in the launcher when the manager has gone, and in each worker when it is done."""
-    new_parser("launcher", main).parse_args(argv)
+def launch_workers() -> int:
+    """The launcher's side. Returns in the launcher when the manager has gone, and in each worker when it is done."""
     flush_c_streams = ctypes.CDLL(None).fflush
     gc.freeze()  # spares each worker from copying the pages that a collection would touch
     request = _serve()

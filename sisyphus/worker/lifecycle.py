@@ -1,10 +1,9 @@
-"""`sis worker`: runs one index of one task, and leaves a marker that says how it went.
+"""A worker runs one index of one task, and leaves a marker that says how it went.
 
 No marker means an interruption, which the manager may answer with another attempt. A worker holds a lock and checks
 the markers first, so that even a task that was submitted twice runs once.
 """
 
-import argparse
 import atexit
 import contextlib
 import os
@@ -12,12 +11,9 @@ import signal
 import time
 from typing import Any
 
-from sisyphus import global_settings as gs
-from sisyphus.commands.arguments import new_parser
 from sisyphus.errors import SisyphusError
-from sisyphus.files import remove, touch, wait_for
+from sisyphus.files import remove, touch
 from sisyphus.machine import host_name
-from sisyphus.manager.drift import record_sources
 from sisyphus.store.locks import Lock
 from sisyphus.store.usage import UsageRecorder
 from sisyphus.store.workdir import EXTERNAL_INPUTS, WorkerId
@@ -26,30 +22,7 @@ from sisyphus.worker import attempt, processes
 from sisyphus.worker.attempt import Outcome
 from sisyphus.worker.external_inputs import record_inputs
 from sisyphus.worker.nodes import NodeGroup
-
-
-def main(argv: list[str]) -> int:
-    """Run one task of a job that has been set up.
-
-    Examples:
-      sis worker work/jobs/training/Train.<hash> run
-    """
-    parser = new_parser("worker", main)
-    parser.add_argument("jobdir", help="the job's folder")
-    parser.add_argument("task", help="the name of the task, such as run")
-    parser.add_argument("index", nargs="?", type=int, help="in an array task, from 1")
-    parser.add_argument("--redirect_output", action="store_true", help="write to the task's log, as under an engine")
-    parser.add_argument("--force_resume", action="store_true", help="run even if finished, or not resumable")
-    parser.add_argument("--on_each_node", metavar="COMMAND", help=argparse.SUPPRESS)
-    parser.add_argument("--engine", help="ignored: a worker needs no engine")
-    options = parser.parse_intermixed_args(argv)
-    index = options.index or int(os.environ.get("SLURM_ARRAY_TASK_ID", 1))
-    worker = WorkerId(os.path.abspath(options.jobdir), options.task, index)
-    by_hand = not options.redirect_output
-    if not wait_for(worker.folder.file("job.save"), 0 if by_hand else gs.WAIT_PERIOD_JOB_FS_SYNC):
-        problem = "is finished and cleaned up" if worker.folder.is_finished() else "is not a job's folder"
-        raise SisyphusError(f"{options.jobdir} {problem}: it has no job.save.")
-    return Worker(worker, by_hand, force=options.force_resume, node_command=options.on_each_node).run()
+from sisyphus.worker.sources import record_sources
 
 
 class Worker:

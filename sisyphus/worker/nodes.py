@@ -14,7 +14,6 @@ import sys
 import threading
 from typing import Any
 
-from sisyphus.commands.arguments import new_parser
 from sisyphus.files import tail
 from sisyphus.machine import host_name
 from sisyphus.store.workdir import WorkerId
@@ -78,16 +77,8 @@ class NodeGroup:
         return outcomes
 
 
-def main(argv: list[str]) -> int:
-    """Run one node's part of a task. The status is 0 whatever the outcome: srun ends all nodes at any other."""
-    parser = new_parser("node", main)
-    parser.add_argument("jobdir", help="the job's folder")
-    parser.add_argument("task", help="the name of the task")
-    options = parser.parse_args(argv)
-    if "SLURM_PROCID" not in os.environ:
-        parser.error("a worker starts this through srun. To run a task by hand, use `sis worker`.")
-    worker = WorkerId(os.path.abspath(options.jobdir), options.task, int(os.environ["SLURM_ARRAY_TASK_ID"]))
-    rank = int(os.environ["SLURM_PROCID"])
+def run_node(worker: WorkerId, rank: int) -> None:
+    """A node's side: call the task's method, and report the outcome to the worker."""
     variables = {name: value for name, value in os.environ.items() if name.startswith(("SLURM", "SISYPHUS_"))}
     warnings, reports = os.dup(sys.stdin.fileno()), os.dup(sys.stdout.fileno())
     threading.Thread(target=_relay_warnings, args=(warnings,), daemon=True).start()
@@ -98,7 +89,6 @@ def main(argv: list[str]) -> int:
     except Exception as error:
         outcome = attempt.report_failure(error)
     os.write(reports, f"{_REPORT} {rank} {outcome.name}\n".encode())
-    return 0
 
 
 def _relay_warnings(descriptor: int) -> None:
