@@ -8,6 +8,7 @@ import sys
 
 from sisyphus import global_settings as gs
 from sisyphus import toolkit as tk
+from sisyphus.engine import default_engine
 from sisyphus.errors import describe_briefly
 from sisyphus.job import Job
 from sisyphus.job_path import Path, setup_path
@@ -17,6 +18,9 @@ __all__ = ["Job", "Path", "Task", "gs", "setup_path", "tk"]
 
 #: RWTH's package, which has the same name, lacks this.
 IMPLEMENTATION = "merope"
+
+# Here, because the engines import the settings.
+gs.engine = default_engine
 
 # Last, so that a settings file can import any part of this package.
 try:

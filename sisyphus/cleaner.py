@@ -16,7 +16,6 @@ from sisyphus.job import Job
 from sisyphus.manager.session import only_manager
 from sisyphus.status import is_live
 from sisyphus.store.folders import destination, job_containing, links_under
-from sisyphus.survey import take_survey
 
 __all__ = ["cleanup_jobs", "cleanup_keep_value", "cleanup_unused"]
 
@@ -48,7 +47,7 @@ def cleanup_keep_value(
     undecided = complete_graph(configured_engine())
     if mode != "dryrun":
         check_decided(undecided)
-    in_use = take_survey().statuses
+    in_use = graph.take_survey().statuses
     jobs = graph.jobs()
     cheap = [job for job in jobs if job not in in_use and job._sis_finished() and _keep_value(job) < min_keep_value]
     doomed = set(_filtered([job.job_id() for job in cheap], filter_removed_jobs))

@@ -1,11 +1,15 @@
 """Choosing an engine: the one of settings.py, and among several the one for a task."""
 
+import inspect
 from typing import Any
 
 from sisyphus import global_settings as gs
 from sisyphus.engines.base import EngineBase, Submission
 from sisyphus.engines.rqmt import Rqmt
 from sisyphus.errors import SisyphusError
+from sisyphus.localengine import LocalEngine
+from sisyphus.settings_check import check_keys
+from sisyphus.slurm import SlurmEngine
 from sisyphus.store.state import State
 from sisyphus.store.workdir import WorkerId
 
@@ -56,6 +60,16 @@ class EngineSelector(EngineBase):
     def stop_engine(self) -> None:
         for engine in self.engines.values():
             engine.stop_engine()
+
+
+def default_engine() -> EngineBase:
+    """This machine, or with the setting SLURM the cluster for all but mini tasks."""
+    if not gs.SLURM and gs.SLURM != {}:
+        return LocalEngine()
+    options = gs.SLURM if isinstance(gs.SLURM, dict) else {}
+    check_keys("SLURM", options, inspect.signature(SlurmEngine).parameters)
+    cluster = SlurmEngine(**options)
+    return EngineSelector({"short": LocalEngine(cpus=2, gpus=0), "long": cluster}, default_engine="long")
 
 
 def configured_engine() -> EngineBase:

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any
 
 from sisyphus.hash import short_hash
 from sisyphus.machine import is_on_network
+from sisyphus.settings_check import check_types as _check_types
 
 if TYPE_CHECKING:
-    from sisyphus.engines.base import EngineBase
     from sisyphus.job import Job
     from sisyphus.task import Task
 
@@ -94,23 +94,8 @@ DEFAULT_ENVIRONMENT_SET: dict[str, Any] = {
 
 # Hooks
 
-
-def engine() -> "EngineBase":
-    """Where tasks run."""
-    from sisyphus.engine import EngineSelector
-    from sisyphus.localengine import LocalEngine
-
-    if not SLURM and SLURM != {}:
-        return LocalEngine()
-    from inspect import signature
-
-    from sisyphus.settings_check import check_keys
-    from sisyphus.slurm import SlurmEngine
-
-    options = SLURM if isinstance(SLURM, dict) else {}
-    check_keys("SLURM", options, signature(SlurmEngine).parameters)
-    cluster = SlurmEngine(**options)
-    return EngineSelector({"short": LocalEngine(cpus=2, gpus=0), "long": cluster}, default_engine="long")
+#: Where tasks run. The package sets it to `sisyphus.engine.default_engine` before it reads settings.py.
+engine: Callable[[], Any]
 
 
 def worker_wrapper(job: "Job", task_name: str, call: list[str]) -> list[str]:
@@ -156,14 +141,12 @@ def settings_files() -> list[str]:
 
 
 def load_settings() -> None:
-    from sisyphus.settings_check import check_types
-
     defaults, overrides = dict(globals()), _environment_overrides()
     for path in list(filter(os.path.isfile, settings_files())):
         with open(path, "rb") as file:
             exec(compile(file.read(), path, "exec"), globals())
     globals().update(overrides)
-    check_types(defaults, globals())
+    _check_types(defaults, globals())
 
 
 def _environment_overrides() -> dict[str, Any]:

@@ -3,16 +3,17 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from sisyphus.engine import configured_engine
+from sisyphus.engines.base import EngineBase
+from sisyphus.errors import SisyphusError
 from sisyphus.job import Job
-from sisyphus.job_path import AbstractPath
+from sisyphus.job_path import creators
+from sisyphus.status import JobStatus
+from sisyphus.store.state import State
+from sisyphus.survey import Survey
 from sisyphus.targets import Target
 
 __all__ = ["graph"]
-
-
-def creators(paths: Iterable[AbstractPath]) -> list[Job]:
-    """The jobs that write these paths, each once, in a fixed order."""
-    return sorted({path.creator for path in paths if path.creator})
 
 
 def with_ancestors(jobs: Iterable[Job], seen: set[str] | None = None) -> Iterator[Job]:
@@ -29,6 +30,10 @@ def with_ancestors(jobs: Iterable[Job], seen: set[str] | None = None) -> Iterato
             stack += [(creator, False) for creator in creators(job._sis_inputs)]
 
 
+def _names(job: Job) -> list[str]:
+    return [job._sis_path(), job.get_vis_name() or "", *job._sis_alias_links()]
+
+
 class Graph:
     def __init__(self) -> None:
         #: In order of registration. It grows while the manager runs callbacks and async configs.
@@ -43,17 +48,43 @@ class Graph:
 
     def find(self, pattern: str, mode: str = "all") -> list[Any]:
         """The jobs and paths with this text in their names. `mode` is "all", "job" or "path"."""
-        from sisyphus.interactive import helpers
+        if mode not in ("all", "job", "path"):
+            raise SisyphusError(f"There is no mode {mode!r}. Choose all, job or path.")
+        jobs = self.jobs()
+        found: list[Any] = []
+        if mode != "path":
+            found += [job for job in jobs if any(pattern in name for name in _names(job))]
+        if mode != "job":
+            paths = {path for job in jobs for path in (*job._sis_inputs, *job._sis_outputs.values())}
+            paths.update(path for target in self.targets for path in target.required)
+            found += sorted(path for path in paths if pattern in path.get_path())
+        return found
 
-        return helpers.find(pattern, mode)
+    def take_survey(self, engine: EngineBase | None = None) -> Survey:
+        """Where all that the targets need stands now. By default, the engine of settings.py is asked."""
+        survey = Survey(self.targets, engine or configured_engine())
+        survey.refresh()
+        return survey
+
+    def job_statuses(self, survey: Survey) -> dict[Job, JobStatus]:
+        """Those of the survey, and the finished jobs behind them, each after its inputs."""
+        finished = JobStatus(State.FINISHED)
+        jobs = [job for job in self.jobs() if job in survey.statuses or job._sis_finished()]
+        return {job: survey.statuses.get(job, finished) for job in jobs}
 
     def get_jobs_by_status(
-        self, nodes: Iterable[Job] | None = None, engine: Any = None, skip_finished: bool = False
+        self, nodes: Iterable[Job] | None = None, engine: EngineBase | None = None, skip_finished: bool = False
     ) -> dict[str, set[Any]]:
         """Jobs by their state, and files without a creator under "input_path" or "input_missing"."""
-        from sisyphus.interactive import helpers
-
-        return helpers.jobs_by_status(nodes, engine, skip_finished)
+        survey = self.take_survey(engine)
+        statuses = survey.statuses if skip_finished else self.job_statuses(survey)
+        jobs = list(statuses) if nodes is None else [job for job in with_ancestors(nodes) if job in statuses]
+        found: dict[str, set[Any]] = {}
+        for job in jobs:
+            found.setdefault(statuses[job].state.value, set()).add(job)
+        for path in {path for job in jobs for path in job._sis_inputs if path.creator is None}:
+            found.setdefault("input_path" if path.available() else "input_missing", set()).add(path.get_path())
+        return found
 
     def with_descendants(self, jobs: Iterable[Job]) -> list[Job]:
         """The jobs and all in this graph that depend on them."""

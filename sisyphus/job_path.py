@@ -263,3 +263,8 @@ def setup_path(package: str | None) -> RelPath:
         raise SisyphusError("setup_path needs the name of a package. Move this module into a folder under recipe/.")
     folders = __import__(package, fromlist=["__path__"]).__path__
     return RelPath(next(iter(folders)), hash_overwrite=package.replace(".", "/"))
+
+
+def creators(paths: Iterable[AbstractPath]) -> list["Job"]:
+    """The jobs that write these paths, each once, in a fixed order."""
+    return sorted({path.creator for path in paths if path.creator})

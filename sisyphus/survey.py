@@ -9,12 +9,10 @@ import time
 from collections.abc import Iterable
 
 from sisyphus import global_settings as gs
-from sisyphus.engine import configured_engine
 from sisyphus.engines.base import EngineBase
 from sisyphus.errors import describe_briefly
-from sisyphus.graph import creators, graph
 from sisyphus.job import Job
-from sisyphus.job_path import AbstractPath
+from sisyphus.job_path import AbstractPath, creators
 from sisyphus.status import JobStatus, job_status
 from sisyphus.store.state import State
 from sisyphus.store.workdir import WorkerId
@@ -28,9 +26,9 @@ _FINISHED = JobStatus(State.FINISHED)
 
 
 class Survey:
-    """Call `refresh`, then read the attributes."""
+    """Call `refresh`, then read the attributes. The list of targets may grow meanwhile."""
 
-    def __init__(self, engine: EngineBase) -> None:
+    def __init__(self, targets: list[Target], engine: EngineBase) -> None:
         self.engine = engine
         #: Every unfinished job that a target needs, and the finished jobs that those or the targets read.
         self.statuses: dict[Job, JobStatus] = {}
@@ -44,6 +42,7 @@ class Survey:
         #: Files that a finished job should have left, with a consumer and the time at which they were first missed.
         self.missing_outputs: dict[AbstractPath, tuple[Consumer, float]] = {}
 
+        self._targets = targets
         self._targets_seen = 0
         self._changes: dict[Job, JobStatus] = {}
         self._ready_targets: list[Target] = []
@@ -58,8 +57,8 @@ class Survey:
     def refresh(self, changed: Iterable[WorkerId] = ()) -> None:
         """Take in new targets and the workers that the engine reported, and follow up the consequences."""
         self.look_again(self._by_folder[worker.job_path] for worker in changed if worker.job_path in self._by_folder)
-        while self._stale or self._targets_seen < len(graph.targets):
-            for target in graph.targets[self._targets_seen :]:
+        while self._stale or self._targets_seen < len(self._targets):
+            for target in self._targets[self._targets_seen :]:
                 self._targets_seen += 1
                 self.open_targets[target] = None
                 self._discover(target, target.required)
@@ -200,16 +199,3 @@ def _says_available(path: AbstractPath) -> bool:
         return path.available()
     except Exception:
         return True
-
-
-def take_survey(engine: EngineBase | None = None) -> Survey:
-    survey = Survey(engine or configured_engine())
-    survey.refresh()
-    return survey
-
-
-def job_statuses(survey: Survey) -> dict[Job, JobStatus]:
-    """Those of the survey, and the finished jobs behind them, each after its inputs."""
-    finished = JobStatus(State.FINISHED)
-    jobs = [job for job in graph.jobs() if job in survey.statuses or job._sis_finished()]
-    return {job: survey.statuses.get(job, finished) for job in jobs}

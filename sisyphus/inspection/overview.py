@@ -5,14 +5,14 @@ import re
 from typing import Any
 
 from sisyphus.engines.base import EngineBase
-from sisyphus.graph import creators, graph
+from sisyphus.graph import graph
 from sisyphus.job import Job
+from sisyphus.job_path import creators
 from sisyphus.manager import messages
 from sisyphus.manager.drift import Drift, find_drift
 from sisyphus.status import JobStatus
 from sisyphus.store.locks import manager_lock
 from sisyphus.store.state import FAILED, State
-from sisyphus.survey import job_statuses, take_survey
 
 
 @dataclasses.dataclass
@@ -59,8 +59,8 @@ class Overview:
 
 def take_overview(engine: EngineBase | None = None) -> Overview:
     """Of the graph that has been loaded."""
-    survey = take_survey(engine)
-    statuses = job_statuses(survey)
+    survey = graph.take_survey(engine)
+    statuses = graph.job_statuses(survey)
     states = [status.state for status in statuses.values()]
     unfinished_targets = {target.name for target in survey.open_targets}
     return Overview(

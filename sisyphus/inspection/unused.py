@@ -12,7 +12,6 @@ from sisyphus.errors import SisyphusError
 from sisyphus.graph import graph
 from sisyphus.status import is_live
 from sisyphus.store.folders import folder_of, job_containing, links_under, stored_jobs, with_stored_ancestors
-from sisyphus.survey import take_survey
 from sisyphus.targets import Callback
 
 
@@ -52,7 +51,7 @@ def find_unused(keep_linked: bool = True) -> Unused:
 
 def complete_graph(engine: EngineBase) -> list[str]:
     """Let `update()` and callbacks add their jobs. Returns the names of the callbacks that have to wait."""
-    survey = take_survey(engine)
+    survey = graph.take_survey(engine)
     while callbacks := [target for target in survey.take_ready_targets() if isinstance(target, Callback)]:
         for callback in callbacks:
             callback.complete()

@@ -4,9 +4,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from sisyphus import cleaner
-from sisyphus.engines.base import EngineBase
 from sisyphus.errors import SisyphusError
-from sisyphus.graph import creators, graph, with_ancestors
+from sisyphus.graph import graph, with_ancestors
 from sisyphus.inspection.explain import Explainer
 from sisyphus.inspection.removal import remove_after_asking
 from sisyphus.inspection.values import current_arguments
@@ -14,10 +13,9 @@ from sisyphus.inspection.wording import comparison_lines
 from sisyphus.interactive.running import JobLike, as_job, load_job, run, run_job, setup_job_directory, start_manager
 from sisyphus.interactive.transfer import export_graph, import_work_directory, migrate_graph
 from sisyphus.job import Job
-from sisyphus.job_path import AbstractPath
+from sisyphus.job_path import AbstractPath, creators
 from sisyphus.manager.messages import label
 from sisyphus.store.state import State
-from sisyphus.survey import job_statuses, take_survey
 from sisyphus.tools import extract_paths
 
 __all__ = [
@@ -41,38 +39,18 @@ __all__ = [
 
 def find_job(pattern: str) -> list[Job]:
     """The jobs of the graph with this text in their folder's name, an alias or their display name."""
-    return [job for job in graph.jobs() if any(pattern in name for name in _names(job))]
+    return graph.find(pattern, "job")
 
 
 def find_path(pattern: str) -> list[AbstractPath]:
     """The inputs and outputs in the graph with this text in their location."""
-    paths = {path for job in graph.jobs() for path in (*job._sis_inputs, *job._sis_outputs.values())}
-    paths.update(path for target in graph.targets for path in target.required)
-    return sorted(path for path in paths if pattern in path.get_path())
-
-
-def find(pattern: str, mode: str) -> list[Job | AbstractPath]:
-    if mode not in ("all", "job", "path"):
-        raise SisyphusError(f"There is no mode {mode!r}. Choose all, job or path.")
-    return [*(find_job(pattern) if mode != "path" else ()), *(find_path(pattern) if mode != "job" else ())]
-
-
-def jobs_by_status(nodes: Iterable[Job] | None, engine: EngineBase | None, skip_finished: bool) -> dict[str, set[Any]]:
-    survey = take_survey(engine)
-    statuses = survey.statuses if skip_finished else job_statuses(survey)
-    jobs = list(statuses) if nodes is None else [job for job in with_ancestors(nodes) if job in statuses]
-    found: dict[str, set[Any]] = {}
-    for job in jobs:
-        found.setdefault(statuses[job].state.value, set()).add(job)
-    for path in {path for job in jobs for path in job._sis_inputs if path.creator is None}:
-        found.setdefault("input_path" if path.available() else "input_missing", set()).add(path.get_path())
-    return found
+    return graph.find(pattern, "path")
 
 
 def job_info(job: JobLike) -> None:
     """Print a job's state, arguments, inputs and outputs."""
     job = as_job(job)
-    status = take_survey().statuses.get(job)
+    status = graph.take_survey().statuses.get(job)
     print(label(job))
     print(f"State: {status.state if status else State.FINISHED if job._sis_finished() else 'needed by no target'}")
     print(f"Folder: {job._sis_path(abspath=True)}")
@@ -114,16 +92,12 @@ def remove_job_and_descendants(jobs: JobLike | Iterable[JobLike], mode: str = "r
     """
     roots: list[Job] = []
     for given in [jobs] if isinstance(jobs, (Job, AbstractPath, str)) else jobs:
-        found = find(given, "all") if isinstance(given, str) else [given]
+        found = graph.find(given) if isinstance(given, str) else [given]
         if not found:
             raise SisyphusError(f"No job or path of the graph has {given!r} in its name. `tk.find_job` searches.")
         paths = [path for path in found if isinstance(path, AbstractPath)]
         roots += [job for job in found if isinstance(job, Job)] + creators(paths) + _readers(set(paths))
     remove_after_asking([job.job_id() for job in graph.with_descendants(roots)], mode)
-
-
-def _names(job: Job) -> list[str]:
-    return [job._sis_path(), job.get_vis_name() or "", *job._sis_alias_links()]
 
 
 def _readers(paths: set[AbstractPath]) -> list[Job]:

@@ -11,9 +11,10 @@ from typing import Any
 from sisyphus import global_settings as gs
 from sisyphus.engines.base import EngineBase
 from sisyphus.errors import describe
-from sisyphus.graph import creators, graph, with_ancestors
+from sisyphus.graph import graph, with_ancestors
 from sisyphus.identity import newly_aliased
 from sisyphus.job import Job
+from sisyphus.job_path import creators
 from sisyphus.manager import messages
 from sisyphus.manager.drift import find_drift
 from sisyphus.manager.links import AliasLinker, heal_input_links
@@ -48,7 +49,7 @@ class Manager:
         when_idle: Callable[[], None] = lambda: None,
     ) -> None:
         self.engine = engine
-        self.survey = Survey(engine)
+        self.survey = Survey(graph.targets, engine)
         self._confirm = confirm
         self._when_idle = when_idle
         self._submitter = Submitter(engine)

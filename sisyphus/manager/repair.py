@@ -8,16 +8,16 @@ from sisyphus import global_settings as gs
 from sisyphus.engines.base import EngineBase
 from sisyphus.errors import SisyphusError
 from sisyphus.files import remove
-from sisyphus.graph import creators, graph
+from sisyphus.graph import graph
 from sisyphus.identity import created_jobs
 from sisyphus.job import Job
+from sisyphus.job_path import creators
 from sisyphus.manager.messages import label, label_of
 from sisyphus.status import is_live
 from sisyphus.store.folders import folder_of, stored_readers, with_stored_descendants
 from sisyphus.store.locks import Lock
 from sisyphus.store.state import FAILED, State
 from sisyphus.store.workdir import EXTERNAL_INPUTS
-from sisyphus.survey import take_survey
 from sisyphus.targets import Callback
 from sisyphus.worker.external_inputs import changed_inputs, external_files, record_inputs
 from sisyphus.worker.processes import kill_leftovers_of
@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 def clear_failed(engine: EngineBase, states: Collection[State]) -> None:
     """Have the jobs in these states start afresh."""
-    for job, status in take_survey(engine).active.items():
+    for job, status in graph.take_survey(engine).active.items():
         if status.state in states and status.busy:
             log.warning(f"Warning: {label(job)} is not cleared, because some of its workers are still running.")
         elif status.state in states:
@@ -36,7 +36,7 @@ def clear_failed(engine: EngineBase, states: Collection[State]) -> None:
 
 def retry_failed(engine: EngineBase) -> None:
     """Have failed workers run again. Their jobs keep finished tasks, checkpoints and all other files."""
-    for job, status in take_survey(engine).active.items():
+    for job, status in graph.take_survey(engine).active.items():
         failed, folder = status.workers_in(*FAILED - {State.QUEUE_ERROR}), job._sis_folder()
         if failed and not status.busy and not any(name.startswith("finished.") for name in folder.entries()):
             remove(folder.file(EXTERNAL_INPUTS))  # the fault may have lain in one, and nothing is based on them yet
@@ -50,7 +50,9 @@ def repair(engine: EngineBase) -> None:
         outdated = sorted(with_stored_descendants(job.job_id() for job in graph.with_descendants(readers)))
         _refuse_if_live(outdated, engine, "with outdated input")
         _clear(outdated)
-    while incomplete := creators(take_survey(engine).missing_outputs):  # running one again may need another's output
+    while incomplete := creators(
+        graph.take_survey(engine).missing_outputs
+    ):  # running one again may need another's output
         job_ids = [job.job_id() for job in incomplete]
         _refuse_if_live(stored_readers(job_ids), engine, "and reads from a job that has to run again")
         if not _clear(job_ids):
@@ -65,7 +67,7 @@ def accept_inputs(engine: EngineBase) -> None:
 
 def extend_graph(engine: EngineBase) -> bool:
     """Let the callbacks whose paths are there add their jobs. Returns whether there were any."""
-    ready = take_survey(engine).take_ready_targets()
+    ready = graph.take_survey(engine).take_ready_targets()
     callbacks = [target for target in ready if isinstance(target, Callback) and not target.called]
     for callback in callbacks:
         callback.call()
@@ -78,7 +80,7 @@ def _refuse_if_live(job_ids: Iterable[str], engine: EngineBase, reason: str) -> 
 
 
 def _readers_of_changed_inputs(engine: EngineBase) -> set[Job]:
-    take_survey(engine)  # lets `update()` add its jobs
+    graph.take_survey(engine)  # lets `update()` add its jobs
     return {job for jobs in changed_inputs(graph.jobs()).values() for job in jobs}
 
 
