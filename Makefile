@@ -13,9 +13,10 @@ install: .venv/installed-dev  ## set up .venv, with the tools and extras that th
 test: install  ## run the tests
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
-lint: install  ## run ruff and mypy
+lint: install  ## run ruff, import-linter and mypy
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
 
 # uv reads metadata alone, and overlooks a torch that is installed or lies in pip's folders of wheels.
