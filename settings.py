@@ -1,8 +1,8 @@
 """Settings of this site. None of them is part of a job's id. A variable SIS_<NAME> overrides the setting <NAME>."""
 
-import glob
-import os
 from typing import Any
+
+from runtime import site_defaults
 
 DEFAULT_CONFIG = "setups/quickstart.py"
 # Where configs and recipes are imported from. RWTH's Sisyphus would not look in setups/ by itself.
@@ -26,34 +26,14 @@ RUNTIME_PYTHON: str | None = None
 KERNEL_CACHE_DIR: str | None = None
 
 # GPUs for each job that runs a model. On a cluster whose login node has none, write GPUS = 1.
-_has_gpu = bool(glob.glob("/dev/nvidia[0-9]*")) and os.environ.get("CUDA_VISIBLE_DEVICES") != ""
-GPUS = int(os.environ.get("SIS_GPUS", _has_gpu))
+GPUS = site_defaults.local_gpus()
 
-# What jobs ask for, by class, in place of their own defaults: cpu, gpu, mem (GiB) and time (hours).
-RESOURCES: dict[str, dict[str, Any]] = {
-    "Train": {"gpu": GPUS},
-    "TuneTraining": {"gpu": GPUS},
-    "Recog": {"gpu": GPUS},
-    "Rescore": {"gpu": GPUS},
-    "Perplexity": {"gpu": GPUS},
-    "ComputePrior": {"gpu": GPUS},
-    "ForcedAlignment": {"gpu": GPUS},
-    "Evaluate": {"gpu": GPUS},
-    "Forward": {"gpu": GPUS},
-    "Classify": {"gpu": GPUS},
-    "Analyze": {"gpu": GPUS},
-}
+# What jobs ask for, by class, in place of their own defaults and of GPUS: cpu, gpu, mem (GiB) and time (hours).
+# For example {"Train": {"mem": 16, "time": 48}, "Recog": {"gpu": 0}}.
+RESOURCES: dict[str, dict[str, Any]] = {}
 
-# Workers start with a clean environment. These are kept as well, so that downloads work behind a proxy.
-globals()["DEFAULT_ENVIRONMENT_KEEP"] |= {
-    name for name in os.environ if name.lower().endswith("_proxy") or name.startswith(("HF_", "SSL_CERT_", "REQUESTS_"))
-}
+# Workers start with a clean environment. They keep these as well, so that downloads work behind a proxy.
+globals()["DEFAULT_ENVIRONMENT_KEEP"] |= site_defaults.passed_variables()
 
-# These switch on the cache of large inputs on each node's own disk: see Merope's docs/formats.md.
-globals()["DEFAULT_ENVIRONMENT_KEEP"] |= {f"MEROPE_FILE_CACHE_{name}" for name in ("DIR", "GB", "COMMAND")}
-
-
-def file_caching(path: str) -> str:
-    from runtime.file_cache import cf
-
-    return cf(path)
+# The cache of large inputs on each node's own disk: see Merope's docs/formats.md.
+file_caching = site_defaults.file_caching

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self, dataclass_transform
 from jobs import _installation, _launcher, _provenance
 from jobs._config import write_config, write_text
 from jobs._identity import canonical_arguments, changed_fields
-from jobs._resources import site_rqmt
+from jobs._resources import site_gpus, site_rqmt
 from runtime.specs._base import field_values, walk
 from runtime.specs.configs import Config, DeviceConfig, unhashed_options
 from sisyphus import Job, Task, tk
@@ -28,6 +28,8 @@ class RuntimeJob(Job):
     kind: ClassVar[str]
     default_rqmt: ClassVar[dict[str, float]] = {"cpu": 1, "mem": 2, "time": 1}
     """Overridden by `RESOURCES[class name]` in the settings, and then by changes to `job.rqmt`."""
+    runs_model: ClassVar[bool] = False
+    """Whether it asks for the setting GPUS, unless `default_rqmt` or RESOURCES give a number."""
     mini_task: ClassVar[bool] = False
     """Whether the work is light enough for the manager's own machine."""
     extra: ClassVar[str] = ""
@@ -47,7 +49,8 @@ class RuntimeJob(Job):
     def __post_init__(self) -> None:
         for name, value in canonical_arguments(type(self), field_values(self)).items():
             setattr(self, name, value)
-        self.rqmt: dict[str, Any] = {**self.default_rqmt, **site_rqmt(type(self), RuntimeJob)}
+        gpus = {"gpu": site_gpus()} if self.runs_model else {}
+        self.rqmt: dict[str, Any] = {**gpus, **self.default_rqmt, **site_rqmt(type(self), RuntimeJob)}
         self.options: dict[str, Any] = {}
         self.out_config = self.output_path("config.py")
         self.out_provenance = self.output_path("provenance.json")

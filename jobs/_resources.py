@@ -1,4 +1,4 @@
-"""The setting RESOURCES: what this site's jobs ask for, by class."""
+"""The settings GPUS and RESOURCES: what this site's jobs ask for."""
 
 import difflib
 import functools
@@ -12,6 +12,14 @@ from sisyphus import gs
 log = logging.getLogger(__name__)
 
 _LOOKALIKES = {"cpus": "cpu", "cores": "cpu", "gpus": "gpu", "memory": "mem", "hours": "time"}
+
+
+def site_gpus() -> int:
+    """For each job that runs a model."""
+    gpus = getattr(gs, "GPUS", 0)
+    if not isinstance(gpus, int) or gpus < 0:
+        raise JobError(f"The setting GPUS must be 0, 1 or more, not {gpus!r}. Look in settings.py, and at SIS_GPUS.")
+    return int(gpus)
 
 
 def site_rqmt(job_class: type, base: type) -> Mapping[str, Any]:

@@ -18,6 +18,7 @@ class ForcedAlignment(RuntimeJob, kind="forced-alignment/1"):
     corpus: File
 
     default_rqmt: ClassVar[dict[str, float]] = {"cpu": 1, "mem": 4, "time": 4}
+    runs_model = True
 
     def declare(self) -> None:
         self.out_alignment = self.output_path("alignment.hdf")

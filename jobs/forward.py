@@ -17,6 +17,7 @@ class ComputePrior(RuntimeJob, kind="compute-prior/1"):
     corpus: File
 
     default_rqmt: ClassVar[dict[str, float]] = _MODEL_RQMT
+    runs_model = True
 
     def declare(self) -> None:
         self.out_prior = self.output_path("prior.txt")
@@ -36,6 +37,7 @@ class Evaluate(RuntimeJob, kind="evaluate/1"):
     """The loss that is given for each sequence. By default, the model's first."""
 
     default_rqmt: ClassVar[dict[str, float]] = _MODEL_RQMT
+    runs_model = True
 
     def declare(self) -> None:
         self.out_losses = self.output_var("losses")
@@ -63,6 +65,7 @@ class Forward(RuntimeJob, kind="forward/1"):
     """By default, the log-probabilities of CTC. "encoder" gives the encoder's frames."""
 
     default_rqmt: ClassVar[dict[str, float]] = _MODEL_RQMT
+    runs_model = True
 
     def declare(self) -> None:
         self.out_hdf = self.output_path("output.hdf")
@@ -83,6 +86,7 @@ class Classify(RuntimeJob, kind="classify/1"):
     data: File
 
     default_rqmt: ClassVar[dict[str, float]] = _MODEL_RQMT
+    runs_model = True
 
     def declare(self) -> None:
         self.out_labels = self.output_path("labels.py.gz")
@@ -98,6 +102,7 @@ class Analyze(RuntimeJob, kind="analyze/1"):
     data: File
 
     default_rqmt: ClassVar[dict[str, float]] = _MODEL_RQMT
+    runs_model = True
 
     def declare(self) -> None:
         self.out_analysis = self.output_path("analysis.json")

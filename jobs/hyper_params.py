@@ -26,6 +26,7 @@ class TuneTraining(RuntimeJob, kind="tune-training/1"):
     """The score to minimise. By default, the model's first loss on dev."""
 
     default_rqmt: ClassVar[dict[str, float]] = {"cpu": 2, "mem": 4, "time": 24}
+    runs_model = True
     extra = "tuning"
 
     def declare(self) -> None:

@@ -39,6 +39,7 @@ class Perplexity(RuntimeJob, kind="perplexity/1"):
     text: File
 
     default_rqmt = {"cpu": 1, "mem": 4, "time": 2}
+    runs_model = True
 
     def declare(self) -> None:
         self.out_perplexity = self.output_var("perplexity")

@@ -28,6 +28,7 @@ class Recog(RuntimeJob, kind="recog/1"):
     search: Search
 
     default_rqmt = {"cpu": 1, "mem": 4, "time": 2}
+    runs_model = True
 
     def declare(self) -> None:
         self.out_best = self.output_path(_BEST_FILE)
@@ -85,6 +86,7 @@ class Rescore(RuntimeJob, kind="rescore/1"):
     """The audio, for an acoustic model."""
 
     default_rqmt = {"cpu": 1, "mem": 4, "time": 2}
+    runs_model = True
 
     def declare(self) -> None:
         if not self.scores:

@@ -60,6 +60,7 @@ class Train(RuntimeJob, kind="train/1"):
     training: Training
 
     default_rqmt: ClassVar[dict[str, float]] = {"cpu": 2, "mem": 4, "time": 24}
+    runs_model = True
 
     def declare(self) -> None:
         self.out_model_dir = self.output_path("models", directory=True)

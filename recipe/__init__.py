@@ -1,1 +1,1 @@
-"""Presets, and functions that wire jobs into experiments. This folder is yours to copy and change."""
+"""Presets, and the steps of an experiment under short names. This folder is yours to copy and change."""

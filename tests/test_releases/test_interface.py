@@ -35,7 +35,7 @@ OPEN_METHODS = {
 
 
 def public_names():
-    """Those of each `__all__`. The recipes have none: whatever they define without an underscore is public."""
+    """Those of each `__all__`. In a recipe without one, whatever it defines without an underscore is public."""
     for file in sorted(file for package in PACKAGES for file in (ROOT / package).rglob("*.py")):
         parts, text = file.relative_to(ROOT).with_suffix("").parts, file.read_text()
         if parts[0] == "recipe" or re.search(r"^__all__ = ", text, re.MULTILINE):
@@ -92,7 +92,7 @@ def python_interface():
     for name, value in public_names():
         if not (inspect.isclass(value) or inspect.isfunction(value)) or not is_ours(value):
             yield name
-        elif described.setdefault(value, name) != name:
+        elif not name.startswith("recipe.") and described.setdefault(value, name) != name:
             yield f"{name} is {described[value]}"
         elif inspect.isfunction(value):
             yield name + arguments(value)

@@ -1,0 +1,154 @@
+"""The steps of a recognition experiment: train, choose a checkpoint, tune, recognise, report."""
+
+import dataclasses
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from jobs import (
+    AvgCheckpoints,
+    BestCheckpoint,
+    BestModel,
+    ComputePrior,
+    InitModel,
+    Recog,
+    Report,
+    Rescore,
+    ScaleTuning,
+    Score,
+    TakeBest,
+    Train,
+)
+from jobs.wiring.corpora import Data
+from runtime.specs import (
+    BeamSearch,
+    Greedy,
+    ModelDef,
+    Normalization,
+    Preload,
+    Ref,
+    Search,
+    SpecError,
+    TextScorer,
+    TrainedModel,
+    Training,
+)
+from sisyphus import tk
+
+__all__ = [
+    "GREEDY",
+    "VERBATIM",
+    "Results",
+    "Run",
+    "Scores",
+    "best_by_wer",
+    "link_model",
+    "prior",
+    "recognize",
+    "report",
+    "rescore",
+    "train",
+    "tune_scales",
+]
+
+GREEDY = Greedy()
+VERBATIM = Normalization()
+
+Scores = Mapping[str, str | os.PathLike[str]]  # an N-best file for each name
+Results = Mapping[str, tuple[Recog | TakeBest, Score]]  # by test set
+
+
+@dataclasses.dataclass(frozen=True)
+class Run:
+    """A training, and the models that can be taken from it."""
+
+    job: Train
+
+    def last(self) -> TrainedModel:
+        return self.job.out_model
+
+    def best(self, index: int = 0) -> TrainedModel:
+        """The epoch with the lowest dev loss, or with `index=1` the second lowest."""
+        return BestCheckpoint(self.last(), self.job.out_model_dir, self.job.out_learning_rates, index=index).out_model
+
+    def average(self, best: int) -> TrainedModel:
+        """The mean of the `best` epochs with the lowest dev losses."""
+        if best > self.job.training.epochs:
+            raise SpecError(f"Cannot average {best} epochs of a training that has {self.job.training.epochs}")
+        return AvgCheckpoints([self.best(index) for index in range(best)]).out_model
+
+
+def train(name: str, model: ModelDef | Ref, data: Data, training: Training, preload: Sequence[Preload] = ()) -> Run:
+    """Train from scratch. `name` labels the learning curve and the link in `alias/`; it is in no id of a model."""
+    start = InitModel(model, data.vocabulary, seed=training.seed, preload=preload)
+    job = Train(start.out_model, data.train, data.dev, training)
+    job.add_alias(f"{data.name}/{name}")
+    return Run(job)
+
+
+def best_by_wer(models: Sequence[TrainedModel], dev: tk.Path, search: Search = GREEDY) -> TrainedModel:
+    """The model with the lowest WER on `dev`. Of two that tie, the first."""
+    wers: list[Any] = [Score(Recog(model, dev, search).out_best, dev).out_wer for model in models]  # Variables
+    return BestModel(models, wers).out_model
+
+
+def link_model(name: str, model: TrainedModel) -> None:
+    """Make `output/<name>.pt` a target: the checkpoint, which is all that `merope transcribe` needs."""
+    assert isinstance(model.checkpoint, tk.Path), "only the output of a job can be linked"
+    tk.register_output(f"{name}.pt", model.checkpoint)
+
+
+def prior(model: TrainedModel, corpus: tk.Path) -> tk.Path:
+    """The label prior of a CTC model, for `BeamSearch(prior=...)`."""
+    return ComputePrior(model, corpus).out_prior
+
+
+def tune_scales(
+    model: TrainedModel, dev: tk.Path, search: BeamSearch, normalization: Normalization = VERBATIM
+) -> BeamSearch:
+    """`search` with the scales that are best for the N-best lists that it finds on `dev`.
+
+    The length reward moves by 1 at most, since the lists lack the insertions and deletions that a search far from this
+    one would make. To go further, tune the result again.
+    """
+    start = search.all_scales() if isinstance(search.scales, Mapping) else search.scales  # or a tuning's Variable
+    length = start["length"] / start["am"]
+    scores = Recog(model, dev, search).out_scores
+    return search.replace(scales=_best_scales(scores, dev, normalization, (length - 1, length + 1)))
+
+
+def _best_scales(scores: Scores, dev: tk.Path, normalization: Normalization, length: tuple[float, float]) -> Any:
+    """A Variable, which stands in for {name: signed scale} until the tuning has run."""
+    negative = [name for name in ("prior", "ilm") if name in scores]
+    return ScaleTuning(
+        scores, dev, fixed={"am": 1}, negative=negative, bounds={"length": length}, normalization=normalization
+    ).out_tuned
+
+
+def recognize(
+    model: TrainedModel, tests: Mapping[str, tk.Path], search: Search, normalization: Normalization = VERBATIM
+) -> Results:
+    """Recognise and score each test set."""
+    recogs = {name: Recog(model, corpus, search) for name, corpus in tests.items()}
+    return {name: (recog, Score(recog.out_best, tests[name], normalization)) for name, recog in recogs.items()}
+
+
+def rescore(
+    model: TrainedModel, data: Data, search: BeamSearch, lm: TextScorer, normalization: Normalization = VERBATIM
+) -> Results:
+    """Like `recognize`, but `lm` has a say in the N-best lists. All scales of that second pass are tuned on dev."""
+
+    def scores(corpus: tk.Path) -> Scores:
+        return Rescore(Recog(model, corpus, search).out_scores, "rescoring_lm", lm).out_scores
+
+    scales = _best_scales(scores(data.dev), data.dev, normalization, length=(-5, 5))
+    passes = {name: TakeBest(scores(corpus), scales) for name, corpus in data.tests.items()}
+    return {name: (job, Score(job.out_best, data.tests[name], normalization)) for name, job in passes.items()}
+
+
+def report(name: str, results: Mapping[str, Results], data: Data | None = None, **options: Any) -> Report:
+    """Make `output/<name>/` a target. `options` are those of `Report.from_results`, such as `baseline` and `audio`."""
+    about: dict[str, Any] = {"description": data.description, "credit": data.credit} if data else {}
+    page = Report.from_results(name, results, **about | options)
+    tk.register_output(name, page.out_dir)
+    return page
