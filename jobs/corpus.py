@@ -53,6 +53,8 @@ class ImportCorpus(RuntimeJob, kind="import-corpus/1", metaclass=_OneSourcePerNa
     """Leave out entries with problems, and list them in `out_problems`, instead of failing."""
     run_commands: bool = False
     """Run the shell commands that a Kaldi or Lhotse corpus has in place of files. Only for a source that you trust."""
+    encoding: str | None = None
+    """Of the source's text files, such as "cp1250". By default it is detected, and logged unless it is UTF-8."""
 
     default_rqmt = {"cpu": 1, "mem": 2, "time": 4}
     watch_replaced_inputs = True  # or another file under the same `name` would silently give the old results
@@ -68,6 +70,7 @@ class ImportCorpus(RuntimeJob, kind="import-corpus/1", metaclass=_OneSourcePerNa
         self.out_statistics = self.output_path("statistics.json")
         self.out_histogram = self.output_path("lengths.png")
         self.out_problems = self.output_path("problems.txt")
+        self.config()  # checks the arguments
 
     def config(self) -> ImportCorpusConfig:
         return ImportCorpusConfig(
@@ -78,6 +81,7 @@ class ImportCorpus(RuntimeJob, kind="import-corpus/1", metaclass=_OneSourcePerNa
             keep_empty=self.keep_empty,
             drop_faulty=self.drop_faulty,
             run_commands=self.run_commands,
+            encoding=self.encoding,
             output_dir=os.path.dirname(self.out_corpus.get_path()),
         )
 

@@ -13,6 +13,7 @@ import os
 import sys
 from typing import Any
 
+from runtime.commands._encoding import encoding
 from runtime.errors import MeropeError
 
 
@@ -21,6 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--stats", action="store_true", help="print one summary instead")
     parser.add_argument("--check", action="store_true", help="check a corpus's audio and transcripts, as import does")
     parser.add_argument("--audio-root", metavar="DIR", help="what relative names of audio files start from")
+    parser.add_argument("--encoding", type=encoding, help="of the text, such as cp1250 (default: detected)")
     parser.add_argument(
         "--column", action="append", default=[], metavar="FIELD=NAME", help="choose a column, as in text=sentence"
     )
@@ -32,7 +34,8 @@ def main(arguments: argparse.Namespace) -> int:
 
     if arguments.audio_root and not os.path.isdir(arguments.audio_root):
         raise MeropeError(f"--audio-root names {arguments.audio_root}, which is no folder")
-    options = ReadOptions(audio_root=arguments.audio_root, columns=dict(map(_parse_column, arguments.column)))
+    columns = dict(map(_parse_column, arguments.column))
+    options = ReadOptions(audio_root=arguments.audio_root, columns=columns, encoding=arguments.encoding)
     view = open_view(arguments.file, options, arguments.check)
     for record in [view.summary()] if arguments.stats else view.records():
         sys.stdout.write(_as_json(record) + "\n")

@@ -11,6 +11,7 @@ Words are compared as they are, case included, unless an option says otherwise.
 import argparse
 from pathlib import Path
 
+from runtime.commands._encoding import encoding
 from runtime.scoring import summary
 from runtime.scoring.normalization import read_word_map
 from runtime.scoring.outputs import write_outputs
@@ -24,6 +25,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("references", metavar="REF", help="what was said")
     parser.add_argument("hypotheses", metavar="HYP", help="what was recognised")
     parser.add_argument("--compare", metavar="HYP2", help="a second system, for a paired test against the first")
+    parser.add_argument("--encoding", type=encoding, help="of REF, such as cp1250 (default: detected)")
+    parser.add_argument("--hyp-encoding", type=encoding, metavar="ENCODING", help="the same for HYP and HYP2")
 
     output = parser.add_argument_group("output")
     output.add_argument("--json", action="store_true", help="print everything as one JSON object")
@@ -42,7 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> None:
-    references = read_references(arguments.references)
+    references = read_references(arguments.references, arguments.encoding)
     utterances = _score_file(arguments.hypotheses, references, arguments)
     description = describe(utterances)
     if arguments.compare:
@@ -71,4 +74,5 @@ def _score_file(path: str, references: References, arguments: argparse.Namespace
         strip_punctuation=arguments.strip_punctuation,
         word_map=read_word_map(arguments.word_map) if arguments.word_map else {},
     )
-    return score(references, read_hypotheses(path, references), rules, optional_words=arguments.optional_words)
+    hypotheses = read_hypotheses(path, references, arguments.hyp_encoding)
+    return score(references, hypotheses, rules, optional_words=arguments.optional_words)

@@ -12,9 +12,8 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from runtime.corpora.download import check_exists, download
+from runtime.corpora.download import check_exists, download, extract
 from runtime.errors import DataError
-from runtime.formats.archives import extract
 from runtime.formats.audio import write_audio
 from runtime.formats.corpus import Utterance
 

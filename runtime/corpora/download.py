@@ -1,13 +1,17 @@
-"""Fetching the archive of a public corpus."""
+"""Fetching and unpacking the archive of a public corpus."""
 
 import http.client
 import logging
 import shutil
+import tarfile
 import urllib.request
+import zipfile
+import zlib
 from pathlib import Path
 
-from runtime.errors import MeropeError
+from runtime.errors import DataError, MeropeError
 from runtime.formats.atomic import atomic_path
+from runtime.formats.text import open_binary
 
 TIMEOUT_SECONDS = 30
 
@@ -33,6 +37,33 @@ def download(url: str, target: Path, *, setting: str) -> None:
 def check_exists(source: Path, *, setting: str) -> None:
     if not source.exists():
         raise MeropeError(f"{source} does not exist. Correct the setting {setting}, or SIS_{setting} if that is set.")
+
+
+def extract(archive: Path, folder: Path) -> None:
+    """Unpack a zip archive, or a tar archive with any compression. Nothing is written outside `folder`."""
+    try:
+        with open_binary(archive) as stream:
+            if stream.peek(2)[:2] == b"PK":
+                with zipfile.ZipFile(archive) as zipped:
+                    zipped.extractall(folder)
+            else:
+                with tarfile.open(fileobj=stream, mode="r|*") as tarred:
+                    _extract_tar(tarred, folder)
+                stream.read(2**20)  # past the padding, to gzip's checksum: tarfile itself would never test it
+    except (tarfile.TarError, zipfile.BadZipFile, RuntimeError, UnicodeError, zlib.error, EOFError) as error:
+        raise DataError(
+            f"{archive} cannot be unpacked ({error}). Fetch it again, or unpack it yourself and give the folder."
+        ) from error
+
+
+def _extract_tar(archive: tarfile.TarFile, folder: Path) -> None:
+    if hasattr(tarfile, "data_filter"):
+        archive.extractall(folder, filter="data")
+        return
+    for member in archive:  # Debian 12 has Python 3.11.2, and filters came with 3.11.4
+        if not (member.isfile() or member.isdir()) or member.name.startswith("/") or ".." in Path(member.name).parts:
+            raise tarfile.TarError(f"{member.name!r} is no plain file inside the folder")
+        archive.extract(member, folder, set_attrs=False)
 
 
 def _fetch(url: str, target: Path) -> None:

@@ -5,9 +5,8 @@ import os
 import shutil
 from pathlib import Path
 
-from runtime.corpora.download import check_exists, download
+from runtime.corpora.download import check_exists, download, extract
 from runtime.errors import DataError
-from runtime.formats.archives import extract
 from runtime.formats.atomic import atomic_path
 
 AUDIO_URL = "https://www.openslr.org/resources/12"

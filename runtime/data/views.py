@@ -31,7 +31,9 @@ def open_view(path: str, options: ReadOptions, check: bool) -> View:
     kind, path = recognise(path, options)
     if kind == "HDF":
         return _HdfView(kind, path)
-    return _SearchOutputView(kind, path) if kind == "search output" else _CorpusView(kind, path, options, check)
+    if kind == "search output":
+        return _SearchOutputView(kind, path, options.encoding)
+    return _CorpusView(kind, path, options, check)
 
 
 class _CorpusView(View):
@@ -84,8 +86,12 @@ class _HdfView(View):
 
 
 class _SearchOutputView(View):
+    def __init__(self, kind: str, path: str, encoding: str | None) -> None:
+        super().__init__(kind, path)
+        self._encoding = encoding
+
     def records(self) -> Iterator[dict[str, Any]]:
-        for tag, entry in read_search_output(self._path).items():
+        for tag, entry in read_search_output(self._path, self._encoding).items():
             if isinstance(entry, str):
                 yield {"tag": tag, "text": entry}
             else:

@@ -106,17 +106,17 @@ def write_trn(path: FilePath, texts: Mapping[str, str]) -> None:
     write_text(path, "".join(f"{text} ({re.sub('[()]', '_', _one_field(tag))})\n" for tag, text in texts.items()))
 
 
-def read_stm(path: FilePath) -> list[Segment]:
-    return _read(path, _parse_segment, "recording channel speaker start end [<labels>] words")
+def read_stm(path: FilePath, encoding: str | None = None) -> list[Segment]:
+    return _read(path, encoding, _parse_segment, "recording channel speaker start end [<labels>] words")
 
 
-def read_ctm(path: FilePath) -> list[TimedWord]:
-    return _read(path, _parse_word, "recording channel start duration word [confidence]")
+def read_ctm(path: FilePath, encoding: str | None = None) -> list[TimedWord]:
+    return _read(path, encoding, _parse_word, "recording channel start duration word [confidence]")
 
 
-def read_trn(path: FilePath) -> list[tuple[str, str]]:
+def read_trn(path: FilePath, encoding: str | None = None) -> list[tuple[str, str]]:
     """Tags and texts."""
-    return _read(path, _parse_transcript, "words (id)")
+    return _read(path, encoding, _parse_transcript, "words (id)")
 
 
 def is_comment_or_blank(line: str) -> bool:
@@ -136,9 +136,9 @@ def _one_field(name: str) -> str:
     return re.sub(r"\s", "_", name)
 
 
-def _read(path: FilePath, parse: Callable[[list[str]], _Record], layout: str) -> list[_Record]:
+def _read(path: FilePath, encoding: str | None, parse: Callable[[list[str]], _Record], layout: str) -> list[_Record]:
     records = []
-    for number, line in enumerate(read_lines(path), start=1):
+    for number, line in enumerate(read_lines(path, encoding), start=1):
         if is_comment_or_blank(line):
             continue
         try:

@@ -25,9 +25,9 @@ class NBestColumns(NamedTuple):
     words: list[str]  # [hypotheses]
 
 
-def read_best(path: FilePath) -> dict[str, str]:
+def read_best(path: FilePath, encoding: str | None = None) -> dict[str, str]:
     """Words by tag. Of an N-best file, the hypotheses with the highest score."""
-    entries = read_search_output(path)
+    entries = read_search_output(path, encoding)
     return {tag: entry if isinstance(entry, str) else best_words(entry) for tag, entry in entries.items()}
 
 
@@ -52,9 +52,9 @@ def read_nbest_columns(path: FilePath) -> NBestColumns:
     return columns
 
 
-def read_search_output(path: FilePath) -> dict[str, Any]:
+def read_search_output(path: FilePath, encoding: str | None = None) -> dict[str, Any]:
     """A file of either kind: each value is a string or a list of (score, words)."""
-    text = read_text(path)
+    text = read_text(path, encoding)
     with contextlib.suppress(ValueError):
         return _by_tag(_parse_usual_nbest(text))
     return _parse_any_layout(text, path)

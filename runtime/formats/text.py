@@ -1,15 +1,20 @@
-"""Text files as people save them: gzipped or plain, in UTF-8, UTF-16 or Windows-1252, with any line ending."""
+"""Text files as people save them: gzipped or plain, with any line ending. chardet tells an `encoding` of None."""
 
 import codecs
 import contextlib
+import functools
 import gzip
 import io
+import itertools
+import logging
 import os
 import re
 import unicodedata
 import zlib
 from collections.abc import Iterable, Iterator
 from typing import IO
+
+import chardet
 
 from runtime.errors import DataError
 from runtime.formats.atomic import atomic_path
@@ -19,17 +24,17 @@ FilePath = str | os.PathLike[str]
 MAX_FILE_BYTES = 1 << 30  # after decompression, for the formats that are parsed as a whole
 MAX_LINE_CHARACTERS = 1 << 24
 
-_BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",  # before UTF-16, whose mark it begins with
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8-sig",
-}
-_STRAY_BYTE = re.compile("[\udc80-\udcff]")  # how the "surrogateescape" handler keeps what is not UTF-8
-_NOT_WESTERN = re.compile("[\udcc0-\udcff]{4}")  # so many accented letters in a row are Cyrillic, Greek or CJK bytes
-# Windows-1252 that happens to be valid UTF-8: "ß" before a mark, as in „groß“, and "é" before a no-break space and "»".
-_UTF8_BY_CHANCE = re.compile("[\u07c0-\u07ff\u983b]")
+# What chardet chooses from. Each further code page for Latin letters makes it misread more short Windows-1252 files.
+_ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1252", "cp1250", "iso8859-2", "cp1254"),  # Western, Central European twice, Turkish
+    *("cp1251", "koi8-r", "cp1253", "cp1255", "cp1256", "cp874"),  # Cyrillic twice, Greek, Hebrew, Arabic, Thai
+    *("cp932", "euc-jp", "gb18030", "big5", "cp949"),  # Japanese twice, Chinese twice, Korean
+)
+_BLOCK_BYTES = 1024  # small, since a sample that begins with much ASCII misleads chardet
+_OVERRIDE = "name its encoding (encoding= of an import, --encoding of a command), or save it as UTF-8"
+
+log = logging.getLogger(__name__)
 
 
 def composed(text: str) -> str:
@@ -52,15 +57,15 @@ def open_binary(path: FilePath) -> Iterator[io.BufferedReader | gzip.GzipFile]:
         raise DataError(f"{path}: the gzip data is damaged or cut short ({error}). Copy the file again.") from None
 
 
-def read_lines(path: FilePath) -> Iterator[str]:
+def read_lines(path: FilePath, encoding: str | None = None) -> Iterator[str]:
     """The lines of a text file of any size, one at a time, without line ends and with composed accents."""
-    return map(composed, read_raw_lines(path))
+    return map(composed, read_raw_lines(path, encoding))
 
 
-def read_raw_lines(path: FilePath) -> Iterator[str]:
+def read_raw_lines(path: FilePath, encoding: str | None = None) -> Iterator[str]:
     """Like `read_lines`, but accents stay as they are, which matters in file names."""
     with open_binary(path) as file:
-        yield from _decode_lines(file, _guess_encoding(file.peek(4)[:4]), path)
+        yield from _split_lines(_decode_blocks(file, path, encoding), path)
 
 
 def write_lines(path: FilePath, lines: Iterable[str]) -> None:
@@ -70,17 +75,17 @@ def write_lines(path: FilePath, lines: Iterable[str]) -> None:
         file.writelines(line + "\n" for line in lines)
 
 
-def read_text(path: FilePath) -> str:
+def read_text(path: FilePath, encoding: str | None = None) -> str:
     """A whole text file, with "\\n" as the line end."""
     with open_binary(path) as file:
-        return decode_text(read_limited(file, path), path)
+        return decode_text(read_limited(file, path), path, encoding)
 
 
-def first_characters(path: FilePath) -> str:
+def first_characters(path: FilePath, encoding: str | None = None) -> str:
     """The beginning of a text file, without leading white space: enough to tell its format."""
     with open_binary(path) as file:
         start = file.read(4096)
-    return start.decode(_guess_encoding(start), "replace").lstrip()
+    return start.decode(encoding or _detect(start), "replace").removeprefix("\ufeff").lstrip()
 
 
 def read_limited(file: io.BufferedIOBase | IO[bytes], name: FilePath) -> bytes:
@@ -94,50 +99,67 @@ def read_limited(file: io.BufferedIOBase | IO[bytes], name: FilePath) -> bytes:
     return b"".join(blocks)
 
 
-def decode_text(data: bytes, name: FilePath) -> str:
+def decode_text(data: bytes, name: FilePath, encoding: str | None = None) -> str:
     """The text in `data`; `name` is for messages."""
-    encoding = _guess_encoding(data[:4])
-    with contextlib.suppress(UnicodeError):
-        text = data.decode(encoding)
-        if "\r" not in text and "\0" not in text and "\ufeff" not in text:
-            return text
-    return "".join(line + "\n" for line in _decode_lines(io.BytesIO(data), encoding, name))
+    text = "".join(_decode_blocks(io.BytesIO(data), name, encoding))
+    if "\r" not in text and "\0" not in text and "\ufeff" not in text:
+        return text
+    return "".join(line + "\n" for line in _split_lines([text], name))
 
 
-def _guess_encoding(start: bytes) -> str:
-    for mark, encoding in _BYTE_ORDER_MARKS.items():
-        if start.startswith(mark):
-            return encoding
-    zeros = [byte == 0 for byte in start[:2]]  # UTF-16 without a mark, if it begins with a Latin character
-    return "utf-16-le" if zeros == [False, True] else "utf-16-be" if zeros == [True, False] else "utf-8"
+def _detect(data: bytes) -> str:
+    found = chardet.detect(data, include_encodings=_ENCODINGS, prefer_superset=False, compat_names=False)
+    return found["encoding"] or "utf-8"  # None stands for binary data, which decoding then refuses
 
 
-def _decode_lines(file: io.BufferedReader | gzip.GzipFile | io.BytesIO, encoding: str, name: FilePath) -> Iterator[str]:
-    """The first line with an accent decides between UTF-8 and Windows-1252; a file that mixes them is refused."""
-    is_utf8 = encoding.startswith("utf-8")
-    stream = io.TextIOWrapper(file, encoding, "surrogateescape" if is_utf8 else "replace")
-    is_windows = None
-    for number, line in enumerate(iter(lambda: stream.readline(MAX_LINE_CHARACTERS + 1), ""), 1):
+def _decode_blocks(file: io.BufferedIOBase, name: FilePath, encoding: str | None) -> Iterator[str]:
+    """The text, piece by piece. ASCII says nothing of the encoding, so chardet's sample begins where that ends."""
+    lines_before = 0
+    block = file.read(_BLOCK_BYTES)
+    while encoding is None and block.isascii() and b"\0" not in block:
+        if not block:
+            return
+        yield block.decode("ascii")
+        lines_before += block.count(b"\n")
+        block = file.read(_BLOCK_BYTES)
+    if encoding is None:
+        block += file.read(chardet.DEFAULT_MAX_BYTES)
+        encoding = _detect(block)
+        if not encoding.startswith("utf-8"):
+            example = re.search(r"[!-~]{0,20}[^\0-\x7f\ufeff]\S{0,20}", block.decode(encoding, "replace"))
+            _log_encoding(os.fspath(name), encoding, example and example[0])
+    try:
+        decoder = codecs.getincrementaldecoder(encoding)()
+        while block:
+            yield decoder.decode(block)
+            lines_before += block.count(b"\n")
+            block = file.read(_BLOCK_BYTES)
+        yield decoder.decode(b"", final=True)
+    except UnicodeError as error:
+        line = lines_before + 1 + block.count(b"\n", 0, getattr(error, "start", 0))
+        raise DataError(
+            f"{name}, line {line}: this is binary or damaged data, or not in {encoding}. If it is text, {_OVERRIDE}."
+        ) from None
+
+
+@functools.lru_cache(maxsize=100)  # readers open a file several times
+def _log_encoding(name: str, encoding: str, example: str | None) -> None:
+    as_in = f", as in {example!r}" if example else ""
+    log.warning("Reading %s as %s%s. If that is wrong, %s.", name, encoding, as_in, _OVERRIDE)
+
+
+def _split_lines(blocks: Iterable[str], name: FilePath) -> Iterator[str]:
+    line_ends = io.IncrementalNewlineDecoder(None, translate=True)
+    number, line = 1, ""
+    for block in itertools.chain(filter(None, blocks), [""]):
+        continuation, *beginnings = line_ends.decode(block, final=not block).split("\n")
+        line += continuation
         if len(line) > MAX_LINE_CHARACTERS:
             raise DataError(f"{name}, line {number} is longer than {MAX_LINE_CHARACTERS:,} characters. Break it up.")
-        if "\0" in line or (not is_utf8 and "\ufffd" in line):
-            raise DataError(f"{name}, line {number}: this is binary or damaged data, not text.")
-        if not line.isascii():
-            seems_windows = _STRAY_BYTE.search(line) is not None or (bool(is_windows) and not _has_utf8(line))
-            if is_windows not in (None, seems_windows):
-                raise DataError(f"{name}, line {number}: the file mixes UTF-8 and another encoding. Save it as UTF-8.")
-            is_windows = seems_windows
-            # Files joined with `cat` have byte-order marks in the middle.
-            line = _from_windows(line, f"{name}, line {number}") if is_windows else line.removeprefix("\ufeff")
-        yield line.removesuffix("\n")
-
-
-def _has_utf8(line: str) -> bool:
-    return not _UTF8_BY_CHANCE.sub("", _STRAY_BYTE.sub("", line)).isascii()
-
-
-def _from_windows(line: str, place: str) -> str:
-    if not _has_utf8(line) and not _NOT_WESTERN.search(line):
-        with contextlib.suppress(UnicodeError):
-            return line.encode("utf-8", "surrogateescape").decode("cp1252")
-    raise DataError(f"{place}: the text is in neither UTF-8 nor Windows-1252. Save the file as UTF-8.")
+        if line and not block and not beginnings:  # the last line has no end
+            beginnings = [""]
+        for beginning in beginnings:
+            if "\0" in line:
+                raise DataError(f"{name}, line {number}: this is binary or damaged data, not text.")
+            yield line.removeprefix("\ufeff")  # files joined with `cat` have byte-order marks in the middle
+            number, line = number + 1, beginning

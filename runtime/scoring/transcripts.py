@@ -49,9 +49,9 @@ class References:
         return self.segments[tag].text.lower() == _IGNORED
 
 
-def read_references(path: FilePath) -> References:
-    format_name = _guess_format(path)
-    segments = _read_segments(path, format_name)
+def read_references(path: FilePath, encoding: str | None = None) -> References:
+    format_name = _guess_format(path, encoding)
+    segments = _read_segments(path, format_name, encoding)
     references = References(
         path,
         segments,
@@ -63,13 +63,13 @@ def read_references(path: FilePath) -> References:
     return references
 
 
-def read_hypotheses(path: FilePath, references: References) -> dict[str, str]:
+def read_hypotheses(path: FilePath, references: References, encoding: str | None = None) -> dict[str, str]:
     """The words for each utterance of `references` that is scored, in their order."""
-    format_name = _guess_format(path)
+    format_name = _guess_format(path, encoding)
     if format_name == "ctm":
-        texts = _assign_words(nist.read_ctm(path), references, path)
+        texts = _assign_words(nist.read_ctm(path, encoding), references, path)
     else:
-        texts = {tag: segment.text for tag, segment in _read_segments(path, format_name).items()}
+        texts = {tag: segment.text for tag, segment in _read_segments(path, format_name, encoding).items()}
     seems_to_lack_ids = _seems_to_lack_ids(path, format_name, texts)
     if seems_to_lack_ids and references.seems_to_lack_ids:  # where one side is sure of its ids, a match settles it
         raise DataError(_NO_IDS.format(f"{references.path} and {path}"))
@@ -89,22 +89,23 @@ def read_hypotheses(path: FilePath, references: References) -> dict[str, str]:
     return {tag: texts[tag] for tag in scored}
 
 
-def _guess_format(path: FilePath) -> str:
+def _guess_format(path: FilePath, encoding: str | None) -> str:
     """sclite's formats are known by the end of the name, or else by what their first lines have in common."""
     ending = Path(path).name.lower().removesuffix(".gz").rpartition(".")[2]
     if ending in _LINE_PATTERNS:
         return ending
-    kind, found_in = recognise(os.fspath(path), _LISTING)
+    options = dataclasses.replace(_LISTING, encoding=encoding)
+    kind, found_in = recognise(os.fspath(path), options)
     if kind not in ("table", "search output") or found_in != os.fspath(path):
         return "corpus"
-    lines = (line.strip() for line in read_lines(path) if not nist.is_comment_or_blank(line))
+    lines = (line.strip() for line in read_lines(path, encoding) if not nist.is_comment_or_blank(line))
     first_lines = list(itertools.islice(lines, 20)) or [""]
     for format_name, pattern in _LINE_PATTERNS.items():
         if all(map(pattern.fullmatch, first_lines)):
             return format_name
     if kind == "search output":
         return kind
-    return "corpus" if ending in ("csv", "tsv") or has_text_column(found_in, _LISTING) else "id and words"
+    return "corpus" if ending in ("csv", "tsv") or has_text_column(found_in, options) else "id and words"
 
 
 def _seems_to_lack_ids(path: FilePath, format_name: str, tags: Collection[str]) -> bool:
@@ -118,13 +119,13 @@ def _looks_like_a_word(tag: str) -> bool:
     return bool(_WORD.fullmatch(tag)) and tag in (tag.lower(), tag.upper(), tag.capitalize())
 
 
-def _read_segments(path: FilePath, format_name: str) -> dict[str, Segment]:
+def _read_segments(path: FilePath, format_name: str, encoding: str | None) -> dict[str, Segment]:
     if format_name == "stm":
-        tagged = _with_tags(nist.read_stm(path))
+        tagged = _with_tags(nist.read_stm(path, encoding))
     elif format_name == "ctm":
-        tagged = _with_tags(_whole_tracks(nist.read_ctm(path)))
+        tagged = _with_tags(_whole_tracks(nist.read_ctm(path, encoding)))
     else:
-        tagged = [(utterance.tag, segment_of(utterance)) for utterance in _read_utterances(path, format_name)]
+        tagged = [(utterance.tag, segment_of(utterance)) for utterance in _read_utterances(path, format_name, encoding)]
     counts = collections.Counter(tag for tag, _ in tagged)
     if repeated := [tag for tag, count in counts.items() if count > 1]:
         remedy = _NO_IDS.format(path) if _seems_to_lack_ids(path, format_name, counts) else "Keep one of each."
@@ -132,18 +133,19 @@ def _read_segments(path: FilePath, format_name: str) -> dict[str, Segment]:
     return dict(tagged)
 
 
-def _read_utterances(path: FilePath, format_name: str) -> Iterable[Utterance]:
+def _read_utterances(path: FilePath, format_name: str, encoding: str | None) -> Iterable[Utterance]:
     if format_name == "trn":  # by sclite's convention, an id begins with its speaker
-        return [Utterance(tag=tag, text=text, speaker=_id_prefix(tag)) for tag, text in nist.read_trn(path)]
+        return [Utterance(tag=tag, text=text, speaker=_id_prefix(tag)) for tag, text in nist.read_trn(path, encoding)]
     if format_name == "corpus":
-        return _read_corpus(path)
+        return _read_corpus(path, encoding)
     if format_name == "search output":
-        return [Utterance(tag=tag, text=text) for tag, text in read_best(path).items()]
-    return [Utterance(tag=tag, text=" ".join(words)) for tag, *words in filter(None, map(str.split, read_lines(path)))]
+        return [Utterance(tag=tag, text=text) for tag, text in read_best(path, encoding).items()]
+    rows = filter(None, map(str.split, read_lines(path, encoding)))
+    return [Utterance(tag=tag, text=" ".join(words)) for tag, *words in rows]
 
 
-def _read_corpus(path: FilePath) -> list[Utterance]:
-    findings = list(read_source(os.fspath(path), _LISTING))
+def _read_corpus(path: FilePath, encoding: str | None) -> list[Utterance]:
+    findings = list(read_source(os.fspath(path), dataclasses.replace(_LISTING, encoding=encoding)))
     if problems := [finding for finding in findings if isinstance(finding, Problem)]:
         raise DataError(
             "\n  ".join([f"{path} cannot be scored until this is corrected:", *summarise_problems(problems)])

@@ -43,6 +43,7 @@ def _listing(config: ImportCorpusConfig) -> Iterator[Finding]:
     options = ReadOptions(
         audio_root=os.fspath(config.audio_root) if config.audio_root else None,
         columns={str(field): name for field, name in (config.columns or {}).items()},
+        encoding=config.encoding,
         needs_text=not config.keep_empty,
         run_commands=config.run_commands,
     )

@@ -33,15 +33,16 @@ class _Element:
 
 
 def read_bliss(path: str, options: ReadOptions) -> Iterator[Finding]:
-    return _File(path, AudioFinder(path, options), includer=None).findings()
+    return _File(path, AudioFinder(path, options), options.encoding, includer=None).findings()
 
 
 class _File:
     """The parser of one file. Its handlers queue findings and included files, for `findings` to hand on."""
 
-    def __init__(self, path: str, finder: AudioFinder, includer: "_File | None") -> None:
+    def __init__(self, path: str, finder: AudioFinder, encoding: str | None, includer: "_File | None") -> None:
         self._path = path
         self._finder = finder
+        self._encoding = encoding
         self._chain: list[str] = [*(includer._chain if includer else []), os.path.realpath(path)]
         self._included: list[str] = includer._included if includer else []  # shared by all files of the corpus
         self._audio_by_name: dict[str, str | None] = includer._audio_by_name if includer else {}  # shared as well
@@ -51,7 +52,7 @@ class _File:
         self._queue: list[Finding | _File] = []
 
     def findings(self) -> Iterator[Finding]:
-        encoding, blocks = _read_blocks(self._path)
+        encoding, blocks = _read_blocks(self._path, self._encoding)
         self._parser = parser = expat.ParserCreate(encoding)
         parser.StartElementHandler, parser.EndElementHandler = self._start, self._end
         parser.CharacterDataHandler = self._text
@@ -151,7 +152,7 @@ class _File:
             self._refuse(f"{path} includes itself")
         if len(self._chain) >= MAX_DEPTH or len(self._included) > MAX_INCLUDES:
             self._refuse(f"more than {MAX_INCLUDES:,} files are included, or more than {MAX_DEPTH} within each other")
-        self._queue.append(_File(path, self._finder, includer=self))
+        self._queue.append(_File(path, self._finder, self._encoding, includer=self))
 
     def _refuse_entity(self, name: str, *details: object) -> NoReturn:
         self._refuse(f"the XML entity {name[:40]!r} is not expanded. Write out its text")
@@ -163,11 +164,11 @@ class _File:
         return Place(self._path, self._parser.CurrentLineNumber)
 
 
-def _read_blocks(path: str) -> tuple[str | None, Iterator[bytes]]:
+def _read_blocks(path: str, encoding: str | None) -> tuple[str | None, Iterator[bytes]]:
     """Editors change the encoding and leave the declaration, so that counts only for those which we cannot detect."""
     declared = _DECLARED_ENCODING.match(first_characters(path))
-    if declared is None or _DETECTED_ENCODINGS.fullmatch(declared[1]):
-        return "utf-8", ((line + "\n").encode() for line in read_raw_lines(path))
+    if encoding or declared is None or _DETECTED_ENCODINGS.fullmatch(declared[1]):
+        return "utf-8", ((line + "\n").encode() for line in read_raw_lines(path, encoding))
     return None, _raw_blocks(path)
 
 

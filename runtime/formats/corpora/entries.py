@@ -57,6 +57,7 @@ Finding = Entry | Problem
 class ReadOptions:
     audio_root: str | None = None  # what relative names of audio files start from; None: near the manifest
     columns: Mapping[str, str] = dataclasses.field(default_factory=dict)  # a manifest's column or key, by our field
+    encoding: str | None = None  # of all text files; None: detected for each
     needs_text: bool = True  # whether a manifest with unknown columns must have one for the text
     needs_audio: bool = True  # likewise for the audio
     run_commands: bool = False  # whether shell commands in place of audio files may be run

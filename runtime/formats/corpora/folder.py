@@ -33,7 +33,7 @@ def read_folder(folder: str, options: ReadOptions) -> Iterator[Finding]:
         raise DataError(f"{folder} is no corpus: it holds no audio files, no manifest and no wav.scp.")
     transcripts: dict[str, _Transcript] = {}
     for name in filter(_TRANSCRIPT_SUFFIX.search, files):
-        for found in _read_transcripts(folder, name, recordings):
+        for found in _read_transcripts(folder, name, recordings, options.encoding):
             if isinstance(found, Problem):
                 yield found
             elif (first := transcripts.setdefault(*found)) is not found[1]:
@@ -76,7 +76,9 @@ class _Recordings:
         return len(self._keys_by_stem.get(stem, [])) == 1
 
 
-def _read_transcripts(folder: str, name: str, recordings: _Recordings) -> Iterator[tuple[str, _Transcript] | Problem]:
+def _read_transcripts(
+    folder: str, name: str, recordings: _Recordings, encoding: str | None
+) -> Iterator[tuple[str, _Transcript] | Problem]:
     """The transcripts in one text file, each with the key of its audio."""
     path = os.path.join(folder, name)
     near, stem = os.path.split(_TRANSCRIPT_SUFFIX.sub("", name))
@@ -84,7 +86,7 @@ def _read_transcripts(folder: str, name: str, recordings: _Recordings) -> Iterat
     if (key is None and _DOCUMENTATION.fullmatch(stem)) or name.endswith(".original.txt"):  # LibriTTS has both
         return
     try:
-        lines = list(read_lines(path))
+        lines = list(read_lines(path, encoding))
     except DataError as error:
         yield malformed(Place(path), error)
         return

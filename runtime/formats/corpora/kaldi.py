@@ -32,11 +32,11 @@ def read_kaldi(folder: str, options: ReadOptions) -> Iterator[Finding]:
     """Utterances in the order of `segments`, or else of `wav.scp`."""
     wav_scp, text_file, segments_file, utt2spk = (os.path.join(folder, name) for name in FILES)
     finder = AudioFinder(wav_scp, options)
-    recordings = yield from _read_table(wav_scp)
-    texts = yield from _read_table(text_file)
-    speakers = yield from _read_table(utt2spk)
+    recordings = yield from _read_table(wav_scp, options.encoding)
+    texts = yield from _read_table(text_file, options.encoding)
+    speakers = yield from _read_table(utt2spk, options.encoding)
     listing = segments_file if os.path.isfile(segments_file) else wav_scp
-    segments = (yield from _read_table(listing)) if listing == segments_file else recordings
+    segments = (yield from _read_table(listing, options.encoding)) if listing == segments_file else recordings
     for tag, (line, rest) in segments.items():
         place = Place(listing, line)
         text = texts.pop(tag, None)
@@ -65,10 +65,10 @@ def read_kaldi(folder: str, options: ReadOptions) -> Iterator[Finding]:
         yield Problem(Place(text_file, line), "missing audio", f"{listing} has no line for {tag!r}")
 
 
-def _read_table(path: str) -> Generator[Problem, None, Table]:
+def _read_table(path: str, encoding: str | None) -> Generator[Problem, None, Table]:
     """Yields the keys that occur twice. A file that is absent has no keys."""
     table: Table = {}
-    for number, line in enumerate(read_raw_lines(path) if os.path.isfile(path) else [], 1):
+    for number, line in enumerate(read_raw_lines(path, encoding) if os.path.isfile(path) else [], 1):
         if fields := line.split(maxsplit=1):
             key = composed(fields[0])
             if key in table:

@@ -25,7 +25,7 @@ def kind_of(record: Mapping[str, Any]) -> str | None:
 def read_cuts(path: str, options: ReadOptions) -> Iterator[Finding]:
     """One utterance for each supervision, and one without text for a cut that has none."""
     finder = AudioFinder(path, options)
-    for record in read_records(path):
+    for record in read_records(path, options.encoding):
         if isinstance(record, Problem):
             yield record
             continue
@@ -46,14 +46,14 @@ def read_supervisions(path: str, options: ReadOptions) -> Iterator[Finding]:
     recordings_path = partner(path, "supervisions", "recordings")
     finder = AudioFinder(recordings_path, options)
     recordings: dict[str, dict[str, Any]] = {}
-    for record in read_records(recordings_path):
+    for record in read_records(recordings_path, options.encoding):
         if isinstance(record, Problem):
             yield record
         elif (name := str(record[1].get("id"))) in recordings:
             yield Problem(record[0], "duplicate id", f"the recording {name!r} is listed twice")
         else:
             recordings[name] = {key: record[1].get(key) for key in ("id", "sources", "transforms")}
-    for record in read_records(path):
+    for record in read_records(path, options.encoding):
         if isinstance(record, Problem):
             yield record
             continue

@@ -22,7 +22,7 @@ def read_ogg_zip(path: str, options: ReadOptions) -> Iterator[Finding]:
             members = {composed(member.filename): member for member in archive.infolist()}
             name = _content_name(path, members)
             with archive.open(members[f"{name}.txt"]) as listing:
-                text = decode_text(read_limited(listing, path), path)
+                text = decode_text(read_limited(listing, path), path, options.encoding)
     except DataError:
         raise
     except _ZIP_ERRORS as error:

@@ -16,16 +16,16 @@ from runtime.formats.text import first_characters, read_raw_lines, read_text
 Record = tuple[Place, dict[str, Any]]
 
 
-def read_records(path: str) -> Iterator[Record | Problem]:
+def read_records(path: str, encoding: str | None) -> Iterator[Record | Problem]:
     """The objects of a file."""
-    if first_characters(path).startswith("["):
-        return list_records(read_text(path), path)
-    return _line_records(path)
+    if first_characters(path, encoding).startswith("["):
+        return list_records(read_text(path, encoding), path)
+    return _line_records(path, encoding)
 
 
-def first_record(path: str) -> dict[str, Any]:
+def first_record(path: str, encoding: str | None) -> dict[str, Any]:
     """The first object that can be read; empty if there is none near the beginning."""
-    records = itertools.islice(read_records(path), 100)
+    records = itertools.islice(read_records(path, encoding), 100)
     return next((record[1] for record in records if not isinstance(record, Problem)), {})
 
 
@@ -44,7 +44,7 @@ def read_manifest(path: str, options: ReadOptions) -> Iterator[Finding]:
         require_columns(keys, columns, options)
         return columns
 
-    for record in read_records(path):
+    for record in read_records(path, options.encoding):
         if isinstance(record, Problem):
             yield record
             continue
@@ -57,8 +57,8 @@ def read_manifest(path: str, options: ReadOptions) -> Iterator[Finding]:
         yield manifest_entry(place, {field: values[column.name] for field, column in columns.items()}, columns, finder)
 
 
-def _line_records(path: str) -> Iterator[Record | Problem]:
-    for number, line in enumerate(read_raw_lines(path), 1):
+def _line_records(path: str, encoding: str | None) -> Iterator[Record | Problem]:
+    for number, line in enumerate(read_raw_lines(path, encoding), 1):
         if not line.strip():
             continue
         place = Place(path, number)

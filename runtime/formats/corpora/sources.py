@@ -81,20 +81,21 @@ def _recognise_file(path: str, options: ReadOptions) -> str:
         return kind
     if is_audio_name(path):
         raise DataError(f"{path} is one recording. Name its folder, or a manifest that lists it.")
-    start = first_characters(path)
-    if not start and not any(map(str.strip, read_raw_lines(path))):
+    start = first_characters(path, options.encoding)
+    if not start and not any(map(str.strip, read_raw_lines(path, options.encoding))):
         raise DataError(f"{path} is empty.")
     if start.startswith("<"):
         return "Bliss"
     if re.match(r"\[\s*[{\]]", start):
-        return _recognise_records(path)
+        return _recognise_records(path, options)
     if start.startswith("{"):
-        return "search output" if _is_search_output(path, options) else _recognise_records(path)
-    return _recognise_records(path) if re.search(r'^\{\s*"', start, re.MULTILINE) else "table"  # JSON below a title
+        return "search output" if _is_search_output(path, options) else _recognise_records(path, options)
+    has_json_below_a_title = re.search(r'^\{\s*"', start, re.MULTILINE)
+    return _recognise_records(path, options) if has_json_below_a_title else "table"
 
 
-def _recognise_records(path: str) -> str:
-    record = records.first_record(path)
+def _recognise_records(path: str, options: ReadOptions) -> str:
+    record = records.first_record(path, options.encoding)
     if record.get("format") == FORMAT:
         return "prepared corpus"
     kind = lhotse.kind_of(record)
@@ -105,7 +106,7 @@ def _is_search_output(path: str, options: ReadOptions) -> bool:
     """Whether this is one dict by tags, rather than JSON lines, whose keys name fields."""
     if path.lower().endswith((".jsonl", ".jsonl.gz")):
         return False
-    record = records.first_record(path)
+    record = records.first_record(path, options.encoding)
     fields = _named_fields(record, options)
     return not (record.get("format") == FORMAT or lhotse.kind_of(record) or "audio" in fields or len(fields) > 1)
 
@@ -132,8 +133,11 @@ def _manifest_kind(path: str, options: ReadOptions) -> str | None:
         is_clear = (
             kind in ("prepared corpus", "Lhotse cuts", "Lhotse supervisions")
             or (kind == "table" and table.has_header(path, options))
-            or (kind == "JSON manifest" and {"audio", "text"} <= _named_fields(records.first_record(path), options))
-            or (kind == "Bliss" and "<corpus" in first_characters(path))
+            or (
+                kind == "JSON manifest"
+                and {"audio", "text"} <= _named_fields(records.first_record(path, options.encoding), options)
+            )
+            or (kind == "Bliss" and "<corpus" in first_characters(path, options.encoding))
         )
     except (DataError, IsADirectoryError):
         return None

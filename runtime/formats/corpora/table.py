@@ -63,6 +63,7 @@ def read_table(path: str, options: ReadOptions) -> Iterator[Finding]:
 class _Table:
     def __init__(self, path: str, options: ReadOptions) -> None:
         self._path = path
+        self._encoding = options.encoding
         self._finder = AudioFinder(path, options)
         self._layout = layout = _find_layout(path, options)
         self._positions = {field: layout.header.index(column.name) for field, column in layout.columns.items()}
@@ -70,7 +71,8 @@ class _Table:
     def rows(self) -> Iterator[Row]:
         """The rows of data: neither empty ones, nor the header again where files have been joined."""
         skipped = self._layout.lines_before_data
-        for line, cells in _split(itertools.islice(read_raw_lines(self._path), skipped, None), self._layout.delimiter):
+        lines = read_raw_lines(self._path, self._encoding)
+        for line, cells in _split(itertools.islice(lines, skipped, None), self._layout.delimiter):
             if isinstance(cells, csv.Error) or (any(cells) and cells != self._layout.header):
                 yield skipped + line, cells
 
@@ -122,7 +124,7 @@ def _decimal_mark(number: str) -> str | None:
 
 def _find_layout(path: str, options: ReadOptions) -> _Layout:
     """Look for the header, below any titles. It is the first line that names the most fields."""
-    lines = list(itertools.islice(read_raw_lines(path), MAX_TITLE_LINES))
+    lines = list(itertools.islice(read_raw_lines(path, options.encoding), MAX_TITLE_LINES))
     candidates: list[_Layout] = []
     for number, delimiter, cells in _readings(lines):
         if any(map(is_audio_name, cells)):  # the data have begun

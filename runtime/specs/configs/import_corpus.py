@@ -20,6 +20,7 @@ class ImportCorpusConfig(Config, task="import_corpus", builds="runtime.tasks.imp
     keep_empty: bool = False
     drop_faulty: bool = False
     run_commands: bool = False
+    encoding: str | None = None
     output_dir: File
     """Gets corpus.jsonl, statistics.json, lengths.png and problems.txt."""
     shards: Unhashed[PositiveInt] = 1
@@ -28,6 +29,12 @@ class ImportCorpusConfig(Config, task="import_corpus", builds="runtime.tasks.imp
     """The last step also does whatever the others have not done."""
     shard: PositiveInt = 1
     """Which share the step "check" takes, counted from 1."""
+
+    def validate(self) -> None:
+        try:
+            "a".encode("utf-8" if self.encoding is None else self.encoding)
+        except LookupError:
+            raise SpecError(f'There is no encoding {self.encoding!r}. Use a name such as "cp1250"') from None
 
 
 class SplitCorpusConfig(Config, task="split_corpus", builds="runtime.tasks.split_corpus:run"):

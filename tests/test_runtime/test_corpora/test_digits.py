@@ -6,8 +6,8 @@ import pytest
 import soundfile
 
 from runtime.corpora import digits
+from runtime.corpora.download import extract
 from runtime.errors import DataError, MeropeError
-from runtime.formats.archives import extract
 
 ARCHIVE = "data/fsdd-1.0.10.tar.gz"
 

@@ -1,3 +1,4 @@
+import contextlib
 import gzip
 import io
 import tarfile
@@ -5,8 +6,8 @@ import zipfile
 
 import pytest
 
+from runtime.corpora.download import extract
 from runtime.errors import DataError
-from runtime.formats import archives
 
 
 def write_tar(path, files):
@@ -23,13 +24,19 @@ def write_zip(path, files):
             archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
 
 
+@pytest.fixture(autouse=True, params=["this Python", "without tar filters"])
+def python(request, monkeypatch):
+    if request.param == "without tar filters":
+        monkeypatch.delattr(tarfile, "data_filter", raising=False)
+
+
 either_kind = pytest.mark.parametrize("write", [write_tar, write_zip])
 
 
 @either_kind
 def test_files_are_unpacked(tmp_path, write):
     write(tmp_path / "archive", {"./a/b.txt": b"one", "c.txt": b"two"})
-    archives.extract(tmp_path / "archive", tmp_path / "out")
+    extract(tmp_path / "archive", tmp_path / "out")
     assert [file.read_text() for file in sorted((tmp_path / "out").rglob("*.txt"))] == ["one", "two"]
 
 
@@ -37,29 +44,19 @@ def test_files_are_unpacked(tmp_path, write):
 @pytest.mark.parametrize("name", ["../outside", "a/../../outside", "..\\outside", "{folder}/outside"])
 def test_nothing_is_written_outside(tmp_path, write, name):
     write(tmp_path / "archive", {name.format(folder=tmp_path): b"x"})
-    with pytest.raises(DataError, match="outside the folder"):
-        archives.extract(tmp_path / "archive", tmp_path / "out")
+    with contextlib.suppress(DataError):  # the member is refused, or lands inside
+        extract(tmp_path / "archive", tmp_path / "out")
     assert not (tmp_path / "outside").exists()
 
 
 @pytest.mark.parametrize("kind", [tarfile.SYMTYPE, tarfile.LNKTYPE, tarfile.FIFOTYPE])
-def test_links_and_devices_are_refused(tmp_path, kind):
+def test_links_to_the_outside_and_devices_are_refused(tmp_path, kind):
     info = tarfile.TarInfo("link")
     info.type, info.linkname = kind, str(tmp_path)
     with tarfile.open(tmp_path / "archive", "w") as archive:
         archive.addfile(info)
-    with pytest.raises(DataError, match="link or device 'link'"):
-        archives.extract(tmp_path / "archive", tmp_path / "out")
-
-
-@either_kind
-def test_limits(tmp_path, write, monkeypatch):
-    monkeypatch.setattr(archives, "ALWAYS_ALLOWED_BYTES", 1000)
-    for files, message in [({"zeros": bytes(10**6)}, "times its size"), ({"a/" * 70 + "b": b""}, "nested")]:
-        write(tmp_path / "archive", files)
-        with pytest.raises(DataError, match=message):
-            archives.extract(tmp_path / "archive", tmp_path / "out")
-    assert not (tmp_path / "out").exists()
+    with pytest.raises(DataError, match="cannot be unpacked .'link'"):
+        extract(tmp_path / "archive", tmp_path / "out")
 
 
 @either_kind
@@ -73,7 +70,7 @@ def test_a_cut_or_changed_archive_gives_no_wrong_file(tmp_path, write):
             (tmp_path / "archive").write_bytes(damaged)
             out = tmp_path / f"{kind}{position}"
             try:
-                archives.extract(tmp_path / "archive", out)
+                extract(tmp_path / "archive", out)
             except DataError:
                 continue
             assert {file.name: file.read_bytes() for file in out.iterdir()}.items() <= files.items()

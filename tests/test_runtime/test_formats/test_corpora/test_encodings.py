@@ -1,0 +1,57 @@
+"""A named encoding reaches every reader. chardet is not offered this one, so nothing else gives the right words."""
+
+import json
+
+import numpy as np
+import pytest
+import soundfile
+
+from jobs import ImportCorpus
+from runtime.cli import main
+from runtime.formats.corpus import Corpus
+from runtime.specs import SpecError
+from runtime.specs.configs.import_corpus import ImportCorpusConfig
+from runtime.tasks import import_corpus
+
+WORDS, ENCODING = "ačiū už žinutę", "cp1257"
+BLISS = '<corpus name="c"><recording name="r" audio="a.wav"><segment><orth>{}</orth></segment></recording></corpus>'
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"a.csv": f"audio,text\na.wav,{WORDS}"},
+        {"a.jsonl": json.dumps({"audio": "a.wav", "text": WORDS}, ensure_ascii=False)},
+        {"a.json": json.dumps([{"audio": "a.wav", "text": WORDS}], ensure_ascii=False)},
+        {"a.xml": BLISS.format(WORDS)},
+        {"a.txt": WORDS},
+        {"wav.scp": "a a.wav", "text": f"a {WORDS}"},
+    ],
+    ids=" ".join,
+)
+def test_import_and_dump(tmp_path, capsys, files):
+    source = tmp_path / "source"
+    source.mkdir()
+    soundfile.write(source / "a.wav", np.zeros(800), 8000)
+    for name, content in files.items():
+        (source / name).write_text(content, encoding=ENCODING)
+    assert main(["dump", str(source), "--encoding", ENCODING]) == 0
+    assert json.loads(capsys.readouterr().out)["text"] == WORDS
+    import_corpus.run(ImportCorpusConfig(source=str(source), encoding=ENCODING, output_dir=str(tmp_path)))
+    assert [utterance.text for utterance in Corpus(tmp_path / "corpus.jsonl")] == [WORDS]
+
+
+@pytest.mark.parametrize(("name", "layout"), [("text", "u1 {}"), ("a.trn", "{} (u1)"), ("a.csv", "id,text\nu1,{}")])
+def test_score(tmp_path, capsys, name, layout):
+    legacy, modern = str(tmp_path / name), str(tmp_path / "utf8")
+    (tmp_path / name).write_text(layout.format(WORDS), encoding=ENCODING)
+    (tmp_path / "utf8").write_text(f"u1 {WORDS}", encoding="utf-8")
+    for arguments in [legacy, modern, "--encoding"], [modern, legacy, "--hyp-encoding"]:
+        assert main(["score", "--json", *arguments, ENCODING]) == 0
+        assert json.loads(capsys.readouterr().out)["wer"] == 0
+
+
+def test_the_job_passes_it_on_and_refuses_an_unknown_one(tmp_path):
+    assert ImportCorpus(str(tmp_path), encoding=ENCODING).config().encoding == ENCODING
+    with pytest.raises(SpecError, match="no encoding 'ansi-pl'"):
+        ImportCorpus(str(tmp_path), encoding="ansi-pl")
