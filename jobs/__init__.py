@@ -1,5 +1,6 @@
 """Jobs for speech experiments. Each writes a readable config and runs the runtime on it."""
 
+from jobs._base import RuntimeJob
 from jobs._graph import upstream_jobs
 from jobs.alignment import CompareWordTimes, ForcedAlignment
 from jobs.checkpoints import AvgCheckpoints, BestCheckpoint, BestModel
@@ -53,6 +54,7 @@ __all__ = [
     "Recog",
     "Report",
     "Rescore",
+    "RuntimeJob",
     "ScaleTuning",
     "Score",
     "SplitCorpus",

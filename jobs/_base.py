@@ -1,17 +1,20 @@
-"""The base of our jobs: typed arguments, a safe id, a config file and a call of the runtime."""
+"""The base of our jobs and of users': typed arguments, a safe id, a config file and a call of the runtime."""
 
+import contextlib
 import dataclasses
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, Self, dataclass_transform
 
-from jobs import _installation, _launcher, _provenance
-from jobs._config import write_config, write_text
+from jobs import _function_task, _installation, _launcher, _provenance
+from jobs._config import resolve_arguments, write_config, write_text
 from jobs._identity import canonical_arguments, changed_fields
 from jobs._resources import site_gpus, site_rqmt
-from runtime.specs._base import field_values, walk
-from runtime.specs.configs import Config, DeviceConfig, unhashed_options
+from runtime.specs import SpecError
+from runtime.specs._base import claim_kind, field_types, field_values, walk
+from runtime.specs.configs import Config, DeviceConfig, unhashed_keys, unhashed_options
+from runtime.specs.configs.function import FunctionConfig
 from sisyphus import Job, Task, tk
 
 _installation.warn_of_overwritten_sisyphus()
@@ -19,13 +22,16 @@ _installation.warn_of_overwritten_sisyphus()
 
 @dataclass_transform(eq_default=False, field_specifiers=(dataclasses.field,))
 class RuntimeJob(Job):
-    """Subclass as `class Train(RuntimeJob, kind="train/1")`, with the arguments as typed fields.
+    """Subclass as `class Count(RuntimeJob, kind="lab-count/1", builds="recipe.counting:count")`, with typed fields.
 
-    A subclass declares its outputs in `declare`, as attributes named `out_...`, and describes its work in `config`.
+    A subclass declares its outputs in `declare`, as attributes named `out_...`. Its task is the function that `builds`
+    names or is, which takes the fields and the outputs by name. Or else it is the Ref in a field `task`, or the Config
+    that `config` returns.
     The version in `kind` goes up when the same arguments give other results.
     """
 
-    kind: ClassVar[str]
+    kind: ClassVar[str] = ""
+    builds: ClassVar[str] = ""
     default_rqmt: ClassVar[dict[str, float]] = {"cpu": 1, "mem": 2, "time": 1}
     """Overridden by `RESOURCES[class name]` in the settings, and then by changes to `job.rqmt`."""
     runs_model: ClassVar[bool] = False
@@ -35,15 +41,30 @@ class RuntimeJob(Job):
     extra: ClassVar[str] = ""
     """The extra of `pyproject.toml` that the work needs, whatever the arguments."""
 
-    def __init_subclass__(cls, kind: str = "") -> None:
+    def __init_subclass__(cls, kind: str = "", builds: str | Callable[..., object] = "") -> None:
         super().__init_subclass__()
         if kind:
+            claim_kind(cls, kind)
             cls.kind = kind
+        if builds:
+            cls.builds = _function_task.target_of(builds, cls.__name__)
         dataclasses.dataclass(cls, eq=False, repr=False)
+        if cls._calls_function():
+            _function_task.check_fields(cls, RuntimeJob)
+        elif builds:
+            raise SpecError(f"{cls.__name__} has both builds= and a method config(). Name its task in one of them.")
+
+    @classmethod
+    def _calls_function(cls) -> bool:
+        return cls.config is RuntimeJob.config
 
     @classmethod
     def hash(cls, parsed_args: dict[str, Any]) -> str:
+        if not cls.kind:
+            raise SpecError(f'{cls.__name__} needs a kind, as in class {cls.__name__}(RuntimeJob, kind="mylab-name/1")')
         arguments = canonical_arguments(cls, parsed_args)
+        if cls._calls_function():
+            _function_task.refuse_unhashed(cls, arguments)
         return super().hash({"kind": cls.kind, "arguments": changed_fields(cls, arguments)})
 
     def __post_init__(self) -> None:
@@ -55,6 +76,8 @@ class RuntimeJob(Job):
         self.out_config = self.output_path("config.py")
         self.out_provenance = self.output_path("provenance.json")
         self.declare()
+        if self._calls_function():
+            _function_task.check_signature(self._function_config())
         self._warn_of_extras()
 
     def declare(self) -> None:
@@ -63,14 +86,23 @@ class RuntimeJob(Job):
 
     def config(self) -> Config:
         """The work to do. It may hold paths and Variables, which are filled in when the file is written."""
-        raise NotImplementedError
+        return self._function_config()
+
+    def task_arguments(self) -> dict[str, Any]:
+        """What the function of `builds` is given. Extend it to pass on something else, such as a setting."""
+        return field_values(self) | _function_task.output_files(self)
 
     def finish(self) -> None:
         """Runs after the runtime has succeeded: the place to set Variables from the files that it wrote."""
 
     def set_options(self, **options: Any) -> Self:
         """Set config keys that no result depends on, such as `log_verbosity`. The job keeps its id."""
-        self.options.update(unhashed_options(type(self.config()), options))
+        fields = unhashed_keys(type(self)) if self._calls_function() else {}
+        for name, value in unhashed_options(unhashed_keys(type(self.config())) | fields, options).items():
+            if name in fields:
+                setattr(self, name, value)
+            else:
+                self.options[name] = value
         self._warn_of_extras()
         return self
 
@@ -92,6 +124,8 @@ class RuntimeJob(Job):
         file = file or self.out_config
         self._write_provenance()
         config = config.replace(**self._site_keys(config), **self.options)
+        if isinstance(config, FunctionConfig):
+            config = resolve_arguments(config, field_types(type(self)))
         write_config(file, config)
         loaders = getattr(config, "num_workers", 0)  # each takes one of the job's cores
         _launcher.launch(file.get_path(), threads=int(self.rqmt.get("cpu", 1)) - loaders)
@@ -105,7 +139,15 @@ class RuntimeJob(Job):
 
     def source_files(self) -> list[str]:
         """The user's files whose code this job runs. Edits to them are reported as drift."""
-        return _provenance.referenced_sources(field_values(self))
+        parts: list[object] = [field_values(self)]
+        if self._calls_function() or not self.config.__module__.startswith("jobs."):  # the task may be the user's
+            with contextlib.suppress(Exception):  # a config may need values that only a worker can read
+                parts.append(self.config())
+        return _provenance.referenced_sources(parts)
+
+    def _function_config(self) -> FunctionConfig:
+        device = "auto" if self.runs_model else "cpu"
+        return _function_task.function_config(type(self).__name__, self.builds, self.task_arguments(), device)
 
     def _missing_extras(self) -> list[str]:
         return _installation.missing_extras(self.extra, field_values(self) | self.options)

@@ -8,8 +8,9 @@ import platform
 import subprocess
 
 from jobs._launcher import import_paths, interpreter
-from runtime.specs import Ref
+from runtime.specs import Ref, Spec
 from runtime.specs._base import walk
+from runtime.specs.configs.function import FunctionConfig
 from sisyphus import gs
 
 FORMAT_VERSION = 1
@@ -29,15 +30,25 @@ def describe_run(sources: list[str]) -> dict[str, object]:
 
 
 def referenced_sources(arguments: object) -> list[str]:
-    """The setup's files that hold the code of each `Ref`. They are found without importing them."""
-    modules = sorted({value.module.replace(".", "/") for value in walk(arguments) if isinstance(value, Ref)})
+    """The setup's files that hold the code of each spec, or its class. They are found without importing them."""
+    names = {name for value in walk(arguments) if isinstance(value, Spec) for name in _modules_of(value)}
+    modules = sorted(name.replace(".", "/") for name in names)
     candidates = [
         os.path.join(folder, module + ending)
         for module in modules
         for folder in import_paths()
         for ending in (".py", "/__init__.py")
     ]
-    return [file for file in candidates if os.path.isfile(file)]
+    return [file for file in dict.fromkeys(candidates) if os.path.isfile(file)]
+
+
+def _modules_of(spec: Spec) -> list[str]:
+    """Ours are left out, though a checkout is a setup too: their kinds say when results change."""
+    if isinstance(spec, Ref):
+        return [spec.module]
+    modules = [base.__module__ for base in type(spec).__mro__ if issubclass(base, Spec)]
+    code = spec.function_target if isinstance(spec, FunctionConfig) else spec.builds
+    return [name for name in (*modules, code.partition(":")[0]) if name and not name.startswith(("runtime.", "jobs."))]
 
 
 def _digest(file: str) -> str:

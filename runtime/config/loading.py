@@ -9,15 +9,17 @@ from typing import Any
 
 from runtime.config import returnn
 from runtime.config.files import ConfigFiles
+from runtime.config.function_task import gather_arguments
 from runtime.config.returnn_training import SCHEDULE_KEYS
 from runtime.errors import suggestion
 from runtime.formats.text import FilePath
-from runtime.specs import SpecError
-from runtime.specs._base import field_defaults, field_types
+from runtime.specs import Ref, SpecError
+from runtime.specs._base import TARGET, field_defaults, field_types
 from runtime.specs._kinds import as_recorded
 from runtime.specs._types import coerce
 from runtime.specs.configs import Config, config_classes
 from runtime.specs.configs.analyze_data import AnalyzeDataConfig
+from runtime.specs.configs.function import FunctionConfig
 from runtime.specs.configs.hyper_params import HyperParamConfig
 from runtime.specs.configs.models import ModelConfig
 from runtime.specs.configs.nop import CallConfig, NopConfig
@@ -39,7 +41,7 @@ def load_config(files: Sequence[FilePath], overrides: Mapping[str, str] | None =
     """
     source = ConfigFiles(files, overrides or {})
     keys = source.values
-    cls = _choose_task(keys)
+    cls = _choose_task(keys, source)
     own, related = field_types(cls), _related_tasks(cls)
     if related:
         _drop_variables(keys, source, own)
@@ -66,9 +68,14 @@ def _reload(files: Sequence[FilePath], overrides: Mapping[str, str], variables: 
     return load_config(files, {**overrides, **texts})
 
 
-def _choose_task(keys: dict[str, Any]) -> type[Config]:
+def _choose_task(keys: dict[str, Any], source: ConfigFiles) -> type[Config]:
     classes = config_classes()
-    task = coerce(keys.pop("task", "train"), str, "task")
+    task = coerce(keys.pop("task", "train"), str | Ref, "task")
+    if isinstance(task, str) and TARGET.fullmatch(task) and not task.startswith("config:"):
+        task = Ref(task, version=1)
+    if isinstance(task, Ref):
+        gather_arguments(task, keys, source)
+        return FunctionConfig
     prefix, colon, name = task.partition(":")
     if colon and prefix in ("config", "optional-config"):
         if not callable(function := keys.get(name)) and (prefix == "config" or function is not None):

@@ -5,6 +5,7 @@ import contextlib
 import copy
 import dataclasses
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from runtime import specs
@@ -22,6 +23,8 @@ class Override:
 
     def in_place_of(self, current: object) -> Any:
         """A string is replaced by the text as typed, so that a name such as 007 stays one. None always means None."""
+        if isinstance(current, Path) and isinstance(self.value, str | int | float):
+            return Path(self.value if isinstance(self.value, str) else self.text)
         return self.text if isinstance(current, str) and self.value is not None else copy.deepcopy(self.value)
 
 

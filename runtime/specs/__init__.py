@@ -1,7 +1,8 @@
 """Options of models, trainings and searches. Importing them costs nothing: they need the standard library only."""
 
 from runtime.specs._base import Spec
-from runtime.specs._types import SpecError
+from runtime.specs._types import Count, File, Fraction, NonNegative, Positive, PositiveInt, Range, SpecError
+from runtime.specs.configs import Config, DeviceConfig, Unhashed
 from runtime.specs.decoders import (
     Attention,
     Decoder,
@@ -50,11 +51,16 @@ __all__ = [
     "Between",
     "Blstm",
     "CausalLm",
+    "Config",
     "Conformer",
     "Constant",
+    "Count",
     "Ctc",
     "Decoder",
+    "DeviceConfig",
     "Encoder",
+    "File",
+    "Fraction",
     "Greedy",
     "Hmm",
     "HuggingFace",
@@ -66,13 +72,17 @@ __all__ = [
     "NeuralLm",
     "Newbob",
     "Ngram",
+    "NonNegative",
     "Normalization",
     "OneCycle",
     "OneOf",
     "Optimizer",
     "PerEpoch",
+    "Positive",
+    "PositiveInt",
     "Preload",
     "PretrainedCtc",
+    "Range",
     "Ref",
     "ReportRow",
     "ReportTuning",
@@ -89,5 +99,6 @@ __all__ = [
     "Training",
     "Transducer",
     "TransformerDecoder",
+    "Unhashed",
     "Vocabulary",
 ]

@@ -12,17 +12,23 @@ from runtime.specs._types import SpecError
 from runtime.specs.configs import Config
 
 WIDTH = 100
+_PATH: dict[type, str] = {pathlib.Path: "Path"}
 
 
 def render_config(config: Config) -> str:
     """A flat Python file that loads back as `config`, with every default spelled out."""
-    values = {"task": config.task, **field_values(config)}
+    values = config.as_keys()
     values["kinds"] = kinds_in(values)
-    names = class_names(values)
-    lines = {key: f"{key} = {render(value, column=len(key) + 3, names=names)}" for key, value in values.items()}
+    names = class_names([values] if is_ours(type(config)) else [values, config])  # importing a Config adds its task
+    untyped = values.keys() - field_values(config).keys()  # nothing would turn these strings into paths again
+    has_paths = any(isinstance(part, pathlib.Path) for key in untyped for part in walk(values[key]))
+    lines = {
+        key: f"{key} = " + render(value, column=len(key) + 3, names=names | _PATH if key in untyped else names)
+        for key, value in values.items()
+    }
     ours = {cls: name for cls, name in names.items() if is_ours(cls)}
     others = {cls: name for cls, name in names.items() if not is_ours(cls)}
-    sections = ["# Run with: merope run config.py", _imports(ours)]
+    sections = ["# Run with: merope run config.py", "from pathlib import Path" if has_paths else "", _imports(ours)]
     if others:  # the loader extends the module search path as soon as it has seen import_paths
         sections += [lines.pop("import_paths"), _imports(others)]
     return "\n\n".join(filter(None, [*sections, "\n".join(lines.values())])) + "\n"
@@ -36,7 +42,7 @@ def class_names(value: object) -> dict[type, str]:
         if cls.__module__ == "__main__" or cls.__qualname__ != cls.__name__:
             raise SpecError(f"A task cannot import {cls.__qualname__}. Define it at the top level of a module.")
         name = cls.__name__
-        while name in names.values() or (not is_ours(cls) and name in specs.__all__):
+        while name in names.values() or (not is_ours(cls) and name in (*specs.__all__, "Path")):
             name += "_"
         names[cls] = name
     return names
@@ -52,6 +58,8 @@ def _imports(names: Mapping[type, str]) -> str:
 
 def render(value: object, indent: int = 0, column: int = 0, names: Mapping[type, str] | None = None) -> str:
     """A Python expression for `value`, which starts in `column` of a line indented by `indent`."""
+    if isinstance(value, pathlib.Path) and pathlib.Path in (names or {}):
+        return f"Path({_literal(value)})"
     if (container := _container(value, names or {})) is None:
         return _literal(value)
     opening, items, closing = container

@@ -34,7 +34,7 @@ def test_every_job_is_on_the_page_of_jobs():
 def test_every_task_is_named_with_its_keys():
     known = words(ROOT / "docs/runtime.md", ROOT / "docs/keys.md")
     tasks = {task: cls for task, cls in config_classes().items() if cls.__module__.startswith("runtime.")}
-    del tasks["config"]  # its fields come from `task = "config:NAME"`
+    del tasks["config"], tasks["function"]  # their fields come from `task = "config:NAME"` and "module:function"
     known.add("reload")  # the loader provides it
     assert [task for task in tasks if task not in known] == []
     assert [f"{task}: {key}" for task, cls in tasks.items() for key in fields(cls) if key not in known] == []

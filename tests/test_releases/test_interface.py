@@ -22,15 +22,19 @@ from tests.support import ROOT
 RECORD = Path(__file__).with_name("interface.txt")
 PACKAGES = ("sisyphus", "jobs", "runtime", "recipe")
 REACHED_BY_VALUE = {"get_run_ctx": "runtime.frontend.context:RunContext", "tk.sis_graph": "sisyphus.graph:Graph"}
-SET_BY_THE_LOADER = {"reload", "function_name", "function_to_call"}
+SET_BY_THE_LOADER = {"reload", "function_name", "function_to_call", "function_target", "function_arguments"}
 # The other methods of these classes and their subclasses are for our own modules.
 OPEN_METHODS = {
     "RuntimeJob": {"set_options", "model_at", "from_results"},
     "Spec": {"replace"},
     "EngineBase": set(),
+    "Range": set(),
     "Graph": {"jobs", "find", "get_jobs_by_status"},
     "Task": {"name", "rqmt", "task_ids"},
     "Batch": {"audio", "audio_lengths", "targets", "target_lengths", "to"},
+}
+FOR_SUBCLASSES = {
+    "RuntimeJob": {"set_options", "declare", "config", "finish", "task_arguments", "launch", "check_outputs"},
 }
 
 
@@ -63,7 +67,9 @@ def arguments(function):
 
 def members(cls):
     """Its methods, properties and outputs, with those of bases that are not recorded by themselves."""
-    open_methods = next((OPEN_METHODS[base.__name__] for base in cls.__mro__ if base.__name__ in OPEN_METHODS), None)
+    open_methods = FOR_SUBCLASSES.get(cls.__name__) or next(
+        (OPEN_METHODS[base.__name__] for base in cls.__mro__ if base.__name__ in OPEN_METHODS), None
+    )
     for base in filter(is_ours, cls.__mro__):
         if base is not cls and base.__name__ in ("Job", "AbstractPath", "DelayedBase"):
             return
@@ -117,6 +123,14 @@ def config_keys():
         yield f"task {task}: {' '.join(sorted({field.name for field in dataclasses.fields(cls)} - SET_BY_THE_LOADER))}"
 
 
+def function_tasks():
+    """Stored configs name them."""
+    import jobs
+
+    for target in sorted({getattr(getattr(jobs, name), "builds", "") for name in jobs.__all__} - {""}):
+        yield f"task {target}{arguments(pkgutil.resolve_name(target))}"
+
+
 def flags():
     from tests.test_commands import EVERY_COMMAND, MAINS
 
@@ -143,5 +157,6 @@ def test_the_interface_is_the_recorded_one():
 
 
 if __name__ == "__main__":
-    text = "".join(f"{line}\n" for part in (python_interface, settings, config_keys, flags, routes) for line in part())
+    parts = (python_interface, settings, config_keys, function_tasks, flags, routes)
+    text = "".join(f"{line}\n" for part in parts for line in part())
     sys.stdout.write(text) if "--print" in sys.argv else RECORD.write_text(text)

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, ClassVar, TypeAlias, TypeVar
 
 from runtime.errors import suggestion
-from runtime.specs._base import Spec, field_types
+from runtime.specs._base import Spec, field_types, field_values
 from runtime.specs._types import File, Range, SpecError, coerce
 
 _T = TypeVar("_T")
@@ -27,7 +27,7 @@ class Config(Spec):
     log_verbosity: Unhashed[Annotated[int, Range(at_least=0, below=6)]] = 3
     """0 errors, 1 warnings, 2 and 3 progress, 4 and 5 details."""
     import_paths: Sequence[File] = ()
-    """Folders in which the modules of a `Ref` are looked for."""
+    """Folders in which the modules of a `Ref` or of a `builds` are looked for."""
     kinds: Sequence[str] | None = None
     """The versions of the specs that a job wrote this config with, such as "conformer/1"."""
     provenance: File | None = None
@@ -38,6 +38,10 @@ class Config(Spec):
         cls.task = task
         if task:
             _CONFIGS[task] = cls
+
+    def as_keys(self) -> dict[str, Any]:
+        """What a config file assigns."""
+        return {"task": self.task, **field_values(self)}
 
 
 class DeviceConfig(Config):
@@ -51,15 +55,19 @@ _CONFIGS: dict[str, type[Config]] = {}
 
 
 def config_classes() -> dict[str, type[Config]]:
-    """The config class of each task."""
+    """The config class of each of our tasks, and of those that a config file has imported."""
     for module in pkgutil.iter_modules(__path__):
         importlib.import_module(f"{__name__}.{module.name}")
     return _CONFIGS
 
 
-def unhashed_options(cls: type[Config], options: Mapping[str, object]) -> dict[str, Any]:
-    """`options`, coerced. Each must be a key of `cls` that is marked `Unhashed`."""
-    hints = {key: hint for key, hint in field_types(cls).items() if "unhashed" in getattr(hint, "__metadata__", ())}
+def unhashed_keys(cls: type) -> dict[str, Any]:
+    """The type of each field that is marked `Unhashed`."""
+    return {key: hint for key, hint in field_types(cls).items() if "unhashed" in getattr(hint, "__metadata__", ())}
+
+
+def unhashed_options(hints: Mapping[str, Any], options: Mapping[str, object]) -> dict[str, Any]:
+    """`options`, coerced. Each must be one of `hints`, which come from `unhashed_keys`."""
     for key in options:
         if key not in hints:
             raise SpecError(f"{key!r} is no option that can be set without changing the id. {suggestion(key, hints)}")

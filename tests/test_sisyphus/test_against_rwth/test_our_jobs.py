@@ -4,6 +4,7 @@ import shutil
 import pytest
 
 from tests.support import ROOT
+from tests.test_jobs.test_own_jobs import write_guide
 from tests.test_sisyphus.test_against_rwth.support import JOB_IDS, NO_WAITING, under_both
 from tests.tiny import MODEL
 
@@ -44,3 +45,12 @@ def test_a_recognition_runs_there_and_counts_as_finished_here(setup, rwth_sis, t
     words = [word for line in tones.dev.read_text().splitlines() for word in json.loads(line).get("text", "").split()]
     assert int(setup.read("output/words")) == len(words)
     assert json.loads(setup.sis("status", "--json", "setups/tiny.py"))["counts"] == {"finished": 3}
+
+
+def test_a_users_jobs_with_their_tasks_run_there(setup, rwth_sis):
+    write_guide(setup)
+    (setup.path / "work").mkdir()
+    text = setup.sis("manager", "-r", "config.py", program=rwth_sis)
+    assert (setup.path / "output/count").exists(), text
+    assert setup.read("output/count") == "2" and json.loads(setup.read("output/norms")) == {"weight": 5}
+    assert json.loads(setup.sis("status", "--json", "config.py"))["counts"] == {"finished": 4}
