@@ -7,6 +7,7 @@ from typing import Any
 
 from runtime import frontend
 from runtime.specs import SpecError
+from runtime.specs.configs.function import names_function
 
 IMPORT_ADVICE = (
     "Merope has no package `returnn`. Write `import runtime.frontend as rf` for `import returnn.frontend as rf`, and "
@@ -17,6 +18,8 @@ _OLD_MODULES = {"TFUtil": "tensorflow", "TFNetwork": "tensorflow", "TheanoUtil":
 
 
 def refuse_other_backends(values: Mapping[str, Any], file: str) -> None:
+    if names_function(values.get("task")):  # whose arguments may have any name
+        return
     backend = values.get("backend")
     for key, name in _FRAMEWORKS.items():
         if values.get(f"use_{key}") or str(backend).startswith(key):

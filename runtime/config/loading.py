@@ -14,12 +14,12 @@ from runtime.config.returnn_training import SCHEDULE_KEYS
 from runtime.errors import suggestion
 from runtime.formats.text import FilePath
 from runtime.specs import Ref, SpecError
-from runtime.specs._base import TARGET, field_defaults, field_types
+from runtime.specs._base import field_defaults, field_types
 from runtime.specs._kinds import as_recorded
 from runtime.specs._types import coerce
 from runtime.specs.configs import Config, config_classes
 from runtime.specs.configs.analyze_data import AnalyzeDataConfig
-from runtime.specs.configs.function import FunctionConfig
+from runtime.specs.configs.function import FunctionConfig, names_function
 from runtime.specs.configs.hyper_params import HyperParamConfig
 from runtime.specs.configs.models import ModelConfig
 from runtime.specs.configs.nop import CallConfig, NopConfig
@@ -71,7 +71,7 @@ def _reload(files: Sequence[FilePath], overrides: Mapping[str, str], variables: 
 def _choose_task(keys: dict[str, Any], source: ConfigFiles) -> type[Config]:
     classes = config_classes()
     task = coerce(keys.pop("task", "train"), str | Ref, "task")
-    if isinstance(task, str) and TARGET.fullmatch(task) and not task.startswith("config:"):
+    if names_function(task):
         task = Ref(task, version=1)
     if isinstance(task, Ref):
         gather_arguments(task, keys, source)

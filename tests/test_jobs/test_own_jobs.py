@@ -200,6 +200,16 @@ def test_a_config_written_by_hand(tmp_path, in_process, capsys):
     assert "Did you mean 'size'" in capsys.readouterr().err
 
 
+def note(backend, network, out_note):
+    out_note.write_text(f"{backend} {network}")
+
+
+def test_arguments_may_have_the_names_of_returnns_keys(run):
+    cls = job_class({"backend": str, "network": Mapping[str, int]}, kind="test-note/1", builds=note)
+    cls.declare = lambda self: setattr(self, "out_note", self.output_path("note"))
+    assert Path(run(cls("jax", {"a": 1})).out_note.get_path()).read_text() == "jax {'a': 1}"
+
+
 def test_our_own_tasks_exist_and_fit_their_jobs():
     ours = [cls for cls in config_classes().values() if cls.__module__.startswith("runtime.")]
     assert all(callable(import_target(cls.builds)) for cls in ours) and len(ours) >= 40

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from runtime.errors import suggestion
-from runtime.specs._base import field_types, field_values
+from runtime.specs._base import TARGET, field_types, field_values
 from runtime.specs._types import SpecError
 from runtime.specs.configs import DeviceConfig
 
@@ -21,7 +21,7 @@ class FunctionConfig(DeviceConfig, task="function", builds="runtime.tasks.functi
     function_arguments: Mapping[str, object]
 
     def validate(self) -> None:
-        if self.function_target.startswith("config:"):  # which means a function of the config file
+        if not names_function(self.function_target):
             raise SpecError(f"The task {self.function_target} must be in a module of another name, as under recipe/.")
         check_argument_names(self.function_arguments, self.function_target)
 
@@ -44,6 +44,11 @@ class FunctionConfig(DeviceConfig, task="function", builds="runtime.tasks.functi
                     f"The task {self.function_target} needs a value for {name}, but gets {', '.join(given) or 'none'}"
                 )
         return {name: value for name, value in given.items() if name in named or takes_any}
+
+
+def names_function(task: object) -> bool:
+    """Whether the key `task` is "module:function". "config:NAME" means a function of the config file instead."""
+    return isinstance(task, str) and bool(TARGET.fullmatch(task)) and not task.startswith("config:")
 
 
 def check_argument_names(names: Iterable[str], owner: str, taken: Iterable[str] = ()) -> None:
