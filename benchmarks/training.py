@@ -103,12 +103,13 @@ def train_merope(corpus, vocabulary, folder):
         model_def=SMALL,
         vocabulary=vocabulary,
         train=corpus,
-        batching="laplace:.200",
-        batch_size=30 * RATE,
-        num_epochs=EPOCHS,
-        optimizer=specs.AdamW(),
-        schedule=specs.Constant(rate=1e-3),
-        gradient_clip_global_norm=5,
+        training=specs.Training(
+            epochs=EPOCHS,
+            batch_seconds=30,
+            ordering="laplace:.200",
+            optimizer=specs.AdamW(),
+            schedule=specs.Constant(rate=1e-3),
+        ),
         model=folder / "merope/epoch",
     )
     shutil.rmtree(folder / "merope", ignore_errors=True)

@@ -1,7 +1,6 @@
 """Making and training models."""
 
 import json
-import math
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -12,6 +11,7 @@ from runtime.specs import Preload, Ref, SpecError, TrainedModel, Training, Vocab
 from runtime.specs._types import Count, File
 from runtime.specs.configs.training import InitializeConfig, TrainConfig
 from runtime.specs.models import ModelDef
+from runtime.specs.training import has_features
 from sisyphus import Task
 
 
@@ -67,7 +67,7 @@ class Train(RuntimeJob, kind="train/1"):
         self.out_learning_rates = self.output_path("learning_rates")
         self.needed_epochs: set[int] = set()
         self.out_model = self.model_at(self.training.epochs)
-        _batch_size(self.model, self.training)
+        training_keys(self.model, self.training)  # refuses what does not fit
 
     def model_at(self, epoch: int) -> TrainedModel:
         """The model after `epoch`, counting from 1."""
@@ -90,7 +90,7 @@ class Train(RuntimeJob, kind="train/1"):
 
     def tasks(self) -> Iterator[Task]:
         config = self.config()
-        ranks = config.world_size // config.nodes
+        ranks = config.training.world_size // config.nodes
         per_node = self.rqmt | {key: _times(self.rqmt[key], ranks) for key in ("cpu", "gpu", "mem") if key in self.rqmt}
         yield Task("run", resume="run", rqmt=per_node)
 
@@ -112,37 +112,14 @@ class Train(RuntimeJob, kind="train/1"):
 
 def training_keys(model: TrainedModel, training: Training) -> dict[str, Any]:
     """The keys of a config that say what is trained, and how."""
+    if has_features(model.model_def) and training.batch_seconds is None:
+        raise SpecError("An acoustic model is trained with batch_seconds, not batch_labels")
     return {
         "model_def": model.model_def,
         "vocabulary": model.vocabulary,
         "import_model_train_epoch1": model.checkpoint,
-        "freeze": training.freeze,
-        "batching": training.ordering,
-        "partition_epoch": training.partition_epoch,
-        "speed_perturbation": training.speed_perturbation,
-        "chunking": training.chunking,
-        **_batch_size(model, training),
-        "max_seqs": training.max_seqs or -1,
-        "num_epochs": training.epochs,
-        "optimizer": training.optimizer,
-        "schedule": training.schedule,
-        "accum_grad_multiple_step": training.accumulation,
-        "gradient_clip_global_norm": training.gradient_clip_global_norm,
-        "torch_amp": None if training.precision == "float32" else training.precision,
-        "world_size": training.world_size,
-        "param_sync_step": training.average_every,
-        "random_seed": training.seed,
+        "training": training,
     }
-
-
-def _batch_size(model: TrainedModel, training: Training) -> dict[str, Any]:
-    """In samples, as RETURNN has it, wherever the sample rate is known without building the model."""
-    seconds, features = training.batch_seconds, getattr(model.model_def, "features", None)
-    if features is not None and seconds is None:
-        raise SpecError("An acoustic model is trained with batch_seconds, not batch_labels")
-    if features is not None:
-        return {"batch_size": math.ceil(seconds * features.sample_rate)}
-    return {"batch_size": training.batch_labels, "batch_seconds": seconds}
 
 
 def _times(amount: float | str, factor: int) -> float | str:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 from runtime.specs import Ref, Spec, SpecError
-from runtime.specs.ref import code_of, import_target
+from runtime.specs.ref import code_of, import_target, require_code
 
 Part = TypeVar("Part")
 
@@ -28,9 +28,7 @@ def build_part(
 
 def construct(spec: Spec, supplied: Mapping[str, object], offered: Mapping[str, object]) -> Any:
     """As `build_part`, without the check."""
-    name = type(spec).__name__
-    if not (target := code_of(spec)):
-        raise SpecError(f'{name} names no code. Declare it as class {name}(..., kind="...", builds="module:Class").')
+    target = require_code(spec)
     code = import_target(target)
     if isinstance(spec, Ref):
         positional, keywords = [], {**supplied, **spec.options}

@@ -51,18 +51,23 @@ def tone_corpus(folder, name, size):
 
 
 def train_config(tones, folder, **changes):
-    config = TrainConfig(
-        device="cpu",
-        model_def=MODEL,
-        vocabulary=tones.vocabulary,
-        train=tones.train,
-        dev=tones.dev,
-        batching="laplace:2",
-        batch_size=2 * RATE,
-        num_epochs=2,
-        optimizer=AdamW(),
-        schedule=OneCycle(peak=2e-2),
-        model=folder / "epoch",
-        num_workers=0,
-    )
-    return config.replace(**changes)
+    keys = {
+        "device": "cpu",
+        "model_def": MODEL,
+        "vocabulary": tones.vocabulary,
+        "train": tones.train,
+        "dev": tones.dev,
+        "batching": "laplace:2",
+        "batch_size": 2 * RATE,
+        "num_epochs": 2,
+        "optimizer": AdamW(),
+        "schedule": OneCycle(peak=2e-2),
+        "model": folder / "epoch",
+        "num_workers": 0,
+    }
+    return TrainConfig.from_keys(keys | changes)
+
+
+def changed(config, **keys):
+    """With flat keys such as `num_epochs` too."""
+    return type(config).from_keys(vars(config) | keys)

@@ -13,12 +13,12 @@ from runtime.config.function_task import gather_arguments
 from runtime.config.returnn_training import SCHEDULE_KEYS
 from runtime.errors import suggestion
 from runtime.formats.text import FilePath
-from runtime.specs import Ref, SpecError
-from runtime.specs._base import field_defaults, field_types
+from runtime.specs import Ref, SpecError, Training
 from runtime.specs._kinds import as_recorded
 from runtime.specs._types import coerce
 from runtime.specs.configs import Config, config_classes
 from runtime.specs.configs.analyze_data import AnalyzeDataConfig
+from runtime.specs.configs.flat_keys import FLAT_KEYS
 from runtime.specs.configs.function import FunctionConfig, names_function
 from runtime.specs.configs.hyper_params import HyperParamConfig
 from runtime.specs.configs.models import ModelConfig
@@ -42,17 +42,18 @@ def load_config(files: Sequence[FilePath], overrides: Mapping[str, str] | None =
     source = ConfigFiles(files, overrides or {})
     keys = source.values
     cls = _choose_task(keys, source)
-    own, related = field_types(cls), _related_tasks(cls)
+    own, related = cls.key_types(), _related_tasks(cls)
     if related:
+        _drop_training_variables(keys, source, own)
         _drop_variables(keys, source, own)
         returnn.translate(keys, own)
     others = {key: value for key, value in keys.items() if key not in own and not source.is_read(key)}
     unused = _check_other_keys(others, cls, related)
     if unused and not issubclass(cls, NopConfig | CallConfig):
         log.info("The task %s does not use %s", cls.task, ", ".join(unused))
-    if absent := [_SPELLINGS.get(key, key) for key in own if key not in keys and key not in field_defaults(cls)]:
+    if absent := [_SPELLINGS.get(key, key) for key in cls.absent_keys(keys)]:
         raise SpecError(f"The task {cls.task!r} needs a value for {', '.join(absent)}")
-    config = cls(**{key: keys[key] for key in own if key in keys})
+    config = cls.from_keys({key: keys[key] for key in own if key in keys})
     if config.kinds is not None or config.provenance is not None:  # a job wrote it
         config = as_recorded(config.replace(kinds=None), config.kinds, os.fspath(files[0]))
     if isinstance(config, HyperParamConfig) and (variables := config.variables()):
@@ -99,9 +100,27 @@ def _related_tasks(cls: type[Config]) -> list[type[Config]]:
     return experiment if cls in experiment else []
 
 
+def _drop_training_variables(keys: dict[str, Any], source: ConfigFiles, own: Mapping[str, Any]) -> None:
+    """In `training = Training(epochs=2 * num_epochs, ...)`, the flat key is a mere variable.
+
+    In a file of flat keys, so is a `training` that the file itself reads, or that is a function.
+    """
+    if "training" not in keys:
+        return
+    has_flat_keys = all(key in keys and not source.is_read(key) for key in ("num_epochs", "optimizer"))
+    is_spec = isinstance(keys["training"], Training)
+    if callable(keys["training"]) or (source.is_read("training") and (has_flat_keys or not is_spec)):
+        del keys["training"]
+    elif "training" in own:
+        for key in filter(source.is_read, FLAT_KEYS):
+            keys.pop(key, None)
+    elif is_spec and "random_seed" in own:
+        keys.setdefault("random_seed", keys["training"].seed)
+
+
 def _drop_variables(keys: dict[str, Any], source: ConfigFiles, own: Mapping[str, Any]) -> None:
     """In `schedule = Constant(rate=learning_rate)`, RETURNN's key is a mere variable. So is `window` in most files."""
-    for name in [*(SCHEDULE_KEYS if "schedule" in keys else ()), "window"]:
+    for name in [*(SCHEDULE_KEYS if "schedule" in keys or "training" in keys else ()), "window"]:
         if name not in own and source.is_read(name):
             keys.pop(name, None)
 
@@ -121,14 +140,14 @@ def _check_other_keys(others: Mapping[str, Any], cls: type[Config], related: Seq
 
 def _check_other_key(key: str, value: object, cls: type[Config], related: Sequence[type[Config]]) -> bool:
     """Whether `key`, which nothing reads, is a valid key of a related task. If not, it must be a function."""
-    if hints := [field_types(other)[key] for other in related if key in field_types(other)]:
+    if hints := [other.key_types()[key] for other in related if key in other.key_types()]:
         _require_any(value, hints, key)
         return True
     if callable(value):
         if not (related and (near := difflib.get_close_matches(key, _FUNCTION_KEYS, n=1, cutoff=0.9))):
             return False
         raise SpecError(f"Nothing calls the function {key!r}. Did you mean {near[0]!r}?")
-    known = {*field_types(cls), *(name for other in related for name in field_types(other))}
+    known = {*cls.key_types(), *(name for other in related for name in other.key_types())}
     near = difflib.get_close_matches(key, [*known, *(returnn.TRANSLATED if related else ())], n=1)
     advice = f"Did you mean {near[0]!r}?" if near else "If it is a variable of your own, begin its name with _."
     raise SpecError(f"The task {cls.task!r} has no key {key!r}. {advice}")

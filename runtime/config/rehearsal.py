@@ -75,7 +75,8 @@ def _redirected(config: Config, folder: Path) -> dict[str, Any]:
     written = [key for key in field_types(type(config)) if key in _WRITTEN or key.startswith("output_")]
     paths = {key: path for key in written if isinstance(path := getattr(config, key), Path)}
     changes: dict[str, Any] = {key: folder / key / path.name for key, path in paths.items()}
-    changes |= {key: 1 for key in ("world_size", "nodes") if hasattr(config, key)}
+    if isinstance(config, TrainConfig):
+        changes |= {"training": config.training.replace(world_size=1), "nodes": 1}
     if getattr(config, "forward_callback", None) is not None:
         changes["forward_callback"] = ForwardCallbackIface()
     return changes
@@ -85,12 +86,13 @@ def _shrunk(config: ModelConfig, folder: Path) -> dict[str, Any]:
     data = Generated(num_seqs=_SEQUENCES)
     small = {
         **dict.fromkeys(["train", "dev", "forward_data"], data),
-        **dict.fromkeys(["num_epochs", "partition_epoch"], 1),
         **dict.fromkeys(["min_seq_length", "max_seq_length", "num_workers"], 0),
         "eval_datasets": dict.fromkeys(getattr(config, "eval_datasets", ()), data),
         "max_seqs": _PER_BATCH,
     }
     changes = {key: value for key, value in small.items() if getattr(config, key, None) is not None}
+    if isinstance(config, TrainConfig):
+        changes["training"] = config.training.replace(epochs=1, partition_epoch=1, max_seqs=_PER_BATCH, world_size=1)
     if isinstance(config, SearchConfig):
         changes["corpus"] = _noise_corpus(folder, [""])
     if isinstance(config, AlignConfig):

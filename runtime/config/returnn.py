@@ -103,6 +103,8 @@ def translate(keys: dict[str, Any], own: Collection[str]) -> None:
     for key in _UNSET_BY_NONE:
         if key in keys and (keys[key] is None or (key in _LIMITS and keys[key] == math.inf)):
             del keys[key]
+            if key == "max_seqs" and "training" in own:  # whatever a `training` says
+                keys[key] = -1
     for theirs, ours in RENAMED.items():
         if (value := keys.pop(theirs, None)) and not (theirs == "forward_batch_size" and "load" not in own):
             keys[ours] = value

@@ -23,7 +23,8 @@ def translate_datasets(keys: dict[str, Any], own: Collection[str]) -> None:
             order: dict[str, Any] = {}
             keys[key] = _dataset(keys[key], order, key)
             if key == "train":
-                keys.setdefault("batching", "default")
+                if "training" not in keys:
+                    keys.setdefault("batching", "default")
                 keys.update(order)
             else:
                 _require_whole(order, key)

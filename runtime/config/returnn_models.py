@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from runtime.config.extern_data import parse_extern_data, parse_templates
-from runtime.specs import Preload, SpecError
+from runtime.specs import Preload, SpecError, Training
 from runtime.specs._types import File, PositiveInt, coerce
 from runtime.specs.functions import ConfigModel
 from runtime.training.selection import checkpoint_path, saved_epochs
@@ -66,7 +66,8 @@ def translate_preloads(keys: dict[str, Any], own: Collection[str]) -> None:
         if use not in (True, False, "always"):
             raise SpecError(f'The init_for_train of {where} must be True, False or "always", not {use!r}')
         if use == "always" and "freeze" in own:
-            keys["freeze"] = [*keys.get("freeze", ()), _frozen_pattern(part, where)]
+            frozen = coerce(keys["training"], Training, "training").freeze if "training" in keys else ()
+            keys["freeze"] = [*keys.get("freeze", frozen), _frozen_pattern(part, where)]
         if use:
             for_training[name] = part
         elif "preload_from_files" in own:

@@ -48,9 +48,10 @@ def translate_optimizer(keys: dict[str, Any]) -> None:
 
 def translate_schedule(keys: dict[str, Any]) -> None:
     given = {key: value for key in SCHEDULE_KEYS if (value := keys.pop(key, None)) is not None}
-    if given and "schedule" in keys:
+    has_schedule = "schedule" in keys or "training" in keys
+    if given and has_schedule:
         raise SpecError(f"The config has a schedule, so {', '.join(given)} would have no effect. Change the schedule.")
-    if given or (keys.get("dynamic_learning_rate") and "schedule" not in keys):
+    if given or (keys.get("dynamic_learning_rate") and not has_schedule):
         keys["schedule"] = _schedule(given or {"learning_rate": 1.0})
 
 

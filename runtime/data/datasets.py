@@ -2,10 +2,9 @@
 
 import abc
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
-import soxr
 
 from runtime.data.batch import INPUT, TARGET, Attributes
 from runtime.data.tokenizer import Tokenizer
@@ -32,13 +31,29 @@ class Dataset(abc.ABC):
         """What is known of the sequence without reading it."""
         return {}
 
+    def text(self, index: int) -> str | None:
+        """What its labels spell, if that is known."""
+        return None
+
     def stream_lengths(self, key: str) -> np.ndarray:
         """The lengths of one of the streams."""
         return self.lengths
 
-    def augmented(self, rng: np.random.Generator) -> "Dataset":
-        """The data as one epoch of training sees it."""
-        return self
+
+class DatasetWrapper(Dataset):
+    """The sequences of `source`, one for one. A subclass overrides what it changes."""
+
+    def __init__(self, source: Dataset) -> None:
+        self.source, self.lengths, self.num_classes = source, source.lengths, source.num_classes
+
+    def load(self, index: int) -> tuple[str, dict[str, np.ndarray]]:
+        return self.source.load(index)
+
+    def attributes(self, index: int) -> Attributes:
+        return self.source.attributes(index)
+
+    def text(self, index: int) -> str | None:
+        return self.source.text(index)
 
 
 class AudioDataset(Dataset):
@@ -63,26 +78,8 @@ class AudioDataset(Dataset):
     def attributes(self, index: int) -> Attributes:
         return utterance_attributes(self.corpus[index])
 
-
-class SpeedPerturbed(Dataset):
-    """Plays each utterance at one of `speeds`, drawn anew for each epoch. Pitch changes with tempo."""
-
-    def __init__(self, source: Dataset, speeds: Sequence[float], rng: np.random.Generator | None = None) -> None:
-        self.source, self.speeds = source, speeds
-        self.drawn = rng.choice(speeds, len(source)) if rng else np.ones(len(source))
-        self.lengths = np.round(source.lengths / self.drawn).astype(np.int64)
-
-    def augmented(self, rng: np.random.Generator) -> Dataset:
-        return SpeedPerturbed(self.source, self.speeds, rng)
-
-    def load(self, index: int) -> tuple[str, dict[str, np.ndarray]]:
-        tag, streams = self.source.load(index)
-        if (speed := self.drawn[index]) != 1:
-            streams[INPUT] = soxr.resample(streams[INPUT], speed, 1, quality="MQ")
-        return tag, streams
-
-    def attributes(self, index: int) -> Attributes:
-        return self.source.attributes(index)
+    def text(self, index: int) -> str | None:
+        return self.corpus[index].text
 
 
 class TextDataset(Dataset):
@@ -96,7 +93,7 @@ class TextDataset(Dataset):
                 labels += encoded.astype(np.int32).tobytes()
                 lengths.append(len(encoded) + 1)  # the end of the sentence is predicted too
                 line_numbers.append(number)
-        self.labels = np.frombuffer(labels, np.int32)
+        self.labels, self.tokenizer = np.frombuffer(labels, np.int32), tokenizer
         self.lengths, self.line_numbers = np.array(lengths, np.int64), np.array(line_numbers)
         self.offsets = np.concatenate([[0], np.cumsum(self.lengths - 1)])
 
@@ -104,12 +101,15 @@ class TextDataset(Dataset):
         labels = self.labels[self.offsets[index] : self.offsets[index + 1]]
         return f"line-{self.line_numbers[index]}", {TARGET: labels.astype(np.int64)}
 
+    def text(self, index: int) -> str | None:
+        return self.tokenizer.decode(self.labels[self.offsets[index] : self.offsets[index + 1]].tolist())
+
 
 class GeneratedDataset(Dataset):
     """Noise and random labels, to try a model without any data. Without a sample rate, labels only."""
 
-    def __init__(self, size: int, num_labels: int, sample_rate: int | None) -> None:
-        self.num_labels, self.sample_rate = num_labels, sample_rate
+    def __init__(self, size: int, num_labels: int, sample_rate: int | None, tokenizer: Tokenizer | None = None) -> None:
+        self.num_labels, self.sample_rate, self.tokenizer = num_labels, sample_rate, tokenizer
         self.label_counts = 4 - np.arange(size) % 3
         self.lengths = self.label_counts * sample_rate // 4 if sample_rate else self.label_counts + 1
 
@@ -122,6 +122,9 @@ class GeneratedDataset(Dataset):
 
     def attributes(self, index: int) -> Attributes:
         return generated_attributes(index)
+
+    def text(self, index: int) -> str | None:
+        return self.tokenizer.decode(self.load(index)[1][TARGET].tolist()) if self.tokenizer else None
 
 
 def utterance_attributes(utterance: Utterance) -> Attributes:

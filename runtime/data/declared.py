@@ -4,20 +4,20 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from runtime.data.batch import Attributes
-from runtime.data.datasets import Dataset
+from runtime.data.datasets import Dataset, DatasetWrapper
 from runtime.errors import DataError, suggestion
 from runtime.frontend import Dim, Tensor
 
 
-class Declared(Dataset):
+class Declared(DatasetWrapper):
     """The declared streams of `source`, in their declared types. A stream without a time axis is one frame.
 
     Unless all are `required`, as they are in training, the data may lack some: labels, above all.
     """
 
     def __init__(self, source: Dataset, templates: Mapping[str, Tensor], required: bool, name: str) -> None:
-        self.source, self.name, self.lengths, self.num_classes = source, name, source.lengths, source.num_classes
+        super().__init__(source)
+        self.name = name
         present = source.load(0)[1]
         self.templates = {key: template for key, template in templates.items() if key in present}
         if absent := [key for key in templates if key not in present and (required or not self.templates)]:
@@ -38,9 +38,6 @@ class Declared(Dataset):
         except DataError as error:
             raise DataError(f"{self.name}, sequence {tag!r}: {error}") from None
         return tag, streams
-
-    def attributes(self, index: int) -> Attributes:
-        return self.source.attributes(index)
 
     def _check_shared_lengths(self, streams: Mapping[str, np.ndarray]) -> None:
         first_users: dict[Dim, str] = {}

@@ -57,7 +57,7 @@ def open_source(source: FilePath | Source, needs: Needs) -> Dataset:
 def generated_data(size: int, needs: Needs) -> Dataset:
     if needs.extern_data:
         return fitting_streams(size, needs.model, needs.labelled)
-    return GeneratedDataset(size, len(needs.tokenizer), needs.sample_rate)
+    return GeneratedDataset(size, len(needs.tokenizer), needs.sample_rate, needs.tokenizer)
 
 
 def within_lengths(dataset: Dataset, least: int | Mapping[str, int], most: int | Mapping[str, int]) -> Dataset:

@@ -94,6 +94,9 @@ class OggZipSequences(TaggedDataset):
     def attributes(self, index: int) -> Attributes:
         return utterance_attributes(self.utterances[index])
 
+    def text(self, index: int) -> str | None:
+        return self.utterances[index].text
+
     def _text_streams(self, utterance: Utterance) -> dict[str, np.ndarray]:
         streams: dict[str, np.ndarray] = {"orth": np.frombuffer(utterance.text.encode(), np.uint8)}
         try:
@@ -153,6 +156,9 @@ class Joined(TaggedDataset):
     def attributes(self, index: int) -> Attributes:
         return {name: value for part in self.parts.values() for name, value in part.attributes(index).items()}
 
+    def text(self, index: int) -> str | None:
+        return self.parts[self.streams[TARGET][0]].text(index) if TARGET in self.streams else None
+
 
 class Subset(TaggedDataset):
     def __init__(self, source: Dataset, indices: np.ndarray) -> None:
@@ -169,3 +175,6 @@ class Subset(TaggedDataset):
 
     def attributes(self, index: int) -> Attributes:
         return self.source.attributes(int(self.indices[index]))
+
+    def text(self, index: int) -> str | None:
+        return self.source.text(int(self.indices[index]))

@@ -41,6 +41,7 @@ from runtime.specs.training import (
     Schedule,
     Sgd,
     Training,
+    Transform,
 )
 from runtime.specs.vocabulary import Vocabulary
 
@@ -98,6 +99,7 @@ __all__ = [
     "TrainedModel",
     "Training",
     "Transducer",
+    "Transform",
     "TransformerDecoder",
     "Unhashed",
     "Vocabulary",

@@ -19,7 +19,7 @@ class ConfigModel(ModelDef, kind="config-model/1"):
     model_outputs: Mapping[str, object] = dataclasses.field(default_factory=dict)
 
 
-class TorchOptimizer(Optimizer, kind="torch-optimizer/1"):
+class TorchOptimizer(Optimizer, kind="torch-optimizer/1", builds="runtime.returnn.optimizers:torch_optimizer"):
     """Any class of `torch.optim`."""
 
     name: str

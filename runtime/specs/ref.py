@@ -57,3 +57,11 @@ def import_target(target: str) -> Any:
 def code_of(spec: Spec) -> str:
     """The "module:name" that is built for a Ref or for any other spec. Empty if the spec is mere data."""
     return spec.target if isinstance(spec, Ref) else spec.builds
+
+
+def require_code(spec: Spec) -> str:
+    """`code_of(spec)`, for a spec that fills a slot."""
+    if not (target := code_of(spec)):
+        name = type(spec).__name__
+        raise SpecError(f'{name} names no code. Declare it as class {name}(..., kind="...", builds="module:Class").')
+    return target

@@ -7,13 +7,14 @@ from typing import Literal
 
 from runtime.specs._base import Spec
 from runtime.specs._types import Count, File, Fraction, NonNegative, Positive, PositiveInt, SpecError
+from runtime.specs.ref import Ref, require_code
 
 
 class Optimizer(Spec):
-    """Weight decay spares biases, norms and embeddings."""
+    """Builds a `runtime.training.protocols.Optimizer`. Weight decay spares biases, norms and embeddings."""
 
 
-class AdamW(Optimizer, kind="adamw/1"):
+class AdamW(Optimizer, kind="adamw/1", builds="runtime.training.optimizers:adamw"):
     """Adam with decoupled weight decay."""
 
     betas: tuple[Fraction, Fraction] = (0.9, 0.999)
@@ -21,7 +22,7 @@ class AdamW(Optimizer, kind="adamw/1"):
     weight_decay: NonNegative = 0.01
 
 
-class Sgd(Optimizer, kind="sgd/1"):
+class Sgd(Optimizer, kind="sgd/1", builds="runtime.training.optimizers:sgd"):
     """Stochastic gradient descent."""
 
     momentum: Fraction = 0.0
@@ -29,16 +30,16 @@ class Sgd(Optimizer, kind="sgd/1"):
 
 
 class Schedule(Spec):
-    """The learning rate over the course of a training."""
+    """The learning rate over the course of a training. Builds a `runtime.training.protocols.Schedule`."""
 
 
-class Constant(Schedule, kind="constant/1"):
+class Constant(Schedule, kind="constant/1", builds="runtime.training.schedules:Constant"):
     """One rate throughout."""
 
     rate: Positive
 
 
-class OneCycle(Schedule, kind="one-cycle/1"):
+class OneCycle(Schedule, kind="one-cycle/1", builds="runtime.training.schedules:OneCycle"):
     """Rises in a straight line to `peak`, and falls until the last step."""
 
     peak: Positive
@@ -49,14 +50,14 @@ class OneCycle(Schedule, kind="one-cycle/1"):
     decay: Literal["linear", "cosine"] = "linear"
 
 
-class InverseSqrt(Schedule, kind="inverse-sqrt/1"):
+class InverseSqrt(Schedule, kind="inverse-sqrt/1", builds="runtime.training.schedules:InverseSqrt"):
     """Rises to `peak` over `warmup_steps` updates, then falls with the square root of their number."""
 
     peak: Positive
     warmup_steps: PositiveInt
 
 
-class PerEpoch(Schedule, kind="per-epoch/1"):
+class PerEpoch(Schedule, kind="per-epoch/1", builds="runtime.training.schedules:PerEpoch"):
     """One rate for each epoch. The last holds for any that follow."""
 
     rates: Sequence[Positive]
@@ -66,7 +67,7 @@ class PerEpoch(Schedule, kind="per-epoch/1"):
             raise SpecError("PerEpoch needs at least one rate")
 
 
-class Newbob(Schedule, kind="newbob/1"):
+class Newbob(Schedule, kind="newbob/1", builds="runtime.training.schedules:Newbob"):
     """Multiplies the rate by `decay` after each epoch in which the dev loss fell too little."""
 
     rate: Positive
@@ -84,6 +85,10 @@ class Newbob(Schedule, kind="newbob/1"):
     """Epochs from one decision to the next."""
     first_rates: Sequence[Positive] = ()
     """The rates of the first epochs, as a warm-up. Decisions start from the last of them."""
+
+
+class Transform(Spec):
+    """An augmentation of the training data. Builds a `runtime.data.transforms.Transform`."""
 
 
 class Preload(Spec, kind="preload/1"):
@@ -105,12 +110,12 @@ class Training(Spec, kind="training/1"):
     """All that decides the result of a training, apart from the model and the data."""
 
     epochs: PositiveInt
-    optimizer: Optimizer
-    schedule: Schedule
+    optimizer: Optimizer | Ref
+    schedule: Schedule | Ref
     batch_seconds: Positive | None = None
     """For audio: the longest duration in a batch times the number of its utterances."""
     batch_labels: PositiveInt | None = None
-    """For text: the same, in labels. For features from an HDF file, in frames."""
+    """For text: the same, in labels. For features from an HDF file, in frames; in a config, also samples."""
     max_seqs: PositiveInt | None = None
     ordering: str = "laplace:.1000"
     """ "sorted", "sorted_reverse", "random", "default", "reverse", "laplace:BINS" or "laplace:.SEQUENCES_PER_BIN"."""
@@ -118,6 +123,8 @@ class Training(Spec, kind="training/1"):
     """Cuts each pass over the data into this many epochs."""
     speed_perturbation: Sequence[Positive] = ()
     """Speeds to draw from for each utterance, such as (0.9, 1.0, 1.1)."""
+    transforms: Sequence[Transform | Ref] = ()
+    """Applied to the training data in this order, after `speed_perturbation` and before `chunking`."""
     chunking: str | None = None
     """Trains on pieces of the sequences: "SIZE:STEP", in frames. For data with a label for each frame."""
     accumulation: PositiveInt = 1
@@ -138,6 +145,14 @@ class Training(Spec, kind="training/1"):
             raise SpecError("Training needs either batch_seconds, for audio, or batch_labels, for text")
         check_ordering(self.ordering, "Training.ordering")
         check_chunking(self.chunking, self.speed_perturbation)
+        for part in (self.optimizer, self.schedule, *self.transforms):
+            if isinstance(part, Spec):
+                require_code(part)
+
+
+def has_features(model_def: Spec) -> bool:
+    """Whether the spec alone tells that the model reads audio."""
+    return getattr(model_def, "features", None) is not None
 
 
 def check_ordering(ordering: str, where: str) -> None:

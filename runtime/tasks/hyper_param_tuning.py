@@ -29,7 +29,7 @@ FORMAT_VERSION = 1
 def run(config: HyperParamConfig) -> None:
     study = _open_study(config)
     while (done := len(_ended(study))) < config.num_trials:
-        study.sampler = optuna.samplers.TPESampler(seed=(config.random_seed + done) % 2**32, n_startup_trials=5)
+        study.sampler = optuna.samplers.TPESampler(seed=(config.training.seed + done) % 2**32, n_startup_trials=5)
         _run_trial(config, study, done + 1)
     _write_result(config, study)
 
@@ -65,14 +65,14 @@ def _run_trial(config: HyperParamConfig, study: Any, number: int) -> None:
     setting = _setting(config, trial)
     log.info("Trial %d of %d: %s", number, config.num_trials, render(setting))
     prefix = _prefix(config, number)
-    training = config.trial(setting).replace(model=prefix, learning_rate_file=None, progress_file=None)
+    run_config = config.trial(setting).replace(model=prefix, learning_rate_file=None, progress_file=None)
     try:
-        train.run(training, after_epoch=functools.partial(_prune_if_behind, config, training, trial))
+        train.run(run_config, after_epoch=functools.partial(_prune_if_behind, config, run_config, trial))
     except (optuna.TrialPruned, NotFiniteError) as reason:
         log.info("Trial %d is given up. %s", number, reason)
         study.tell(trial, state=State.PRUNED)
         return
-    value, epoch = min((score, epoch) for epoch, score in _report(config, training, trial).items())
+    value, epoch = min((score, epoch) for epoch, score in _report(config, run_config, trial).items())
     trial.set_user_attr("epoch", epoch)
     if math.isfinite(value):
         study.tell(trial, value)
@@ -102,9 +102,9 @@ def _prefix(config: HyperParamConfig, number: int) -> Path:
     return Path(config.model).parent / f"trial-{number:03d}" / Path(config.model).name
 
 
-def _report(config: HyperParamConfig, training: TrainConfig, trial: Any) -> dict[int, float]:
+def _report(config: HyperParamConfig, run_config: TrainConfig, trial: Any) -> dict[int, float]:
     """Tell Optuna the score of each epoch so far, those before an interruption too, and return them."""
-    history = read_learning_rates(Path(training.model).with_name("learning_rates"))
+    history = read_learning_rates(Path(run_config.model).with_name("learning_rates"))
     key = score_key(history, config.tuning_key)
     scores = {epoch: math.inf if math.isnan(data.error[key]) else data.error[key] for epoch, data in history.items()}
     for epoch in range(trial.user_attrs.get("reported", 0) + 1, max(scores) + 1):
@@ -113,9 +113,9 @@ def _report(config: HyperParamConfig, training: TrainConfig, trial: Any) -> dict
     return scores
 
 
-def _prune_if_behind(config: HyperParamConfig, training: TrainConfig, trial: Any) -> None:
-    epoch = max(_report(config, training, trial))
-    if epoch < training.num_epochs and trial.should_prune():
+def _prune_if_behind(config: HyperParamConfig, run_config: TrainConfig, trial: Any) -> None:
+    epoch = max(_report(config, run_config, trial))
+    if epoch < run_config.training.epochs and trial.should_prune():
         raise optuna.TrialPruned(f"After epoch {epoch}, it is behind most of the others.")
 
 

@@ -9,17 +9,16 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from runtime.data.chunking import Chunked
-from runtime.data.datasets import Dataset, SpeedPerturbed
+from runtime.data.datasets import Dataset
 from runtime.data.sources import Needs, open_source, within_lengths
 from runtime.data.tokenizer import Tokenizer, load_tokenizer
+from runtime.data.transforms.base import build_transform
 from runtime.formats.checkpoint import read_checkpoint
 from runtime.kernels import backend_for
 from runtime.models.building import build_model
 from runtime.models.weights import describe_model, load_weights, preload
 from runtime.specs import SpecError
 from runtime.specs.configs.training import Cleanup, TrainConfig
-from runtime.specs.training import parse_chunking
 from runtime.tasks._setup import note_provenance, start_device
 from runtime.training.cleanup import remove_epochs, surplus_epochs
 from runtime.training.parameters import freeze, recompute_blocks
@@ -32,10 +31,10 @@ _SECONDS_FOR_LOST_RANK = 20
 
 
 def run(config: TrainConfig, after_epoch: Callable[[], None] | None = None) -> None:
-    if config.world_size > 1 and "LOCAL_RANK" not in os.environ:
+    if config.training.world_size > 1 and "LOCAL_RANK" not in os.environ:
         from runtime.training.launch import launch_ranks  # torchrun takes a while to import
 
-        raise SystemExit(launch_ranks(config.world_size, config.nodes, Path(config.model).parent))
+        raise SystemExit(launch_ranks(config.training.world_size, config.nodes, Path(config.model).parent))
     try:
         finished = _train(config, after_epoch)
     except RankLostError as error:
@@ -55,8 +54,8 @@ def _train(config: TrainConfig, after_epoch: Callable[[], None] | None) -> bool:
     warnings: list[int] = []  # of the time limit, which may come while the model is still being set up
     signal.signal(signal.SIGUSR1, lambda number, _: warnings.append(number))
     ranks = Ranks(start_device(config))
-    if config.world_size not in (1, ranks.size):
-        raise SpecError(f"world_size is {config.world_size}, but torchrun has started {ranks.size} ranks")
+    if config.training.world_size not in (1, ranks.size):
+        raise SpecError(f"world_size is {config.training.world_size}, but torchrun has started {ranks.size} ranks")
     trainer = build_trainer(config, ranks)
     if after_epoch is not None:
         trainer.after_epoch.append(after_epoch)
@@ -70,15 +69,17 @@ def _train(config: TrainConfig, after_epoch: Callable[[], None] | None) -> bool:
 def build_trainer(config: TrainConfig, ranks: Ranks) -> Trainer:
     """A trainer at the newest checkpoint, or at the start."""
     tokenizer = load_tokenizer(config.vocabulary)
-    seed_everything(config.random_seed)
+    seed_everything(config.training.seed)
     model = build_model(config.model_def, tokenizer).to(ranks.device)
-    freeze(model, config.freeze)
+    freeze(model, config.training.freeze)
     if config.activation_checkpointing:
         recompute_blocks(model)
     _describe(config, model, ranks)
     data = _datasets(config, model, tokenizer)
-    trainer = Trainer(model, data, config, ranks, describe_model(config.model_def, tokenizer))
-    if config.cleanup_old_models is not None and ranks.leads:
+    sample_rate = getattr(model, "sample_rate", None)
+    transforms = [build_transform(spec, sample_rate, tokenizer) for spec in config.training.transforms]
+    trainer = Trainer(model, data, transforms, config, ranks, describe_model(config.model_def, tokenizer))
+    if config.cleanup_old_models is not None and ranks.is_rank_0:
         trainer.after_epoch.append(functools.partial(_clean_up, config, config.cleanup_old_models, trainer))
     if not trainer.resume():
         if start := config.import_model_train_epoch1:
@@ -105,10 +106,6 @@ def _datasets(config: TrainConfig, model: Any, tokenizer: Tokenizer) -> dict[str
     needs = Needs.of(model, config.vocabulary, tokenizer)
     data = {name: open_source(file, needs) for name, file in files.items() if file is not None}
     data["train"] = within_lengths(data["train"], config.min_seq_length, config.max_seq_length)
-    if config.speed_perturbation:
-        if not getattr(model, "sample_rate", None):
-            raise SpecError("speed_perturbation is for audio, but the model has no sample_rate")
-        data["train"] = SpeedPerturbed(data["train"], config.speed_perturbation)
-    if config.chunking:
-        data["train"] = Chunked(data["train"], *parse_chunking(config.chunking))
+    if config.training.speed_perturbation and not needs.sample_rate:
+        raise SpecError("speed_perturbation is for audio, but the model has no sample_rate")
     return data

@@ -1,29 +1,61 @@
 """What an epoch consists of. It follows from the seed and the epoch's number, and is the same on every rank."""
 
+import math
+from collections.abc import Sequence
+
 import numpy as np
 
 from runtime.data.batching import order_sequences, pack_batches
 from runtime.data.datasets import Dataset
+from runtime.data.transforms import Draws, Transform
+from runtime.data.transforms.chunking import Chunked
+from runtime.data.transforms.speed import SpeedPerturbed
 from runtime.errors import DataError
-from runtime.specs.configs.training import TrainConfig
+from runtime.specs import ModelDef, Ref, Training
+from runtime.specs.training import has_features, parse_chunking
 
 
-def plan_epoch(dataset: Dataset, epoch: int, budget: float, config: TrainConfig) -> tuple[Dataset, list[np.ndarray]]:
-    """The augmented data and its batches. With `partition_epoch`, consecutive epochs are parts of one ordering."""
-    if config.partition_epoch > len(dataset):
-        raise DataError(f"partition_epoch is {config.partition_epoch}, but there are only {len(dataset)} sequences")
-    data_pass, part = divmod(epoch - 1, config.partition_epoch)
-    rng = np.random.default_rng([config.random_seed, data_pass])
-    dataset = dataset.augmented(rng)
-    order = np.array_split(order_sequences(dataset.lengths, config.batching, rng), config.partition_epoch)[part]
-    return dataset, pack_batches(order, dataset.lengths, budget, config.max_seqs)
+class Planner:
+    """Speed perturbation comes first, then `transforms` in their order, then chunking."""
+
+    def __init__(
+        self, source: Dataset, training: Training, budget: float, transforms: Sequence[Transform] = ()
+    ) -> None:
+        self.source, self.training, self.budget, self.transforms = source, training, budget, transforms
+        self._latest: tuple[int, Dataset, np.ndarray] | None = None
+
+    def plan(self, epoch: int) -> tuple[Dataset, list[np.ndarray]]:
+        """The augmented data and its batches. With `partition_epoch`, consecutive epochs are parts of one ordering."""
+        parts = self.training.partition_epoch
+        data_pass, part = divmod(epoch - 1, parts)
+        if self._latest is None or self._latest[0] != data_pass:
+            self._latest = data_pass, *self._ordered_pass(data_pass)
+        _, dataset, order = self._latest
+        if parts > len(dataset):
+            raise DataError(f"partition_epoch is {parts}, but there are only {len(dataset)} sequences")
+        own_order = np.array_split(order, parts)[part]
+        return dataset, pack_batches(own_order, dataset.lengths, self.budget, self.training.max_seqs or -1)
+
+    def _ordered_pass(self, data_pass: int) -> tuple[Dataset, np.ndarray]:
+        training, dataset = self.training, self.source
+        rng = np.random.default_rng([training.seed, data_pass])  # results depend on the order of its draws
+        if training.speed_perturbation:
+            dataset = SpeedPerturbed(dataset, rng.choice(training.speed_perturbation, len(dataset)))
+        for number, transform in enumerate(self.transforms):
+            dataset = transform(dataset, Draws(training.seed, data_pass, number))
+            if not isinstance(dataset, Dataset) or not len(dataset):
+                raise DataError(f"The transform {training.transforms[number]!r} must return a Dataset with sequences")
+        if training.chunking:
+            dataset = Chunked(dataset, *parse_chunking(training.chunking))
+        return dataset, order_sequences(dataset.lengths, training.ordering, rng)
 
 
-def batch_budget(config: TrainConfig, model: object) -> float:
-    """`batch_size`, in the unit of the dataset's lengths."""
-    if config.batch_seconds is None:
-        assert config.batch_size is not None
-        return config.batch_size
-    if not (sample_rate := getattr(model, "sample_rate", None)):
+def batch_budget(training: Training, model_def: ModelDef | Ref, sample_rate: int | None) -> float:
+    """The size of a batch, in the unit of the dataset's lengths."""
+    if training.batch_seconds is None:
+        assert training.batch_labels is not None
+        return training.batch_labels
+    if not sample_rate:
         raise DataError("The model has no sample_rate, so it is trained on text: size its batches in labels")
-    return config.batch_seconds * sample_rate
+    samples = training.batch_seconds * sample_rate
+    return math.ceil(samples) if has_features(model_def) else samples  # results depend on this rounding

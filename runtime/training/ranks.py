@@ -37,7 +37,7 @@ class Ranks:
         self.device = device
         self.size = int(os.environ.get("WORLD_SIZE", 1)) if "LOCAL_RANK" in os.environ else 1
         self.rank = int(os.environ.get("RANK", 0)) if self.size > 1 else 0
-        self.leads = self.rank == 0
+        self.is_rank_0 = self.rank == 0
         if self.size > 1 and not dist.is_initialized():
             # An optimiser imports this. Imported after the group is made, it holds on to the group, whose threads then
             # outlive `close` and may abort the process as it exits.

@@ -1,61 +1,93 @@
 """Learning rates. They are a function of the position and of past scores, so a resumed run needs no state for them."""
 
+import dataclasses
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Sequence
 
 from runtime import specs
+from runtime.errors import MeropeError
 from runtime.formats.learning_rates import EpochData
-from runtime.specs.training import Schedule
+from runtime.parts import build_part
+from runtime.training.protocols import Moment, Schedule
 from runtime.training.selection import score_key
 
 
-def learning_rate(
-    schedule: Schedule, *, epoch: int, updates: int, progress: float, history: Mapping[int, EpochData]
-) -> float:
-    """The rate for an update in `epoch`, after `updates` others, with the share `progress` of the training done."""
-    match schedule:
-        case specs.Constant():
-            return schedule.rate
-        case specs.OneCycle():
-            return schedule.peak * (schedule.floor + (1 - schedule.floor) * _cycle(schedule, progress))
-        case specs.InverseSqrt():
-            warmed = (updates + 1) / schedule.warmup_steps
-            return schedule.peak * min(warmed, warmed**-0.5)
-        case specs.PerEpoch():
-            return schedule.rates[min(epoch, len(schedule.rates)) - 1]
-        case specs.Newbob():
-            return _newbob(schedule, epoch, history)
-    raise NotImplementedError(type(schedule).__name__)
+def build_schedule(spec: specs.Schedule | specs.Ref, score_names: Sequence[str]) -> Schedule:
+    return build_part(spec, Schedule, offered={"score_names": score_names})
 
 
-def check_schedule(schedule: Schedule, score_names: Iterable[str]) -> None:
-    """Refuse at the start a schedule that watches a score which no epoch will have."""
-    if isinstance(schedule, specs.Newbob):
-        score_key({1: EpochData(None, dict.fromkeys(score_names, 0.0))}, schedule.key)
+def learning_rate(schedule: Schedule, at: Moment) -> float:
+    rate = schedule(at)
+    if rate is None or not 0 <= rate < math.inf:
+        raise MeropeError(
+            f"The schedule gives the rate {rate} in epoch {at.epoch}, after {at.updates} updates. "
+            "It must return a finite number that is not negative."
+        )
+    return float(rate)
 
 
-def _cycle(schedule: specs.OneCycle, progress: float) -> float:
-    """From 0 to 1 and back."""
-    if progress < schedule.warmup:
-        return progress / schedule.warmup
-    left = (1 - progress) / (1 - schedule.warmup)
-    return left if schedule.decay == "linear" else (1 - math.cos(math.pi * left)) / 2
+@dataclasses.dataclass
+class Constant:
+    spec: specs.Constant
+
+    def __call__(self, at: Moment) -> float:
+        return self.spec.rate
 
 
-def _newbob(schedule: specs.Newbob, epoch: int, history: Mapping[int, EpochData]) -> float:
-    if epoch <= len(schedule.first_rates):
-        return schedule.first_rates[epoch - 1]
-    if epoch - 1 not in history:
-        return schedule.rate
-    rate = history[epoch - 1].learning_rate or schedule.rate
-    watched = [e for e in range(epoch - 1 - schedule.window, epoch) if e in history]
-    if len(watched) < 2 or (epoch - 1) % schedule.interval:
-        return rate
-    key = score_key(history, schedule.key)
-    scores = [history[e].error[key] for e in watched]
-    changes = [
-        (new - old) / (abs(new) or 1 if schedule.relative else 1) for old, new in zip(scores, scores[1:], strict=False)
-    ]
-    if sum(changes) / len(changes) <= schedule.threshold:
-        return rate
-    return max(rate * schedule.decay, schedule.min_rate)
+@dataclasses.dataclass
+class OneCycle:
+    spec: specs.OneCycle
+
+    def __call__(self, at: Moment) -> float:
+        return self.spec.peak * (self.spec.floor + (1 - self.spec.floor) * self._cycle(at.progress))
+
+    def _cycle(self, progress: float) -> float:
+        """From 0 to 1 and back."""
+        if progress < self.spec.warmup:
+            return progress / self.spec.warmup
+        left = (1 - progress) / (1 - self.spec.warmup)
+        return left if self.spec.decay == "linear" else (1 - math.cos(math.pi * left)) / 2
+
+
+@dataclasses.dataclass
+class InverseSqrt:
+    spec: specs.InverseSqrt
+
+    def __call__(self, at: Moment) -> float:
+        warmed = (at.updates + 1) / self.spec.warmup_steps
+        return self.spec.peak * min(warmed, warmed**-0.5)
+
+
+@dataclasses.dataclass
+class PerEpoch:
+    spec: specs.PerEpoch
+
+    def __call__(self, at: Moment) -> float:
+        return self.spec.rates[min(at.epoch, len(self.spec.rates)) - 1]
+
+
+class Newbob:
+    def __init__(self, spec: specs.Newbob, score_names: Sequence[str]) -> None:
+        """A score that no epoch will have is refused here, at the start."""
+        self.spec = spec
+        score_key({1: EpochData(None, dict.fromkeys(score_names, 0.0))}, spec.key)
+
+    def __call__(self, at: Moment) -> float:
+        spec, last = self.spec, at.epoch - 1
+        if at.epoch <= len(spec.first_rates):
+            return spec.first_rates[last]
+        if last not in at.history:
+            return spec.rate
+        rate = at.history[last].learning_rate or spec.rate
+        watched = [epoch for epoch in range(last - spec.window, at.epoch) if epoch in at.history]
+        if len(watched) < 2 or last % spec.interval:
+            return rate
+        key = score_key(at.history, spec.key)
+        scores = [at.history[epoch].error[key] for epoch in watched]
+        changes = [self._change(old, new) for old, new in zip(scores, scores[1:], strict=False)]
+        if sum(changes) / len(changes) <= spec.threshold:
+            return rate
+        return max(rate * spec.decay, spec.min_rate)
+
+    def _change(self, old: float, new: float) -> float:
+        return (new - old) / (abs(new) or 1) if self.spec.relative else new - old

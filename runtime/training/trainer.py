@@ -9,7 +9,7 @@ import dataclasses
 import logging
 import math
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ from runtime.data.batch import Batch
 from runtime.data.batching import inference_batches
 from runtime.data.datasets import Dataset
 from runtime.data.loader import load_batch, load_batches, load_stream
+from runtime.data.transforms import Transform
 from runtime.errors import DataError, abridged
 from runtime.formats.atomic import remove_partial_files
 from runtime.formats.learning_rates import EpochData, read_learning_rates, write_learning_rates
@@ -27,10 +28,11 @@ from runtime.parts import call_with
 from runtime.specs._types import NonNegative, coerce
 from runtime.specs.configs.training import TrainConfig
 from runtime.training.buffers import buffers_kept, saved_buffers
-from runtime.training.plan import batch_budget, plan_epoch
+from runtime.training.plan import Planner, batch_budget
 from runtime.training.progress import Progress
+from runtime.training.protocols import Moment, Schedule
 from runtime.training.ranks import Ranks
-from runtime.training.schedules import check_schedule, learning_rate
+from runtime.training.schedules import build_schedule, learning_rate
 from runtime.training.scores import Scores, compute_losses
 from runtime.training.store import CheckpointStore, Position
 from runtime.training.updates import Updater, seed_everything
@@ -42,17 +44,25 @@ class Trainer:
     """Trains `model` on `data["train"]`, and scores the other datasets after each epoch."""
 
     def __init__(
-        self, model: Any, data: Mapping[str, Dataset], config: TrainConfig, ranks: Ranks, about: dict[str, Any]
+        self,
+        model: Any,
+        data: Mapping[str, Dataset],
+        transforms: Sequence[Transform],
+        config: TrainConfig,
+        ranks: Ranks,
+        about: dict[str, Any],
     ) -> None:
         """`about` goes into each checkpoint beside the weights."""
         self.model, self.data, self.config, self.ranks, self.about = model, data, config, ranks, about
-        self.budget = batch_budget(config, model)
-        self.per_update = ranks.size * config.accum_grad_multiple_step
+        self.training = config.training
+        self.budget = batch_budget(self.training, config.model_def, getattr(model, "sample_rate", None))
+        self.planner = Planner(data["train"], self.training, self.budget, transforms)
+        self.per_update = ranks.size * self.training.accumulation
         self.updater = Updater(model, config, ranks)
         self.store = CheckpointStore(config.model)
         self.history_file = Path(config.learning_rate_file or self.store.prefix.with_name("learning_rates"))
-        board = self.store.prefix.with_name("tensorboard") if config.use_tensorboard and ranks.leads else None
-        self.progress = Progress(config.num_epochs, config.progress_file if ranks.leads else None, board)
+        board = self.store.prefix.with_name("tensorboard") if config.use_tensorboard and ranks.is_rank_0 else None
+        self.progress = Progress(self.training.epochs, config.progress_file if ranks.is_rank_0 else None, board)
         self.position = Position()
         self.history: dict[int, EpochData] = {}
         self.scores = Scores()
@@ -69,7 +79,7 @@ class Trainer:
 
     def resume(self) -> bool:
         """Go on from the newest checkpoint, if there is one."""
-        if self.ranks.leads:
+        if self.ranks.is_rank_0:
             remove_partial_files(self.store.prefix.parent, f"{self.store.prefix.name}.*.pt")
             remove_partial_files(self.history_file.parent, self.history_file.name)
         found = self.store.load_newest()
@@ -83,7 +93,7 @@ class Trainer:
         self.model.load_state_dict(state["model"])
         self.updater.restore(state)
         self._layout = state.get("layout")
-        if self.ranks.leads:
+        if self.ranks.is_rank_0:
             self.scores = Scores(**state.get("scores", {}))
         if self.history_file.exists():
             self.history = {e: d for e, d in read_learning_rates(self.history_file).items() if e < self.position.epoch}
@@ -91,48 +101,46 @@ class Trainer:
 
     def run(self) -> bool:
         """Train to the last epoch and return True, or return False if stopped on request."""
-        if self.position.epoch > self.config.num_epochs:
+        if self.position.epoch > self.training.epochs:
             return True
-        dataset, plan = self._plan(self.position.epoch)
+        dataset, plan = self.planner.plan(self.position.epoch)
         if self.position.update and self._layout != [len(plan), self.per_update]:
             log.warning("The batches differ from those of the checkpoint, so epoch %d starts over", self.position.epoch)
             self.position, self.scores = dataclasses.replace(self.position, update=0), Scores()
-        self._try_largest_batch(dataset, plan)
+        loss_names = self._try_largest_batch(dataset, plan)
+        score_names = [_score_name(name, loss) for name in self.data for loss in loss_names]
+        schedule = build_schedule(self.training.schedule, score_names)
         stream = load_stream(self._own_batches(self.position), self.ranks.device, self.config.num_workers)
         with contextlib.closing(stream) as batches:
-            while self._train_epoch(batches):
+            while self._train_epoch(batches, schedule):
                 for callback in self.after_epoch:
                     callback()
-                if self.position.epoch > self.config.num_epochs:
+                if self.position.epoch > self.training.epochs:
                     return True
                 if any(self.ranks.gather(self.stop_requested)):
                     break
         return False
 
-    def _plan(self, epoch: int) -> tuple[Dataset, list[np.ndarray]]:
-        return plan_epoch(self.data["train"], epoch, self.budget, self.config)
-
     def _own_batches(self, start: Position) -> Iterator[tuple[Dataset, np.ndarray]]:
         """This rank's batches to the end of the training, so that loaders read ahead across epochs."""
-        for epoch in range(start.epoch, self.config.num_epochs + 1):
-            dataset, plan = self._plan(epoch)
+        for epoch in range(start.epoch, self.training.epochs + 1):
+            dataset, plan = self.planner.plan(epoch)
             done = start.update * self.per_update if epoch == start.epoch else 0
             for indices in plan[done + self.ranks.rank :: self.ranks.size]:
                 yield dataset, indices
 
-    def _try_largest_batch(self, dataset: Dataset, plan: list[np.ndarray]) -> None:
-        """Run out of memory now rather than hours in. The model is left as it was."""
+    def _try_largest_batch(self, dataset: Dataset, plan: list[np.ndarray]) -> list[str]:
+        """Run out of memory now rather than hours in, and return the losses' names. The model is left as it was."""
         largest = max(plan, key=lambda batch: _cost(dataset.lengths[batch]))
         self.model.train()
         batch = self._at_step(load_batch(dataset, largest).to(self.ranks.device), self.position.step)
         with buffers_kept(self.model):
-            losses = self.updater.rehearse(batch, self.position.step)
-        check_schedule(self.config.schedule, [_score_name(name, key) for name in self.data for key in losses.totals])
+            return list(self.updater.try_update(batch, self.position.step).totals)
 
-    def _train_epoch(self, batches: Iterator[Batch]) -> bool:
+    def _train_epoch(self, batches: Iterator[Batch], schedule: Schedule) -> bool:
         """Of the batches of each update, a rank takes every `ranks.size`-th. In the last, some may get none."""
         started, self._waited = time.monotonic(), 0.0
-        num_batches = len(self._plan(self.position.epoch)[1])
+        num_batches = len(self.planner.plan(self.position.epoch)[1])
         num_updates = math.ceil(num_batches / self.per_update)
         self._layout = [num_batches, self.per_update]
         self.model.train()
@@ -141,7 +149,7 @@ class Trainer:
             for offset in range(self.ranks.rank, size, self.ranks.size):
                 batch = self._at_step(self._next(batches), at.step + offset)
                 self.scores.add(self.updater.accumulate(batch, at.step + offset))
-            self.scheduled_rate = self._learning_rate((at.update + 0.5) / num_updates)
+            self.scheduled_rate = learning_rate(schedule, self._moment((at.update + 0.5) / num_updates))
             self.rate = self._dynamic_rate(at.update / num_updates, at.step + size - 1)
             self.updater.update(self.rate, at.step)
             self.position = Position(at.epoch, at.update + 1, at.total_updates + 1, at.step + size)
@@ -157,12 +165,10 @@ class Trainer:
         self._waited += time.monotonic() - started
         return batch
 
-    def _learning_rate(self, within_epoch: float) -> float:
-        at = self.position
-        progress = (at.epoch - 1 + within_epoch) / self.config.num_epochs
-        return learning_rate(
-            self.config.schedule, epoch=at.epoch, updates=at.total_updates, progress=progress, history=self.history
-        )
+    def _moment(self, within_epoch: float) -> Moment:
+        at, epochs = self.position, self.training.epochs
+        progress = (at.epoch - 1 + within_epoch) / epochs
+        return Moment(epoch=at.epoch, epochs=epochs, updates=at.total_updates, progress=progress, history=self.history)
 
     def _dynamic_rate(self, within_epoch: float, step: int) -> float:
         if (function := self.config.dynamic_learning_rate) is None:
@@ -178,7 +184,7 @@ class Trainer:
 
     def _go_on(self) -> bool:
         """Between two updates: save if it is time to, and say whether to go on. All ranks decide alike."""
-        if self.position.update % (self.config.param_sync_step or 1):
+        if self.position.update % (self.training.average_every or 1):
             return True
         self._average_ranks()
         due = time.monotonic() - self._saved_at >= self.config.checkpoint_seconds
@@ -189,7 +195,7 @@ class Trainer:
 
     def _average_ranks(self) -> None:
         """Afterwards the first rank's model, which is the one that is saved, stands for all."""
-        tensors = [*self.updater.parameters] if self.config.param_sync_step else []
+        tensors = [*self.updater.parameters] if self.training.average_every else []
         if self._shared_buffers:
             tensors += [buffer for name, buffer in self.model.named_buffers() if name in self._shared_buffers]
         self.ranks.sum_tensors((tensor for tensor in tensors if tensor.is_floating_point()), self.ranks.size)
@@ -210,7 +216,7 @@ class Trainer:
         }
         self.history[at.epoch] = EpochData(self.scheduled_rate, {**error, **meta})
         self.position, self.scores = Position(at.epoch + 1, 0, at.total_updates, at.step), Scores()
-        if self.ranks.leads:
+        if self.ranks.is_rank_0:
             write_learning_rates(self.history_file, self.history)
         self._save()
         self.progress.end_epoch(at, seconds, scores)
@@ -218,10 +224,10 @@ class Trainer:
     @torch.no_grad()
     def _evaluate(self, dataset: Dataset) -> Scores:
         self.model.eval()
-        seed_everything(self.config.random_seed)
-        plan = inference_batches(dataset.lengths, self.budget, self.config.max_seqs)[self.ranks.rank :: self.ranks.size]
-        scores = Scores()
-        for batch in load_batches(dataset, plan, self.ranks.device, self.config.num_workers):
+        seed_everything(self.training.seed)
+        plan = inference_batches(dataset.lengths, self.budget, self.training.max_seqs or -1)
+        own_plan, scores = plan[self.ranks.rank :: self.ranks.size], Scores()
+        for batch in load_batches(dataset, own_plan, self.ranks.device, self.config.num_workers):
             with self.updater.precision():
                 scores.add(compute_losses(self.model, self._at_step(batch, self.position.step - 1)))
         return scores
@@ -236,7 +242,7 @@ class Trainer:
 
     def _save(self) -> None:
         scores = Scores.merged(self.ranks.gather(self.scores))
-        if self.ranks.leads:
+        if self.ranks.is_rank_0:
             model = {"model": self.model.state_dict(), "effective_learning_rate": self.rate, **self.about}
             trainer = {**self.updater.state(), "scores": dataclasses.asdict(scores), "layout": self._layout}
             self.store.save(self.position, model, trainer)

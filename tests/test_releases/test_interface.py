@@ -31,6 +31,7 @@ OPEN_METHODS = {
     "Range": set(),
     "Graph": {"jobs", "find", "get_jobs_by_status"},
     "Task": {"name", "rqmt", "task_ids"},
+    "Dataset": {"load", "attributes", "text"},
     "Batch": {"audio", "audio_lengths", "targets", "target_lengths", "to"},
 }
 FOR_SUBCLASSES = {
@@ -120,7 +121,7 @@ def config_keys():
     from runtime.specs.configs import config_classes
 
     for task, cls in sorted(config_classes().items()):
-        yield f"task {task}: {' '.join(sorted({field.name for field in dataclasses.fields(cls)} - SET_BY_THE_LOADER))}"
+        yield f"task {task}: {' '.join(sorted(cls.key_types().keys() - SET_BY_THE_LOADER))}"
 
 
 def function_tasks():

@@ -30,7 +30,7 @@ def train(data, folder, model_def, **changes):
         device="cpu",
         model_def=model_def,
         vocabulary=data.vocabulary,
-        load=folder / f"epoch.{config.num_epochs:03d}.pt",
+        load=folder / f"epoch.{config.training.epochs:03d}.pt",
         forward_data=data.dev,
         output_file=folder / "alignment.hdf",
         word_times_file=folder / "word_times.ctm",

@@ -2,11 +2,11 @@
 
 import importlib
 import pkgutil
-from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, ClassVar, TypeAlias, TypeVar
+from collections.abc import Collection, Mapping, Sequence
+from typing import Annotated, Any, ClassVar, Self, TypeAlias, TypeVar
 
 from runtime.errors import suggestion
-from runtime.specs._base import Spec, field_types, field_values
+from runtime.specs._base import Spec, field_defaults, field_types, field_values
 from runtime.specs._types import File, Range, SpecError, coerce
 
 _T = TypeVar("_T")
@@ -42,6 +42,19 @@ class Config(Spec):
     def as_keys(self) -> dict[str, Any]:
         """What a config file assigns."""
         return {"task": self.task, **field_values(self)}
+
+    @classmethod
+    def key_types(cls) -> dict[str, Any]:
+        """The keys that a file may set: the fields, and any that `from_keys` translates."""
+        return field_types(cls)
+
+    @classmethod
+    def absent_keys(cls, given: Collection[str]) -> list[str]:
+        return [key for key in field_types(cls) if key not in given and key not in field_defaults(cls)]
+
+    @classmethod
+    def from_keys(cls, keys: Mapping[str, Any]) -> Self:
+        return cls(**keys)
 
 
 class DeviceConfig(Config):

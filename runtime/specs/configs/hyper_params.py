@@ -5,7 +5,8 @@ from typing import Any, TypeVar
 
 from runtime.errors import suggestion
 from runtime.specs._base import Spec, field_types
-from runtime.specs._types import Count, File, PositiveInt, SpecError
+from runtime.specs._types import Count, File, PositiveInt, SpecError, is_deferred
+from runtime.specs.configs.flat_keys import FLAT_KEYS, with_flat_keys
 from runtime.specs.configs.training import TrainConfig
 from runtime.specs.hyper_params import Between, HyperParam, OneOf
 from runtime.specs.ref import Ref
@@ -32,7 +33,7 @@ class HyperParamConfig(TrainConfig, task="hyper_param_tuning", builds="runtime.t
 
     def variables(self) -> list[str]:
         """Those of `hyper_params` that are no part of this config, but of the files that it came from."""
-        return [name for name in self.hyper_params if "." not in name and name not in field_types(TrainConfig)]
+        return [name for name in self.hyper_params if "." not in name and name not in TrainConfig.key_types()]
 
     def untuned(self) -> TrainConfig:
         """The training as it stands."""
@@ -43,20 +44,22 @@ class HyperParamConfig(TrainConfig, task="hyper_param_tuning", builds="runtime.t
         variables = {name: setting[name] for name in self.variables()}
         config = (self.reload(variables) if self.reload else self).untuned()
         for name in self.hyper_params:
-            config = config if name in variables else _replaced(config, name, setting[name])
+            config = config if name in variables else _with_value(config, name, setting[name])
         return config
 
     def validate(self) -> None:
         super().validate()
         if not self.hyper_params:
             raise SpecError("hyper_params needs at least one entry")
-        if self.world_size > 1:
+        if any(map(is_deferred, vars(self.training).values())):
+            return
+        if self.training.world_size > 1:
             raise SpecError("Tuning trains in one process, so world_size must be 1")
         if self.dev is None and self.tuning_key is None:
             raise SpecError("Tuning needs dev data, or a tuning_key")
         for name in self.hyper_params.keys() - self.variables():
             for value in _extremes(self.hyper_params[name]):
-                _replaced(self.untuned(), name, value)
+                _with_value(self.untuned(), name, value)
 
 
 def _extremes(values: HyperParam) -> Sequence[Any]:
@@ -66,6 +69,18 @@ def _extremes(values: HyperParam) -> Sequence[Any]:
         )
     assert isinstance(values, OneOf)
     return values.values
+
+
+def _with_value(config: TrainConfig, path: str, value: Any) -> TrainConfig:
+    """ "schedule.peak" is short for "training.schedule.peak", and "num_epochs" for "training.epochs"."""
+    key, _, rest = path.partition(".")
+    if key not in FLAT_KEYS:
+        if key not in vars(config):
+            raise SpecError(f"hyper_params: a training has no {key!r}. {suggestion(key, config.key_types())}")
+        return _replaced(config, path, value)
+    if rest:
+        return _replaced(config, f"training.{FLAT_KEYS[key].field}.{rest}", value)
+    return config.replace(training=with_flat_keys(config.training, {key: value}))
 
 
 def _replaced(spec: _S, path: str, value: Any) -> _S:

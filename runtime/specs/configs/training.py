@@ -1,15 +1,16 @@
 """The keys of the tasks that make, choose and remove checkpoints."""
 
 import dataclasses
-from collections.abc import Callable, Mapping, Sequence
-from typing import Literal
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any, Self
 
 from runtime.specs._base import Spec
-from runtime.specs._types import Count, File, NonNegative, Positive, PositiveInt, SpecError
+from runtime.specs._types import Count, File, NonNegative, Positive, PositiveInt, SpecError, coerce, is_deferred
 from runtime.specs.configs import Config, Unhashed
+from runtime.specs.configs.flat_keys import FLAT_KEYS, REQUIRED_KEYS, with_flat_keys
 from runtime.specs.configs.models import ModelConfig
 from runtime.specs.sources import Source
-from runtime.specs.training import Optimizer, Preload, Schedule, check_chunking, check_ordering
+from runtime.specs.training import Preload, Training
 
 
 class Cleanup(Spec, kind="cleanup/1"):
@@ -32,12 +33,14 @@ class InitializeConfig(ModelConfig, task="initialize_model", builds="runtime.tas
 
 
 class TrainConfig(ModelConfig, task="train", builds="runtime.tasks.train:run"):
-    """Trains a model, going on from the newest checkpoint if there is one. `Training` explains most keys."""
+    """Trains a model, going on from the newest checkpoint if there is one.
+
+    If `training.world_size` is above 1, the ranks are started with torchrun, unless torchrun has started this process.
+    """
 
     import_model_train_epoch1: File | None = None
     """The weights to start from."""
     preload_from_files: Mapping[str, Preload] = dataclasses.field(default_factory=dict)
-    freeze: Sequence[str] = ()
 
     train: File | Source
     dev: File | Source | None = None
@@ -45,32 +48,14 @@ class TrainConfig(ModelConfig, task="train", builds="runtime.tasks.train:run"):
     min_seq_length: Count | Mapping[str, Count] = 0
     max_seq_length: Count | Mapping[str, Count] = 0
     """Training sequences beyond these are left out. One limit for the longest stream, or one for each key."""
-    batching: str = "laplace:.1000"
-    partition_epoch: PositiveInt = 1
-    speed_perturbation: Sequence[Positive] = ()
-    chunking: str | None = None
-    batch_size: PositiveInt | None = None
-    """The longest length in a batch times the number of its sequences. For audio, in samples."""
-    batch_seconds: Positive | None = None
-    """The same in seconds, in place of `batch_size`."""
-    max_seqs: int = -1
 
-    num_epochs: PositiveInt
-    optimizer: Optimizer
-    schedule: Schedule
+    training: Training
     dynamic_learning_rate: Callable[..., float] | None = None
     """Gives each step's rate from `learning_rate`, `global_train_step`, `epoch` and `epoch_continuous`."""
-    accum_grad_multiple_step: PositiveInt = 1
     gradient_clip: Positive | None = None
     """The limit of each element, applied before that of the norm."""
-    gradient_clip_global_norm: Positive | None = None
-    torch_amp: Literal["bfloat16", "float16"] | None = None
-    world_size: PositiveInt = 1
-    """Above 1, the ranks are started with torchrun, unless torchrun has started this process."""
     nodes: Unhashed[PositiveInt] = 1
     """The ranks are spread over this many nodes, on each of which srun runs this config."""
-    param_sync_step: PositiveInt | None = None
-    random_seed: Count = 42
 
     model: File
     """The prefix of checkpoints: "models/epoch" gives "models/epoch.001.pt"."""
@@ -91,15 +76,31 @@ class TrainConfig(ModelConfig, task="train", builds="runtime.tasks.train:run"):
     num_workers: Unhashed[Count] = 1
     """Processes that read data ahead."""
 
+    @classmethod
+    def key_types(cls) -> dict[str, Any]:
+        return super().key_types() | {key: flat.hint for key, flat in FLAT_KEYS.items()}
+
+    @classmethod
+    def absent_keys(cls, given: Collection[str]) -> list[str]:
+        absent = super().absent_keys(given)
+        if "training" in absent and any(key in given for key in FLAT_KEYS):
+            absent.remove("training")
+            absent += [key for key in REQUIRED_KEYS if key not in given]
+        return absent
+
+    @classmethod
+    def from_keys(cls, keys: Mapping[str, Any]) -> Self:
+        """Flat keys, such as `num_epochs`, change the `training`, or make one if there is none."""
+        training = coerce(keys["training"], Training, "training") if "training" in keys else None
+        training = with_flat_keys(training, {key: value for key, value in keys.items() if key in FLAT_KEYS})
+        fields = {key: value for key, value in keys.items() if key not in FLAT_KEYS}
+        return super().from_keys(fields | {"training": training})
+
     def validate(self) -> None:
-        if (self.batch_size is None) == (self.batch_seconds is None):
-            raise SpecError("Training needs either batch_size or batch_seconds")
         if "train" in self.eval_datasets:
             raise SpecError('eval_datasets cannot have a set named "train". Call it "devtrain", for example.')
-        check_ordering(self.batching, "batching")
-        check_chunking(self.chunking, self.speed_perturbation)
-        if self.world_size % self.nodes:
-            raise SpecError(f"world_size ({self.world_size}) must be a multiple of the number of nodes ({self.nodes})")
+        if not is_deferred(ranks := self.training.world_size) and ranks % self.nodes:
+            raise SpecError(f"world_size ({ranks}) must be a multiple of the number of nodes ({self.nodes})")
 
 
 class PrepareTrainingConfig(TrainConfig, task="nop_init_net_train", builds="runtime.tasks.nop_init_net_train:run"):

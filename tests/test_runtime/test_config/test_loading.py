@@ -40,19 +40,20 @@ def test_later_files_win_and_overrides_win_over_all(load):
     config = load(
         json.dumps({"num_epochs": 5, "max_seqs": 7, "dev": None}), "random_seed = 2 * num_epochs", max_seqs="-1"
     )
-    assert (config.num_epochs, config.random_seed, config.max_seqs) == (5, 10, -1)
+    assert (config.training.epochs, config.training.seed, config.training.max_seqs) == (5, 10, None)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("text", ['# größer\r\n{"num_epochs": 5,\r\n}', "# größer\r\nnum_epochs = 5\r\n"])
 def test_files_may_come_from_windows(load, text, encoding):
-    assert load(text.encode(encoding)).num_epochs == 5
+    assert load(text.encode(encoding)).training.epochs == 5
 
 
 def test_what_a_file_derives_follows_the_overrides(load):
     text = "size = 3\nbatch_size = 10 * size\nrandom_seed = config.int('run', 1)\nmax_seqs = globals().get('most', 1)"
     config = load(text, size="4", run="9", most="6", model="7")
-    assert (config.batch_size, config.random_seed, config.max_seqs, config.model) == (40, 9, 6, Path("7"))
+    assert (config.training.batch_labels, config.training.seed, config.training.max_seqs) == (40, 9, 6)
+    assert config.model == Path("7")
 
 
 @pytest.mark.parametrize(
@@ -120,7 +121,7 @@ def test_mistakes_are_refused_with_a_remedy(load, text, message):
     ],
 )
 def test_a_variable_that_is_read_anywhere_need_not_be_a_key(load, use):
-    assert load(f"width = 3\n{use}").num_epochs == 2
+    assert load(f"width = 3\n{use}").training.epochs == 2
 
 
 def test_a_network_dict_is_told_what_it_is(load):
@@ -158,11 +159,11 @@ def test_a_network_dict_is_told_what_it_is(load):
             "optimizer",
             TorchOptimizer(name="nadam", options={"eps": 0.1}),
         ),
-        ("torch_amp = {'dtype': 'bfloat16', 'grad_scaler': None}", "torch_amp", "bfloat16"),
-        ("torch_distributed = {'reduce_type': 'param', 'param_sync_step': 5}", "param_sync_step", 5),
-        ("batch_size = {'data': 9}", "batch_size", 9),
+        ("torch_amp = {'dtype': 'bfloat16', 'grad_scaler': None}", "precision", "bfloat16"),
+        ("torch_distributed = {'reduce_type': 'param', 'param_sync_step': 5}", "average_every", 5),
+        ("batch_size = {'data': 9}", "batch_labels", 9),
         ("train = {'class': 'HDFDataset', 'files': ['a'], 'partition_epoch': 4}", "partition_epoch", 4),
-        ("max_seqs, device = float('inf'), None", "max_seqs", -1),
+        ("max_seqs, device = float('inf'), None", "max_seqs", None),
         ("log_verbosity = [4]", "log_verbosity", 4),
         ("cleanup_old_models = {'keep': {9, 3}}", "cleanup_old_models", Cleanup(keep=[3, 9])),
         *[(f"chunking = {value}", "chunking", "4:2") for value in ("4, 2", {"size": 4, "step": 2})],
@@ -173,12 +174,13 @@ def test_a_network_dict_is_told_what_it_is(load):
             "partition_epoch",
             4,
         ),
-        ('// of JSON\n{\n  // the seed\n  "random_seed": 3}', "random_seed", 3),
+        ('// of JSON\n{\n  // the seed\n  "random_seed": 3}', "seed", 3),
         ("gradient_clip, gradient_noise, log = 0, 0.0, ['stdout']", "log", ()),
     ],
 )
 def test_returnns_keys_become_specs(load, text, key, expected):
-    assert getattr(load(text), key) == expected
+    config = load(text)
+    assert (vars(config) | vars(config.training))[key] == expected
 
 
 def test_the_checkpoint_is_the_last_unless_one_is_named(load, tmp_path):

@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 
 from runtime.data.batching import order_sequences, pack_batches
-from runtime.data.datasets import AudioDataset, SpeedPerturbed
+from runtime.data.datasets import AudioDataset
+from runtime.data.transforms.speed import SpeedPerturbed
 from runtime.formats.corpus import Corpus
-from runtime.training.plan import plan_epoch
+from runtime.training.plan import Planner
 from tests.tiny import RATE, train_config
 
 ORDERINGS = ["default", "reverse", "sorted", "sorted_reverse", "random", "laplace", "laplace:7", "laplace:.10"]
@@ -33,14 +34,14 @@ def test_laplace_sorts_its_bins_up_and_down_in_turn():
 
 def test_sub_epochs_share_out_one_pass_and_the_next_pass_differs(tones, tmp_path):
     dataset, config = AudioDataset(Corpus(tones.train), RATE), train_config(tones, tmp_path, partition_epoch=3)
-    seen = [np.concatenate(plan_epoch(dataset, epoch, RATE, config)[1]).tolist() for epoch in range(1, 7)]
+    seen = [np.concatenate(Planner(dataset, config.training, RATE).plan(epoch)[1]).tolist() for epoch in range(1, 7)]
     assert sorted(sum(seen[:3], [])) == sorted(sum(seen[3:], [])) == list(range(24))
     assert seen[:3] != seen[3:]
 
 
 def test_speed_perturbation_changes_length_and_pitch_as_planned(tones):
     source = AudioDataset(Corpus(tones.train), RATE)
-    fast = SpeedPerturbed(source, [1.25]).augmented(np.random.default_rng(0))
+    fast = SpeedPerturbed(source, np.full(len(source), 1.25))
     before, after = source.load(0)[1]["data"], fast.load(0)[1]["data"]
     assert abs(len(after) - fast.lengths[0]) <= 1 and len(after) == pytest.approx(len(before) / 1.25, abs=1)
     assert np.abs(np.fft.rfft(after[:800])).argmax() == pytest.approx(

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from runtime.data.chunking import Chunked
 from runtime.data.datasets import Dataset
+from runtime.data.transforms.chunking import Chunked
 from runtime.errors import DataError
 
 

@@ -22,7 +22,7 @@ def test_any_config_loads_back_equal(tones, tmp_path_factory, options, name):
     assert load_config([folder / "round_trip.py"]) == config
 
 
-def test_a_config_is_flat_and_spells_out_defaults(tones, tmp_path):
+def test_a_config_holds_whole_specs_and_spells_out_defaults(tones, tmp_path):
     lines = render_config(train_config(tones, tmp_path)).splitlines()
-    assert {'task = "train"', "batch_size = 16000", "model_def = Ctc(", "random_seed = 42"} <= set(lines)
-    assert "optimizer = AdamW(betas=(0.9, 0.999), eps=1e-08, weight_decay=0.01)" in lines
+    assert {'task = "train"', "model_def = Ctc(", "training = Training(", "    seed=42,"} <= set(lines)
+    assert "    optimizer=AdamW(betas=(0.9, 0.999), eps=1e-08, weight_decay=0.01)," in lines

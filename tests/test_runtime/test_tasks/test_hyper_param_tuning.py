@@ -62,7 +62,8 @@ def test_a_path_reaches_into_specs_and_is_checked_at_once(tones, tmp_path):
     space = {"model_def.encoder": OneOf(values=[CONFORMER]), "optimizer": OneOf(values=[Sgd()])}
     setting = {"model_def.encoder": CONFORMER, "optimizer": Sgd(), "schedule.peak": 0.5}
     trial = tuning({**space, "schedule.peak": Between(low=0.1, high=1)}).trial(setting)
-    assert (trial.model_def.encoder, trial.optimizer, trial.schedule.peak) == (CONFORMER, Sgd(), 0.5)
+    assert (trial.model_def.encoder, trial.training.optimizer) == (CONFORMER, Sgd())
+    assert trial.training.schedule.peak == 0.5
     with pytest.raises(SpecError, match="Did you mean 'peak'"):
         tuning({"schedule.peek": Between(low=0.1, high=1)})
     with pytest.raises(SpecError, match="dim must be a whole number"):

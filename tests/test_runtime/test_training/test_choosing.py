@@ -10,7 +10,8 @@ from runtime.errors import DataError
 from runtime.formats.checkpoint import read_checkpoint, write_checkpoint
 from runtime.formats.learning_rates import EpochData
 from runtime.training.averaging import average_checkpoints
-from runtime.training.schedules import learning_rate
+from runtime.training.protocols import Moment
+from runtime.training.schedules import build_schedule
 from runtime.training.selection import ranked_epochs
 
 
@@ -78,5 +79,5 @@ def test_a_checkpoint_that_would_run_code_is_refused(tmp_path):
     ],
 )
 def test_learning_rates(schedule, position, expected):
-    start = {"epoch": 1, "updates": 0, "progress": 0.0, "history": {}}
-    assert learning_rate(schedule, **start | position) == pytest.approx(expected)
+    start = {"epoch": 1, "epochs": 9, "updates": 0, "progress": 0.0, "history": {}}
+    assert build_schedule(schedule, ["dev_loss_ctc"])(Moment(**start | position)) == pytest.approx(expected)

@@ -19,7 +19,7 @@ from runtime.training.launch import LOOPBACK, launch_ranks
 from tests.support import ROOT
 from tests.test_runtime.test_training.test_trainer import assert_same, final_weights, weights_after
 from tests.test_sisyphus.harness import TIMEOUT, is_alive, wait_until
-from tests.tiny import train_config
+from tests.tiny import changed, train_config
 
 # In the first update of an epoch, the second rank writes down its process id and waits for the warning signal.
 HOLD = """
@@ -116,7 +116,7 @@ def test_two_ranks_that_are_killed_and_warned_equal_one_process_with_the_same_gl
     launcher.send_signal(signal.SIGUSR1)
     assert launcher.wait(TIMEOUT) == os.EX_TEMPFAIL and (tmp_path / "two/epoch.004.at-1.pt").exists()
 
-    alone = config.replace(world_size=1, accum_grad_multiple_step=2)
+    alone = changed(config, world_size=1, accum_grad_multiple_step=2)
     assert_same(weights_after(alone), weights_after(alone.replace(model=tmp_path / "one/epoch")), 1e-5)
     two, one = (read_learning_rates(tmp_path / name / "learning_rates") for name in ("two", "one"))
     for key in ("train_loss_ctc", "dev_loss_ctc"):
@@ -149,6 +149,6 @@ def test_averaging_parameters_after_each_plain_step_equals_averaging_gradients(t
     single_words = [utterance for utterance in Corpus(tones.train) if " " not in utterance.text]
     write_corpus(tmp_path / "single.jsonl", single_words[:4])
     config = train_config(tones, tmp_path / "two", train=tmp_path / "single.jsonl", max_seqs=1, optimizer=Sgd())
-    assert start(config.replace(world_size=2, param_sync_step=1)).wait(TIMEOUT) == 0, (tmp_path / "log").read_text()
+    assert start(changed(config, world_size=2, param_sync_step=1)).wait(TIMEOUT) == 0, (tmp_path / "log").read_text()
     alone = weights_after(config.replace(model=tmp_path / "one/epoch", accum_grad_multiple_step=2))
     torch.testing.assert_close(final_weights(config), alone, atol=1e-5, rtol=1e-4)

@@ -14,7 +14,7 @@ from runtime.specs import Constant, Newbob, Preload, Ref, Sgd, SpecError
 from runtime.tasks.train import build_trainer
 from runtime.training.ranks import Ranks
 from runtime.training.updates import NotFiniteError
-from tests.tiny import BLSTM, CONFORMER, MODEL, RATE, train_config
+from tests.tiny import BLSTM, CONFORMER, MODEL, RATE, changed, train_config
 
 
 def trainer_for(config):
@@ -22,7 +22,7 @@ def trainer_for(config):
 
 
 def final_weights(config):
-    return read_checkpoint(f"{config.model}.{config.num_epochs:03d}.pt")["model"]
+    return read_checkpoint(f"{config.model}.{config.training.epochs:03d}.pt")["model"]
 
 
 def weights_after(config):
@@ -186,7 +186,7 @@ def test_checkpoints_that_cannot_be_resumed_are_never_overwritten(tones, tmp_pat
     for file in tmp_path.glob("*.opt.pt"):
         file.unlink()
     with pytest.raises(DataError, match="can be resumed from"):
-        trainer_for(config.replace(num_epochs=3))
+        trainer_for(changed(config, num_epochs=3))
 
 
 def test_an_epoch_starts_over_when_its_batches_have_changed(tones, tmp_path):
@@ -195,11 +195,11 @@ def test_an_epoch_starts_over_when_its_batches_have_changed(tones, tmp_path):
         trainer = trainer_for(config)
         trainer.stop_requested = True
         assert not trainer.run()
-    trainer = trainer_for(config.replace(max_seqs=12))
+    trainer = trainer_for(changed(config, max_seqs=12))
     trainer.stop_requested = True
     assert not trainer.run()
     assert [file.name for file in tmp_path.glob("*.at-*")] == ["epoch.001.at-1.pt"]
-    weights_after(config.replace(max_seqs=12))
+    weights_after(changed(config, max_seqs=12))
     assert read_checkpoint(tmp_path / "epoch.001.pt")["step"] == 3 + 2
 
 
