@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, Self, dataclass_transform
 
-from jobs import _function_task, _installation, _launcher, _provenance
+from jobs import _function_task, _gpu, _installation, _launcher, _provenance
 from jobs._config import resolve_arguments, write_config, write_text
 from jobs._identity import canonical_arguments, changed_fields
 from jobs._resources import site_gpus, site_rqmt
@@ -110,6 +110,8 @@ class RuntimeJob(Job):
         """The manager calls this once the inputs are there: the last moment to spare a hopeless job the queue."""
         if missing := self._missing_extras():
             raise _launcher.JobError(_installation.extra_advice(type(self).__name__, missing[0]))
+        if self.rqmt.get("gpu") and "device" not in self.options and not os.path.exists(self.out_provenance.get_path()):
+            _gpu.warn_if_unusable()  # it takes seconds, so only for a job that has yet to start
 
     def tasks(self) -> Iterator[Task]:
         yield Task("run", resume="run", rqmt=self.rqmt, mini_task=self.mini_task)
@@ -159,7 +161,7 @@ class RuntimeJob(Job):
     def _site_keys(self, config: Config) -> dict[str, Any]:
         keys: dict[str, Any] = {"import_paths": _launcher.import_paths(), "provenance": self.out_provenance}
         if isinstance(config, DeviceConfig) and self.rqmt.get("gpu") and "device" not in self.options:
-            keys["device"] = "gpu"  # having queued for one, do not crawl along on the CPU
+            keys["device"] = _gpu.device()
         return keys
 
     def _write_provenance(self) -> None:
