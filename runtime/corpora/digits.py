@@ -49,7 +49,7 @@ def load_recordings(source: Path | None) -> list[Recording]:
             download(URL, source, setting=SETTING)
         check_exists(source, setting=SETTING)
         if source.is_file():
-            extract(source, scratch)
+            extract(source, Path(scratch))
         folder = source if source.is_dir() else Path(scratch)
         files = {file.name: file for file in folder.rglob("*.wav") if _FILE_NAME.fullmatch(file.name)}
         ordered = [files[name] for name in sorted(files)]
