@@ -6,15 +6,17 @@ On a cluster it fails: having queued for a GPU, it must not crawl along without.
 
 import contextlib
 import functools
+import glob
 import logging
+import os
 import subprocess
 
 from jobs import _launcher
-from runtime import site_defaults
 from sisyphus import gs
 
 log = logging.getLogger(__name__)
 
+_DEVICE_FILES = "/dev/nvidia[0-9]*"
 _PROBE = "from runtime.devices import gpu_problem; print(gpu_problem())"
 _PROBE_SECONDS = 120
 
@@ -48,4 +50,5 @@ def warn_if_unusable() -> None:
 
 def _is_own_gpu() -> bool:
     """Whether this machine has a GPU, and jobs get it without a scheduler."""
-    return bool(site_defaults.local_gpus()) and type(gs.engine()).__name__ == "LocalEngine"
+    has_gpu = bool(glob.glob(_DEVICE_FILES)) and os.environ.get("CUDA_VISIBLE_DEVICES") != ""
+    return has_gpu and type(gs.engine()).__name__ == "LocalEngine"

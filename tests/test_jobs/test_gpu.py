@@ -22,7 +22,8 @@ def job(tmp_path, monkeypatch):
     python.chmod(0o755)
     monkeypatch.setattr(gs, "RUNTIME_PYTHON", str(python), raising=False)
     monkeypatch.setattr("jobs._launcher._finds_our_runtime", lambda: False)
-    monkeypatch.setattr("runtime.site_defaults.local_gpus", lambda: 1)
+    monkeypatch.setattr(_gpu, "_DEVICE_FILES", "/dev/null")
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     _gpu.warn_if_unusable.cache_clear()
     start = jobs.InitModel(Ctc(encoder=Blstm(layers=1, dim=8)), Vocabulary(file="/vocab.txt", unit="word"))
     job = jobs.Forward(start.out_model, tk.Path(str(tmp_path / "corpus.jsonl")))
@@ -49,5 +50,5 @@ def test_a_cluster_job_insists(job, monkeypatch, caplog):
 
 
 def test_a_local_job_insists_where_there_is_no_gpu_at_all(job, monkeypatch):
-    monkeypatch.setattr("runtime.site_defaults.local_gpus", lambda: 0)
+    monkeypatch.setattr(_gpu, "_DEVICE_FILES", "/dev/no-such-gpu")
     assert device_of(job) == "gpu"
