@@ -20,11 +20,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from runtime import __version__, logs
-from runtime.config import rehearsal
-from runtime.config.foreign import IMPORT_ADVICE
-from runtime.config.loading import load_config
+from runtime.config import dry_run
 from runtime.config.overrides import split_arguments
 from runtime.errors import MeropeError
+from runtime.returnn.foreign import IMPORT_ADVICE
+from runtime.returnn.loading import load_config
 from runtime.specs.configs import Config
 from runtime.tasks import run_task
 
@@ -72,9 +72,9 @@ def _load(files: list[str], overrides: Any) -> Config:
 
 def _run(config: Config, check: bool) -> None:
     if check:
-        rehearsal.check(config)
+        dry_run.check(config)
     elif getattr(config, "dry_run", False):
-        rehearsal.dry_run(config)
+        dry_run.dry_run(config)
     else:
         run_task(config)
 

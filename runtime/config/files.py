@@ -12,7 +12,7 @@ import types
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from runtime.config import foreign
+from runtime.config.dialect import Dialect
 from runtime.config.overrides import parse_override
 from runtime.errors import MeropeError
 from runtime.file_cache import cf
@@ -63,7 +63,8 @@ class ConfigFiles:
     Overrides are put back after each statement, so that whatever a file derives from a key follows its override.
     """
 
-    def __init__(self, files: Sequence[FilePath], overrides: Mapping[str, str]) -> None:
+    def __init__(self, files: Sequence[FilePath], overrides: Mapping[str, str], dialect: Dialect) -> None:
+        self.dialect = dialect
         self._overrides = {key: parse_override(text) for key, text in overrides.items()}
         self._read_names: set[str] = set()
         self._module = types.ModuleType("__merope_config__")
@@ -73,7 +74,7 @@ class ConfigFiles:
         self._apply_overrides()
         for file in files:
             self._execute(os.fspath(file))
-        foreign.refuse_other_backends(self._values, os.fspath(files[-1]))
+        dialect.check_values(self._values, os.fspath(files[-1]))
 
     @property
     def values(self) -> dict[str, Any]:
@@ -92,8 +93,8 @@ class ConfigFiles:
             self._values.update({str(key): value for key, value in parse_literal(as_json, file).items()})
             self._apply_overrides()
             return
-        tree = _parse(text, file)
-        foreign.refuse_other_imports(tree, file)
+        tree = _parse(text, file, self.dialect)
+        self.dialect.check_code(tree, file)
         flags = compile(tree, file, "exec").co_flags & __future__.annotations.compiler_flag
         self._read_names.update(_read_globals(symtable.symtable(text, file, "exec")), _bound_in_passing(tree))
         self._read_names.update(_keys_asked_for(tree))
@@ -115,12 +116,12 @@ class ConfigFiles:
             self._values[key] = override.in_place_of(self._values.get(key))
 
 
-def _parse(text: str, file: str) -> ast.Module:
+def _parse(text: str, file: str, dialect: Dialect) -> ast.Module:
     try:
         compile(tree := ast.parse(text, file), file, "exec")  # which finds more, such as a stray `return`
         return tree
     except (SyntaxError, ValueError) as error:
-        foreign.refuse_line_format(text, file)
+        dialect.check_text(text, file)
         line, cause = getattr(error, "lineno", None) or 1, getattr(error, "msg", error)
         raise SpecError(f"{file}, line {line}: {cause}. A config is Python, or JSON that begins with {{.") from None
 

@@ -7,10 +7,9 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from runtime.config import returnn
+from runtime.config.dialect import Dialect
 from runtime.config.files import ConfigFiles
 from runtime.config.function_task import gather_arguments
-from runtime.config.returnn_training import SCHEDULE_KEYS
 from runtime.errors import suggestion
 from runtime.formats.text import FilePath
 from runtime.specs import Ref, SpecError, Training
@@ -27,46 +26,47 @@ from runtime.specs.configs.training import CleanupConfig
 
 log = logging.getLogger(__name__)
 
-_TASK_ALIASES = {"server": "search_server", "daemon": "search_server"}
-_FUNCTION_KEYS = ("get_model", "train_step", "forward_step", "forward_callback", "dynamic_learning_rate")
-_SPELLINGS = {"model_def": "model_def (or get_model)", "schedule": "schedule (or learning_rate)"}
 _EXPERIMENT_TASKS = (ModelConfig, AnalyzeDataConfig, CleanupConfig)
 """One config can hold the keys of all these, and choose between them with `++task`."""
 
 
-def load_config(files: Sequence[FilePath], overrides: Mapping[str, str] | None = None) -> Config:
+def load_config(
+    files: Sequence[FilePath], overrides: Mapping[str, str] | None = None, dialect: Dialect | None = None
+) -> Config:
     """Execute the files in one namespace, and check the result against the keys of its task.
 
     `overrides` hold text, as it follows `++key` on the command line.
     """
-    source = ConfigFiles(files, overrides or {})
+    dialect = dialect or Dialect()
+    source = ConfigFiles(files, overrides or {}, dialect)
     keys = source.values
     cls = _choose_task(keys, source)
     own, related = cls.key_types(), _related_tasks(cls)
     if related:
         _drop_training_variables(keys, source, own)
-        _drop_variables(keys, source, own)
-        returnn.translate(keys, own)
+        dialect.translate(keys, own, source.is_read)
     others = {key: value for key, value in keys.items() if key not in own and not source.is_read(key)}
-    unused = _check_other_keys(others, cls, related)
+    unused = _check_other_keys(others, cls, related, dialect)
     if unused and not issubclass(cls, NopConfig | CallConfig):
         log.info("The task %s does not use %s", cls.task, ", ".join(unused))
-    if absent := [_SPELLINGS.get(key, key) for key in cls.absent_keys(keys)]:
+    if absent := [dialect.spellings.get(key, key) for key in cls.absent_keys(keys)]:
         raise SpecError(f"The task {cls.task!r} needs a value for {', '.join(absent)}")
     config = cls.from_keys({key: keys[key] for key in own if key in keys})
     if config.kinds is not None or config.provenance is not None:  # a job wrote it
         config = as_recorded(config.replace(kinds=None), config.kinds, os.fspath(files[0]))
     if isinstance(config, HyperParamConfig) and (variables := config.variables()):
         for name in variables:
-            if name not in source.values or not (source.is_read(name) or name in returnn.TRANSLATED):
+            if name not in source.values or not (source.is_read(name) or name in dialect.keys):
                 raise SpecError(f"hyper_params names {name!r}, which the config must set and use, or have as a key")
-        return config.replace(reload=functools.partial(_reload, files, overrides or {}))
+        return config.replace(reload=functools.partial(_reload, files, overrides or {}, dialect))
     return config
 
 
-def _reload(files: Sequence[FilePath], overrides: Mapping[str, str], variables: Mapping[str, object]) -> Config:
+def _reload(
+    files: Sequence[FilePath], overrides: Mapping[str, str], dialect: Dialect, variables: Mapping[str, object]
+) -> Config:
     texts = {name: value if isinstance(value, str) else repr(value) for name, value in variables.items()}
-    return load_config(files, {**overrides, **texts})
+    return load_config(files, {**overrides, **texts}, dialect)
 
 
 def _choose_task(keys: dict[str, Any], source: ConfigFiles) -> type[Config]:
@@ -84,10 +84,8 @@ def _choose_task(keys: dict[str, Any], source: ConfigFiles) -> type[Config]:
             raise SpecError(f"The config has no function {name!r}. {suggestion(name, functions)}")
         keys.update(function_name=name, function_to_call=function)
         return CallConfig
-    if task == "search" and "get_model" in keys:  # in RETURNN, a search with PyTorch is a forward run
-        task = "forward"
-    if (task := _TASK_ALIASES.get(task, task)) not in classes:
-        raise SpecError(f"There is no task {task!r}. {suggestion(task, [*classes, *_TASK_ALIASES])}")
+    if (task := source.dialect.task_name(task, keys)) not in classes:
+        raise SpecError(f"There is no task {task!r}. {suggestion(task, [*classes, *source.dialect.task_aliases])}")
     return classes[task]
 
 
@@ -118,19 +116,14 @@ def _drop_training_variables(keys: dict[str, Any], source: ConfigFiles, own: Map
         keys.setdefault("random_seed", keys["training"].seed)
 
 
-def _drop_variables(keys: dict[str, Any], source: ConfigFiles, own: Mapping[str, Any]) -> None:
-    """In `schedule = Constant(rate=learning_rate)`, RETURNN's key is a mere variable. So is `window` in most files."""
-    for name in [*(SCHEDULE_KEYS if "schedule" in keys or "training" in keys else ()), "window"]:
-        if name not in own and source.is_read(name):
-            keys.pop(name, None)
-
-
-def _check_other_keys(others: Mapping[str, Any], cls: type[Config], related: Sequence[type[Config]]) -> list[str]:
+def _check_other_keys(
+    others: Mapping[str, Any], cls: type[Config], related: Sequence[type[Config]], dialect: Dialect
+) -> list[str]:
     """Those that are keys of related tasks. All faults are told at once, since an old config can have many."""
     unused, faults = [], []
     for key, value in others.items():
         try:
-            unused += [key] if _check_other_key(key, value, cls, related) else []
+            unused += [key] if _check_other_key(key, value, cls, related, dialect) else []
         except SpecError as error:
             faults.append(str(error))
     if faults:
@@ -138,17 +131,19 @@ def _check_other_keys(others: Mapping[str, Any], cls: type[Config], related: Seq
     return unused
 
 
-def _check_other_key(key: str, value: object, cls: type[Config], related: Sequence[type[Config]]) -> bool:
+def _check_other_key(
+    key: str, value: object, cls: type[Config], related: Sequence[type[Config]], dialect: Dialect
+) -> bool:
     """Whether `key`, which nothing reads, is a valid key of a related task. If not, it must be a function."""
     if hints := [other.key_types()[key] for other in related if key in other.key_types()]:
         _require_any(value, hints, key)
         return True
     if callable(value):
-        if not (related and (near := difflib.get_close_matches(key, _FUNCTION_KEYS, n=1, cutoff=0.9))):
+        if not (related and (near := difflib.get_close_matches(key, dialect.function_keys, n=1, cutoff=0.9))):
             return False
         raise SpecError(f"Nothing calls the function {key!r}. Did you mean {near[0]!r}?")
     known = {*cls.key_types(), *(name for other in related for name in other.key_types())}
-    near = difflib.get_close_matches(key, [*known, *(returnn.TRANSLATED if related else ())], n=1)
+    near = difflib.get_close_matches(key, [*known, *(dialect.keys if related else ())], n=1)
     advice = f"Did you mean {near[0]!r}?" if near else "If it is a variable of your own, begin its name with _."
     raise SpecError(f"The task {cls.task!r} has no key {key!r}. {advice}")
 

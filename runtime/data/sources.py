@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -11,17 +11,17 @@ from runtime.data.batch import INPUT, TARGET
 from runtime.data.datasets import AudioDataset, Dataset, GeneratedDataset, open_dataset
 from runtime.data.declared import Declared
 from runtime.data.generated import fitting_streams
-from runtime.data.streams import HdfSequences, Joined, OggZipSequences, Subset, TaggedDataset
+from runtime.data.streams import HdfSequences, Subset, TaggedDataset, selected
 from runtime.data.tokenizer import Tokenizer
-from runtime.errors import DataError, abridged, suggestion
+from runtime.errors import DataError, suggestion
 from runtime.formats.audio import probe_audio
 from runtime.formats.corpus import Corpus, is_corpus
 from runtime.formats.signatures import binary_format
-from runtime.formats.text import FilePath, read_lines
+from runtime.formats.text import FilePath
 from runtime.frontend import Dim, Tensor, batch_dim
-from runtime.frontend.vocab import Vocab
+from runtime.parts import construct
 from runtime.specs import Vocabulary
-from runtime.specs.sources import Generated, HDFDataset, Labels, MetaDataset, OggZipDataset, RawAudio, Source
+from runtime.specs.sources import Generated, HDFDataset, OggZipDataset, RawAudio, Source
 
 log = logging.getLogger(__name__)
 
@@ -46,8 +46,8 @@ def open_source(source: FilePath | Source, needs: Needs) -> Dataset:
     """A file is an HDF file, an OggZip, a prepared corpus or text, as its content tells."""
     name = type(source).__name__ if isinstance(source, Source) else os.fspath(source)
     if isinstance(source, Generated):
-        return generated_data(source.num_seqs, needs)
-    dataset = _open_spec(source, needs) if isinstance(source, Source) else _open_file(source, needs)
+        return open_spec(source, needs)
+    dataset = open_spec(source, needs) if isinstance(source, Source) else _open_file(source, needs)
     if not len(dataset):
         raise DataError(f"{name} holds no data")
     templates = needs.extern_data or (_audio_templates(needs) if isinstance(dataset, TaggedDataset) else None)
@@ -82,9 +82,9 @@ def within_lengths(dataset: Dataset, least: int | Mapping[str, int], most: int |
 def _open_file(path: FilePath, needs: Needs) -> Dataset:
     kind = binary_format(path)
     if kind == "HDF":
-        return _open_spec(HDFDataset(files=[path]), needs)
+        return open_spec(HDFDataset(files=[path]), needs)
     if kind == "OggZip":
-        return _open_spec(OggZipDataset(path=path, audio=RawAudio(peak_normalization=False)), needs)
+        return open_spec(OggZipDataset(path=path, audio=RawAudio(peak_normalization=False)), needs)
     if not needs.sample_rate and INPUT in (needs.extern_data or ()):
         needs = needs._replace(sample_rate=native_rate(path))
     if needs.sample_rate and not (needs.labelled and needs.vocabulary):
@@ -104,46 +104,17 @@ def native_rate(source: FilePath | Source) -> int | None:
     return probe_audio(audio).sample_rate
 
 
-def _open_spec(source: Source, needs: Needs) -> TaggedDataset:
-    dataset: TaggedDataset
-    match source:
-        case HDFDataset():
-            dataset = HdfSequences(source.files, needs.extern_data)
-        case OggZipDataset():
-            dataset = _open_ogg_zip(source, needs)
-        case MetaDataset():
-            parts = {name: _open_spec(part, needs._replace(extern_data=None)) for name, part in source.datasets.items()}
-            leader = source.seq_order_control_dataset or next(iter(source.data_map.values()))[0]
-            parts[leader] = _chosen(parts[leader], source)
-            return Joined(parts, source.data_map, leader)
-        case _:
-            raise DataError(f"{type(source).__name__} cannot be part of a MetaDataset")
-    return _chosen(dataset, source)
+def open_spec(source: Source, needs: Needs) -> Dataset:
+    """A source's spec builds a function of `(spec, needs)`."""
+    return construct(source, {"needs": needs}, {})
 
 
-def _open_ogg_zip(source: OggZipDataset, needs: Needs) -> TaggedDataset:
-    rate = source.audio.sample_rate if source.audio else None
-    if rate and needs.sample_rate and rate != needs.sample_rate:
-        raise DataError(f"OggZipDataset has the sample_rate {rate}, but the model takes {needs.sample_rate}")
-    labels = source.targets or (Labels(vocabulary=needs.vocabulary) if needs.vocabulary and needs.labelled else None)
-    paths = source.path if isinstance(source.path, Sequence) and not isinstance(source.path, str) else [source.path]
-    return OggZipSequences(paths, source.audio, rate or needs.sample_rate, Vocab(labels) if labels else None)
+def open_hdf(source: HDFDataset, needs: Needs) -> TaggedDataset:
+    return selected(HdfSequences(source.files, needs.extern_data), source)
 
 
-def _chosen(dataset: TaggedDataset, source: Source) -> TaggedDataset:
-    if source.seq_list_filter_file is not None:
-        dataset = _listed(dataset, source.seq_list_filter_file)
-    if (size := source.fixed_random_subset) is not None:
-        drawn = np.random.default_rng(source.fixed_random_subset_seed).permutation(len(dataset))
-        dataset = Subset(dataset, np.sort(drawn[: int(min(size * len(dataset) if size < 1 else size, len(dataset)))]))
-    return dataset
-
-
-def _listed(dataset: TaggedDataset, file: FilePath) -> TaggedDataset:
-    wanted = {line.strip() for line in read_lines(file)} - {""}
-    if absent := wanted - set(dataset.tags):
-        log.warning("%s lists sequences that the data lacks: %s", file, abridged(sorted(absent)))
-    return Subset(dataset, np.flatnonzero([tag in wanted for tag in dataset.tags]))
+def open_generated(source: Generated, needs: Needs) -> Dataset:
+    return generated_data(source.num_seqs, needs)
 
 
 def _audio_templates(needs: Needs) -> dict[str, Tensor] | None:

@@ -1,24 +1,19 @@
-"""The datasets that RETURNN's dataset dicts describe."""
+"""Datasets whose tags are known beforehand: HDF files, and selections."""
 
-import dataclasses
-import math
-import os
-from collections.abc import Collection, Mapping, Sequence
+import logging
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
 
-from runtime.data.batch import INPUT, TARGET, Attributes
-from runtime.data.datasets import Dataset, utterance_attributes
-from runtime.errors import DataError, abridged, suggestion
-from runtime.formats.audio import probe_audio, read_audio
-from runtime.formats.corpora.entries import Problem, ReadOptions
-from runtime.formats.corpora.ogg_zip import read_ogg_zip
-from runtime.formats.corpus import Utterance
+from runtime.data.batch import Attributes
+from runtime.data.datasets import Dataset
+from runtime.errors import DataError, abridged
 from runtime.formats.hdf import HdfFile
-from runtime.formats.text import FilePath
-from runtime.frontend.vocab import Vocab
-from runtime.specs.sources import RawAudio
+from runtime.formats.text import FilePath, read_lines
+from runtime.specs.sources import Source
+
+log = logging.getLogger(__name__)
 
 
 class TaggedDataset(Dataset):
@@ -64,102 +59,6 @@ def _layout(file: HdfFile) -> dict[str, list[int]]:
     return {key: list(stream.shape) for key, stream in file.streams.items()}
 
 
-class OggZipSequences(TaggedDataset):
-    def __init__(
-        self, paths: Sequence[FilePath], audio: RawAudio | None, sample_rate: int | None, vocab: Vocab | None
-    ) -> None:
-        self.utterances = [utterance for path in paths for utterance in _read_archive(path)]
-        self.audio, self.vocab = audio, vocab
-        self.tags = [utterance.tag for utterance in self.utterances]
-        self.num_classes = {TARGET: vocab.num_labels} if vocab else {}
-        recording = next((utterance.audio for utterance in self.utterances if utterance.audio), None)
-        if audio is not None and recording is None:
-            raise DataError(f"{abridged(map(str, paths))} holds no audio. To read its text, set audio to None.")
-        self.sample_rate = sample_rate or (probe_audio(recording).sample_rate if audio and recording else 0)
-        self.lengths = self.stream_lengths(INPUT if audio else TARGET if vocab else "orth")
-
-    def stream_lengths(self, key: str) -> np.ndarray:
-        if key == INPUT:
-            return np.array([round(each.duration * self.sample_rate) for each in self.utterances], np.int64)
-        return np.array([len(self._text_streams(each)[key]) for each in self.utterances], np.int64)
-
-    def load(self, index: int) -> tuple[str, dict[str, np.ndarray]]:
-        utterance = self.utterances[index]
-        streams = self._text_streams(utterance)
-        if self.audio is not None:
-            whole = dataclasses.replace(utterance, duration=math.inf)  # the listed duration is rounded
-            streams[INPUT] = _prepared(read_audio(whole, self.sample_rate), self.audio)
-        return utterance.tag, streams
-
-    def attributes(self, index: int) -> Attributes:
-        return utterance_attributes(self.utterances[index])
-
-    def text(self, index: int) -> str | None:
-        return self.utterances[index].text
-
-    def _text_streams(self, utterance: Utterance) -> dict[str, np.ndarray]:
-        streams: dict[str, np.ndarray] = {"orth": np.frombuffer(utterance.text.encode(), np.uint8)}
-        try:
-            return streams | ({TARGET: np.array(self.vocab.get_seq(utterance.text), np.int64)} if self.vocab else {})
-        except DataError as error:
-            raise DataError(f"{utterance.tag}: {error}") from None
-
-
-def _read_archive(path: FilePath) -> list[Utterance]:
-    if not os.path.isfile(path):
-        raise DataError(f"There is no file {path}")
-    utterances = []
-    for finding in read_ogg_zip(os.fspath(path), ReadOptions()):
-        if isinstance(finding, Problem):
-            raise DataError(str(finding))
-        utterance = finding.utterance
-        if utterance.audio and math.isinf(utterance.duration):
-            utterance = dataclasses.replace(utterance, duration=probe_audio(utterance.audio).duration)
-        utterances.append(utterance)
-    return utterances
-
-
-def _prepared(samples: np.ndarray, spec: RawAudio) -> np.ndarray:
-    if spec.preemphasis:
-        samples = np.concatenate([samples[:1], samples[1:] - spec.preemphasis * samples[:-1]])
-    peak = np.abs(samples).max(initial=0)
-    return samples / peak if spec.peak_normalization and peak else samples
-
-
-class Joined(TaggedDataset):
-    """The sequences of `parts[leader]`, with streams from any of the parts."""
-
-    def __init__(self, parts: Mapping[str, TaggedDataset], streams: Mapping[str, tuple[str, str]], leader: str) -> None:
-        self.streams, self.tags = streams, parts[leader].tags
-        self.parts = {name: Subset(parts[name], self._positions(name, parts[name])) for name, _ in streams.values()}
-        for name, key in streams.values():
-            if self.tags and key not in (present := self.parts[name].load(0)[1]):
-                raise DataError(f"The dataset {name!r} has no key {key!r}. {suggestion(key, present)}")
-        known = {key: self.parts[name].num_classes.get(inner) for key, (name, inner) in streams.items()}
-        self.num_classes = {key: count for key, count in known.items() if count}
-        self.lengths = np.max([part.lengths for part in self.parts.values()], axis=0)
-
-    def _positions(self, name: str, part: TaggedDataset) -> np.ndarray:
-        positions = {tag: position for position, tag in enumerate(part.tags)}
-        if absent := [tag for tag in self.tags if tag not in positions]:
-            raise DataError(f"The dataset {name!r} lacks {abridged(absent)}. Leave them out with seq_list_filter_file.")
-        return np.array([positions[tag] for tag in self.tags], np.int64)
-
-    def stream_lengths(self, key: str) -> np.ndarray:
-        name, inner = self.streams[key]
-        return self.parts[name].stream_lengths(inner)
-
-    def load(self, index: int) -> tuple[str, dict[str, np.ndarray]]:
-        loaded = {name: part.load(index)[1] for name, part in self.parts.items()}
-        return self.tags[index], {key: loaded[name][inner] for key, (name, inner) in self.streams.items()}
-
-    def attributes(self, index: int) -> Attributes:
-        return {name: value for part in self.parts.values() for name, value in part.attributes(index).items()}
-
-    def text(self, index: int) -> str | None:
-        return self.parts[self.streams[TARGET][0]].text(index) if TARGET in self.streams else None
-
-
 class Subset(TaggedDataset):
     def __init__(self, source: Dataset, indices: np.ndarray) -> None:
         self.source, self.indices = source, indices
@@ -178,3 +77,20 @@ class Subset(TaggedDataset):
 
     def text(self, index: int) -> str | None:
         return self.source.text(int(self.indices[index]))
+
+
+def selected(dataset: TaggedDataset, source: Source) -> TaggedDataset:
+    """The sequences that `source` lists or draws."""
+    if source.seq_list_filter_file is not None:
+        dataset = _listed(dataset, source.seq_list_filter_file)
+    if (size := source.fixed_random_subset) is not None:
+        drawn = np.random.default_rng(source.fixed_random_subset_seed).permutation(len(dataset))
+        dataset = Subset(dataset, np.sort(drawn[: int(min(size * len(dataset) if size < 1 else size, len(dataset)))]))
+    return dataset
+
+
+def _listed(dataset: TaggedDataset, file: FilePath) -> TaggedDataset:
+    wanted = {line.strip() for line in read_lines(file)} - {""}
+    if absent := wanted - set(dataset.tags):
+        log.warning("%s lists sequences that the data lacks: %s", file, abridged(sorted(absent)))
+    return Subset(dataset, np.flatnonzero([tag in wanted for tag in dataset.tags]))

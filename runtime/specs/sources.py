@@ -35,7 +35,7 @@ class Source(Spec):
     fixed_random_subset_seed: Count = 42
 
 
-class HDFDataset(Source, kind="hdf-dataset/1"):
+class HDFDataset(Source, kind="hdf-dataset/1", builds="runtime.data.sources:open_hdf"):
     files: Sequence[File]
 
     def validate(self) -> None:
@@ -43,7 +43,7 @@ class HDFDataset(Source, kind="hdf-dataset/1"):
             raise SpecError("HDFDataset needs at least one file")
 
 
-class OggZipDataset(Source, kind="ogg-zip-dataset/1"):
+class OggZipDataset(Source, kind="ogg-zip-dataset/1", builds="runtime.returnn.datasets:open_ogg_zip"):
     """Serves "data" (samples), "classes" (labels) and "orth" (UTF-8 bytes)."""
 
     path: Sequence[File] | File
@@ -52,7 +52,7 @@ class OggZipDataset(Source, kind="ogg-zip-dataset/1"):
     """By default, the config's `vocabulary`."""
 
 
-class MetaDataset(Source, kind="meta-dataset/1"):
+class MetaDataset(Source, kind="meta-dataset/1", builds="runtime.returnn.datasets:open_meta"):
     """Streams of several datasets, joined by their tags."""
 
     datasets: Mapping[str, Source]
@@ -69,7 +69,7 @@ class MetaDataset(Source, kind="meta-dataset/1"):
                 raise SpecError(f"MetaDataset has no dataset {name!r}. {suggestion(name, self.datasets)}")
 
 
-class Generated(Source, kind="generated/1"):
+class Generated(Source, kind="generated/1", builds="runtime.data.sources:open_generated"):
     """Noise and random labels, in whatever form the model takes."""
 
     num_seqs: PositiveInt

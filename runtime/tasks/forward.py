@@ -3,7 +3,6 @@
 import collections
 import itertools
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
@@ -13,7 +12,6 @@ from runtime.formats.hdf import INPUTS, write_hdf
 from runtime.formats.text import FilePath
 from runtime.frontend import TensorDict
 from runtime.models.outputs import as_frames
-from runtime.parts import call_with
 from runtime.specs.configs.forward import ForwardConfig
 from runtime.tasks._setup import all_outputs, start_inference
 
@@ -24,24 +22,12 @@ def run(config: ForwardConfig) -> None:
     model, tokenizer, device = start_inference(config)
     dataset = open_source(config.forward_data, Needs.of(model, config.vocabulary, tokenizer, labelled=False))
     sequences = all_outputs(config, model, dataset, device, config.forward_output_layer)
-    if config.forward_callback is not None:
-        sequences = _through_callback(config.forward_callback, getattr(model, "network", model), sequences)
+    if callable(config.forward_callback):
+        sequences = config.forward_callback(getattr(model, "network", model), sequences)
     if config.output_file is None:
         collections.deque(sequences, maxlen=0)
     else:
         _write(config.output_file, sequences)
-
-
-def _through_callback(callback: Any, model: Any, sequences: _Sequences) -> _Sequences:
-    if callable(callback) and (isinstance(callback, type) or not hasattr(callback, "process_seq")):
-        callback = callback()
-    if not all(hasattr(callback, method) for method in ("init", "process_seq", "finish")):
-        raise MeropeError("forward_callback must be a runtime.frontend.ForwardCallbackIface, or make one")
-    call_with(callback.init, model=model)
-    for tag, outputs in sequences:
-        call_with(callback.process_seq, seq_tag=tag, outputs=outputs)
-        yield tag, outputs
-    callback.finish()
 
 
 def _write(path: FilePath, sequences: _Sequences) -> None:

@@ -18,8 +18,8 @@ RUN_ELSEWHERE = {
     ("own-model.md", "class Net"): "test_runtime/test_search/test_own_parts.py",
     ("own-model.md", "class Gru"): "test_runtime/test_models/test_decoders.py",
     ("tools.md", "onnxruntime"): "test_runtime/test_tools/test_export.py",
-    ("from-returnn.md", ""): "test_runtime/test_config/test_rehearsal.py",
-    ("runtime.md", ""): "test_runtime/test_config/test_rehearsal.py",
+    ("from-returnn.md", ""): "test_runtime/test_config/test_dry_run.py",
+    ("runtime.md", ""): "test_runtime/test_config/test_dry_run.py",
     ("tutorial.md", "def py("): "test_docs/test_tutorial.py",
 }
 """The test that runs those blocks of a page which hold a text."""

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from runtime.config.loading import load_config
 from runtime.file_cache import cf
+from runtime.returnn.loading import load_config
 from tests.support import ROOT
 
 HOLD = "import sys; from runtime.file_cache import cf; print(cf(sys.argv[1]), flush=True); sys.stdin.read()"

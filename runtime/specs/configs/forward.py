@@ -48,7 +48,10 @@ class ForwardConfig(OutputsConfig, task="forward", builds="runtime.tasks.forward
 
     output_file: File | None = None
     forward_callback: object = None
-    """A `runtime.frontend.ForwardCallbackIface`, or a function or class that makes one."""
+    """A `runtime.frontend.ForwardCallbackIface`, or a function or class that makes one.
+
+    The loader turns it into a function of the network and its outputs, which passes the outputs on.
+    """
 
     def validate(self) -> None:
         if self.output_file is None and self.forward_callback is None:

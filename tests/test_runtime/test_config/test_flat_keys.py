@@ -2,7 +2,7 @@
 
 import pytest
 
-from runtime.config.loading import load_config
+from runtime.returnn.loading import load_config
 from runtime.specs import AdamW, Blstm, Constant, Ctc, LogMel, OneCycle, Ref, Sgd, SpecError, Training
 from runtime.training.plan import batch_budget
 

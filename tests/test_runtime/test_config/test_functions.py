@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 import torch
 
-from runtime.config.loading import load_config
 from runtime.formats.checkpoint import read_checkpoint
 from runtime.formats.hdf import HdfFile, write_hdf
 from runtime.formats.learning_rates import read_learning_rates
+from runtime.returnn.loading import load_config
 from tests.by_hand import directions, run
 
 SUMMED_LOSS = """

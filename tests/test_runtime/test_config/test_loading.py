@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from runtime.cli import main
-from runtime.config.loading import load_config
 from runtime.config.overrides import parse_override
+from runtime.returnn.loading import load_config
 from runtime.specs import AdamW, Constant, Newbob, PerEpoch, Sgd, SpecError
 from runtime.specs.configs.training import Cleanup
 from runtime.specs.functions import TorchOptimizer

@@ -12,7 +12,7 @@ from runtime.data.transforms import Draws
 from runtime.errors import MeropeError
 from runtime.specs import Ref, SpecError, Training
 from runtime.specs._base import KINDS
-from runtime.testing.training import check_optimizer, check_schedule, check_transform
+from runtime.testing import check_optimizer, check_schedule, check_transform
 from tests.support import ROOT
 from tests.test_docs.pages import blocks
 from tests.test_runtime.test_training import own_parts

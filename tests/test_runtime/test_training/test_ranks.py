@@ -40,7 +40,7 @@ def dynamic_learning_rate(learning_rate, epoch):
 THREE_RANKS = """
 import os, pathlib, sys
 import torch
-from runtime.config.loading import load_config
+from runtime.returnn.loading import load_config
 from runtime.errors import DataError
 from runtime.tasks.train import build_trainer
 from runtime.training.ranks import STORE_VARIABLE, Ranks

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from runtime.config.extern_data import check_keys
+from runtime.returnn.extern_data import check_keys
 from runtime.specs import AdamW, Constant, Newbob, PerEpoch, Sgd, SpecError
 from runtime.specs._base import field_types
 from runtime.specs._types import NonNegative, Positive, PositiveInt, coerce

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from runtime.config.extern_data import check_keys, parse_labels
+from runtime.returnn.extern_data import check_keys, parse_labels
 from runtime.specs import SpecError
 
 log = logging.getLogger(__name__)

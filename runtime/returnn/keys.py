@@ -6,7 +6,8 @@ import time
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from runtime.config import returnn_data, returnn_models, returnn_training
+from runtime.returnn import data_keys, model_keys, training_keys
+from runtime.returnn.callbacks import ForwardCallback
 from runtime.specs import SpecError
 from runtime.specs._types import coerce
 from runtime.specs.configs.tools import Service
@@ -84,8 +85,8 @@ FIXED: dict[str, tuple[tuple[object, ...], str]] = {
 
 TRANSLATED = (
     *RENAMED,
-    *returnn_models.MODEL_KEYS,
-    *returnn_training.SCHEDULE_KEYS,
+    *model_keys.MODEL_KEYS,
+    *training_keys.SCHEDULE_KEYS,
     *("eval", "grad_scaler", "load_epoch", "search_data", "torch_dataloader_opts", "torch_distributed"),
     "web_server_port",
 )
@@ -112,14 +113,16 @@ def translate(keys: dict[str, Any], own: Collection[str]) -> None:
     _translate_log(keys)
     if (port := keys.pop("web_server_port", None)) is not None:
         keys["service"] = coerce(keys.get("service", {}), Service, "service").replace(port=port)
-    returnn_models.translate_functions(keys)
-    returnn_models.translate_load(keys, own)
-    returnn_models.translate_preloads(keys, own)
-    returnn_data.translate_datasets(keys, own)
-    returnn_data.translate_batches(keys)
-    returnn_training.translate_optimizer(keys)
-    returnn_training.translate_schedule(keys)
-    returnn_training.translate_updates(keys)
+    if keys.get("forward_callback") is not None and "forward_callback" in own:
+        keys["forward_callback"] = ForwardCallback(keys["forward_callback"])
+    model_keys.translate_functions(keys)
+    model_keys.translate_load(keys, own)
+    model_keys.translate_preloads(keys, own)
+    data_keys.translate_datasets(keys, own)
+    data_keys.translate_batches(keys)
+    training_keys.translate_optimizer(keys)
+    training_keys.translate_schedule(keys)
+    training_keys.translate_updates(keys)
 
 
 def _translate_cleanup(keys: dict[str, Any]) -> None:

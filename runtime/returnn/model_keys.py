@@ -5,7 +5,7 @@ import os
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from runtime.config.extern_data import parse_extern_data, parse_templates
+from runtime.returnn.extern_data import parse_extern_data, parse_templates
 from runtime.specs import Preload, SpecError, Training
 from runtime.specs._types import File, PositiveInt, coerce
 from runtime.specs.functions import ConfigModel

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from runtime.data.tokenizer import load_tokenizer
-from runtime.frontend import ForwardCallbackIface
 from runtime.specs import BeamSearch, Ngram, Vocabulary
 from runtime.specs._base import field_types
 from runtime.specs._types import File
@@ -78,7 +77,7 @@ def _redirected(config: Config, folder: Path) -> dict[str, Any]:
     if isinstance(config, TrainConfig):
         changes |= {"training": config.training.replace(world_size=1), "nodes": 1}
     if getattr(config, "forward_callback", None) is not None:
-        changes["forward_callback"] = ForwardCallbackIface()
+        changes["forward_callback"] = lambda network, sequences: sequences
     return changes
 
 
