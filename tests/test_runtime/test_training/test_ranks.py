@@ -150,5 +150,5 @@ def test_averaging_parameters_after_each_plain_step_equals_averaging_gradients(t
     write_corpus(tmp_path / "single.jsonl", single_words[:4])
     config = train_config(tones, tmp_path / "two", train=tmp_path / "single.jsonl", max_seqs=1, optimizer=Sgd())
     assert start(changed(config, world_size=2, param_sync_step=1)).wait(TIMEOUT) == 0, (tmp_path / "log").read_text()
-    alone = weights_after(config.replace(model=tmp_path / "one/epoch", accum_grad_multiple_step=2))
+    alone = weights_after(changed(config, model=tmp_path / "one/epoch", accum_grad_multiple_step=2))
     torch.testing.assert_close(final_weights(config), alone, atol=1e-5, rtol=1e-4)
