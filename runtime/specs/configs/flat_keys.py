@@ -52,6 +52,13 @@ def with_flat_keys(training: Training | None, keys: Mapping[str, Any]) -> Traini
     return Training(**fields)
 
 
+def rounded_down(training: Training, model_def: object) -> Training:
+    """The flat key `batch_seconds` drops a fraction of a sample, which `Training.batch_seconds` rounds up."""
+    sample_rate = getattr(getattr(model_def, "features", None), "sample_rate", 0)
+    samples = (training.batch_seconds or 0) * sample_rate
+    return training.replace(batch_seconds=None, batch_labels=max(int(samples), 1)) if samples % 1 else training
+
+
 def _field_value(key: str, value: Any) -> Any:
     value = coerce(value, FLAT_KEYS[key].hint, key)
     if key == "max_seqs":

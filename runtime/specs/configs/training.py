@@ -7,7 +7,7 @@ from typing import Any, Self
 from runtime.specs._base import Spec
 from runtime.specs._types import Count, File, NonNegative, Positive, PositiveInt, SpecError, coerce, is_deferred
 from runtime.specs.configs import Config, Unhashed
-from runtime.specs.configs.flat_keys import FLAT_KEYS, REQUIRED_KEYS, with_flat_keys
+from runtime.specs.configs.flat_keys import FLAT_KEYS, REQUIRED_KEYS, rounded_down, with_flat_keys
 from runtime.specs.configs.models import ModelConfig
 from runtime.specs.sources import Source
 from runtime.specs.training import Preload, Training
@@ -93,6 +93,8 @@ class TrainConfig(ModelConfig, task="train", builds="runtime.tasks.train:run"):
         """Flat keys, such as `num_epochs`, change the `training`, or make one if there is none."""
         training = coerce(keys["training"], Training, "training") if "training" in keys else None
         training = with_flat_keys(training, {key: value for key, value in keys.items() if key in FLAT_KEYS})
+        if "training" not in keys:
+            training = rounded_down(training, keys["model_def"])
         fields = {key: value for key, value in keys.items() if key not in FLAT_KEYS}
         return super().from_keys(fields | {"training": training})
 

@@ -81,3 +81,8 @@ def test_seconds_are_rounded_as_the_jobs_of_the_first_release_did():
     training = TRAINING.replace(batch_seconds=0.10005)
     assert batch_budget(training, Ctc(encoder=Blstm(layers=1, dim=4), features=LogMel(sample_rate=8000)), 8000) == 801
     assert int(batch_budget(training, Ref("a:B", version=1), 8000)) == 800
+
+
+def test_the_flat_key_drops_a_fraction_of_a_sample(load):
+    config = load("num_epochs, batch_seconds, optimizer, learning_rate = 1, 0.10005, 'sgd', 1")
+    assert batch_budget(config.training, config.model_def, 16000) == 1600
