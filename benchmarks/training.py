@@ -76,7 +76,7 @@ def train_step(*, model, extern_data, **_):
 BARE_TORCH = """
 import sys, torch
 from runtime.data.batch import Batch
-from runtime.models import transducer
+from runtime.models.families import transducer
 from runtime.specs import *
 model = transducer.Transducer({spec}, 11)
 lengths = {{"data": torch.tensor([16000, 12000]), "classes": torch.tensor([4, 3])}}
@@ -120,7 +120,7 @@ def train_merope(corpus, vocabulary, folder):
 def train_returnn(corpus, vocabulary, folder, python):
     import torch
 
-    from runtime.models.features import mel_filters
+    from runtime.models.features.log_mel import mel_filters
 
     dataset = AudioDataset(Corpus(corpus), RATE, load_tokenizer(vocabulary))
     loaded = map(dataset.load, range(len(dataset)))

@@ -12,13 +12,13 @@ from runtime.data.loader import load_batch
 from runtime.data.sources import Needs, generated_data
 from runtime.data.tokenizer import Tokenizer
 from runtime.errors import MeropeError
-from runtime.models.attention import Attention
 from runtime.models.base import valid_mask
-from runtime.models.hmm import Hmm
-from runtime.models.lm import NeuralLm
-from runtime.models.transducer import Transducer
-from runtime.models.transformer import Memory
-from runtime.pretrained.ctc import PretrainedCtc
+from runtime.models.decoders.transformer import Memory
+from runtime.models.families.attention import Attention
+from runtime.models.families.hmm import Hmm
+from runtime.models.families.lm import NeuralLm
+from runtime.models.families.transducer import Transducer
+from runtime.models.pretrained.ctc import PretrainedCtc
 
 Tensors = dict[str, Tensor]
 Run = Callable[[Tensors], Tensors]

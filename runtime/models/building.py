@@ -17,12 +17,12 @@ from runtime.specs.functions import ConfigModel
 from runtime.specs.models import ModelDef
 
 _MODULES: dict[type[ModelDef], str] = {
-    specs.Ctc: "runtime.models.ctc:Ctc",
-    specs.Hmm: "runtime.models.hmm:Hmm",
-    specs.Transducer: "runtime.models.transducer:Transducer",
-    specs.Attention: "runtime.models.attention:Attention",
-    specs.NeuralLm: "runtime.models.lm:NeuralLm",
-    specs.PretrainedCtc: "runtime.pretrained.ctc:PretrainedCtc",
+    specs.Ctc: "runtime.models.families.ctc:Ctc",
+    specs.Hmm: "runtime.models.families.hmm:Hmm",
+    specs.Transducer: "runtime.models.families.transducer:Transducer",
+    specs.Attention: "runtime.models.families.attention:Attention",
+    specs.NeuralLm: "runtime.models.families.lm:NeuralLm",
+    specs.PretrainedCtc: "runtime.models.pretrained.ctc:PretrainedCtc",
 }
 """The class that is built with `(spec, num_classes)`. It is imported on demand, as some need an extra."""
 

@@ -5,8 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from runtime.models.decoders import LstmDecoder, StatelessDecoder, with_start
-from runtime.models.transformer import TransformerDecoder
+from runtime.models.decoders.stateless import LstmDecoder, StatelessDecoder, with_start
+from runtime.models.decoders.transformer import TransformerDecoder
 from runtime.search.label_scorers import Network
 from runtime.search.state import put, take
 from runtime.specs import SpecError

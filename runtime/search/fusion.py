@@ -9,10 +9,10 @@ from runtime.formats.arpa import as_word
 from runtime.formats.priors import read_prior
 from runtime.formats.text import FilePath
 from runtime.models.building import load_model
-from runtime.models.lm import NeuralLm
+from runtime.models.families.lm import NeuralLm
 from runtime.ngram.model import NgramModel
 from runtime.search.decoder_check import check_decoder
-from runtime.search.families import require
+from runtime.search.decoding import require
 from runtime.search.label_ngram import LabelNgram, known_words, over_labels, over_words
 from runtime.search.label_scorers import NetworkScorer
 from runtime.specs import Ngram, TrainedModel

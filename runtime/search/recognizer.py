@@ -15,7 +15,7 @@ from runtime.search.beam import BeamSettings
 from runtime.search.ctc_prefix import CtcPrefixSearch
 from runtime.search.ctc_scorer import CtcPrefixScorer
 from runtime.search.decoder_check import check_decoder
-from runtime.search.families import AttentionFamily, CtcFamily, TransducerFamily, family_of
+from runtime.search.decoding import AttentionFamily, CtcFamily, TransducerFamily, family_of
 from runtime.search.fusion import load_label_prior, load_neural_lm, load_ngram
 from runtime.search.hypothesis import Hypothesis, Pruning
 from runtime.search.label_scorers import LabelScorer, NgramScorer, TableScorer

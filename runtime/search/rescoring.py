@@ -12,9 +12,9 @@ from torch import Tensor
 from runtime.data.batching import inference_batches
 from runtime.data.tokenizer import Tokenizer, load_tokenizer
 from runtime.errors import abridged
+from runtime.models.pretrained.causal_lm import CausalLmScorer
 from runtime.ngram.model import NgramModel
-from runtime.pretrained.causal_lm import CausalLmScorer
-from runtime.search.families import Family, padded_labels, require
+from runtime.search.decoding import Family, padded_labels, require
 from runtime.search.fusion import check_labels
 from runtime.search.label_ngram import known_words
 from runtime.search.memory import halving

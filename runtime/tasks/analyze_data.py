@@ -13,7 +13,7 @@ from runtime.data.tokenizer import load_tokenizer
 from runtime.errors import DataError, suggestion
 from runtime.formats.priors import write_prior
 from runtime.formats.text import write_lines
-from runtime.models.features import LogMel
+from runtime.models.features.log_mel import LogMel
 from runtime.moments import Moments
 from runtime.specs.configs.analyze_data import AnalyzeDataConfig
 

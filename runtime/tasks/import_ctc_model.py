@@ -12,8 +12,8 @@ from runtime.errors import DataError, abridged
 from runtime.formats.atomic import write_json
 from runtime.formats.checkpoint import write_checkpoint
 from runtime.formats.vocabulary import write_vocabulary
+from runtime.models.pretrained.loading import load, load_weights, location
 from runtime.models.weights import describe_model
-from runtime.pretrained.loading import load, load_weights, location
 from runtime.specs import HuggingFace, PretrainedCtc
 from runtime.specs._base import field_values
 from runtime.specs.configs.pretrained import ImportCtcModelConfig

@@ -17,7 +17,7 @@ from runtime.formats.corpus import Corpus
 from runtime.formats.search_output import NBest, read_nbest, write_nbest
 from runtime.models.building import load_model
 from runtime.search.corpus_batches import map_batches
-from runtime.search.families import family_of
+from runtime.search.decoding import family_of
 from runtime.search.memory import halving
 from runtime.search.rescoring import SentenceScorer, acoustic_scorer, load_text_scorer, neural_lm_scorer, score_all
 from runtime.specs import SpecError, TrainedModel

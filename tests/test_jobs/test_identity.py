@@ -5,6 +5,7 @@ import pytest
 from jobs import AvgCheckpoints, InitModel, Train
 from jobs._identity import plain
 from runtime.specs import AdamW, Blstm, Ctc, OneCycle, Ref, SpecError, Training, Vocabulary
+from runtime.specs._base import KINDS
 from runtime.specs.models import Encoder
 from sisyphus import tk
 

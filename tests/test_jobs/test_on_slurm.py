@@ -17,7 +17,7 @@ SLURM = True
 # In its 20th batch, the second rank waits for the warning in the first attempt, and dies in the second.
 UNLUCKY = f"""
 import os, pathlib, signal, time
-from runtime.models.ctc import Ctc as Network
+from runtime.models.families.ctc import Ctc as Network
 from runtime.specs import *
 
 class Unlucky(Network):

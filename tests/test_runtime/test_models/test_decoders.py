@@ -15,7 +15,7 @@ from runtime.formats.learning_rates import read_learning_rates
 from runtime.formats.search_output import read_best
 from runtime.formats.transcripts import read_transcripts
 from runtime.models.building import build_model
-from runtime.models.decoders import build_decoder, with_start
+from runtime.models.decoders.stateless import build_decoder, with_start
 from runtime.ngram.model import NgramModel
 from runtime.search.recognizer import Recognizer
 from runtime.specs import (

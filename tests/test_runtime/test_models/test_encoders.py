@@ -5,10 +5,10 @@ import pytest
 import torch
 
 from runtime import specs
-from runtime.models.ctc import Ctc
 from runtime.models.dropout import Dropout
-from runtime.models.features import LogMel, SpecAugment
-from runtime.models.subsampling import Subsampling
+from runtime.models.encoders.subsampling import Subsampling
+from runtime.models.families.ctc import Ctc
+from runtime.models.features.log_mel import LogMel, SpecAugment
 from tests.tiny import BLSTM, CONFORMER, FEATURES, MODEL
 
 WIDE = specs.Subsampling(strides=(3, 1, 2), kernel=5, channels=4, over_frequency=True)

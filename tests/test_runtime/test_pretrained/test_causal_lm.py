@@ -5,7 +5,7 @@ import torch
 
 from runtime.errors import DataError
 from runtime.formats.search_output import read_nbest, write_nbest
-from runtime.pretrained.causal_lm import CausalLmScorer
+from runtime.models.pretrained.causal_lm import CausalLmScorer
 from runtime.specs import CausalLm, HuggingFace, SpecError
 from runtime.specs.configs.recognition import RescoreConfig
 from runtime.tasks import run_task

@@ -11,10 +11,10 @@ from runtime.data.tokenizer import Tokenizer
 from runtime.errors import MeropeError
 from runtime.formats.priors import write_prior
 from runtime.models.building import load_model
-from runtime.models.decoders import label_losses, with_start
+from runtime.models.decoders.stateless import label_losses, with_start
 from runtime.ngram.model import NgramModel
 from runtime.search.alignment import align_ctc, align_transducer
-from runtime.search.families import family_of, padded_labels
+from runtime.search.decoding import family_of, padded_labels
 from runtime.search.hypothesis import Hypothesis, best_first
 from runtime.search.recognizer import Recognizer
 from runtime.specs import (

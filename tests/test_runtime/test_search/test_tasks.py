@@ -11,7 +11,7 @@ from runtime.formats.corpus import Corpus, write_corpus
 from runtime.formats.nist import read_ctm, segment_of, write_stm
 from runtime.formats.priors import write_prior
 from runtime.formats.search_output import read_best, read_nbest, write_nbest
-from runtime.models.ctc import Ctc as CtcModule
+from runtime.models.families.ctc import Ctc as CtcModule
 from runtime.search.rescoring import load_text_scorer, score_all
 from runtime.specs import BeamSearch, Greedy, Ngram, Ref, SpecError, Vocabulary
 from runtime.specs.configs.recognition import TakeBestConfig

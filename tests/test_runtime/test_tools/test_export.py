@@ -16,7 +16,7 @@ from runtime.cli import main
 from runtime.data.batch import collate
 from runtime.formats.corpus import Corpus
 from runtime.formats.hdf import HdfFile
-from runtime.models.decoders import with_start
+from runtime.models.decoders.stateless import with_start
 from runtime.models.standalone import load_standalone
 from runtime.specs import (
     Attention,

@@ -63,7 +63,7 @@ def test_code_that_a_checkpoint_names_is_imported_on_request_only(job, tones, tm
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
     (tmp_path / "own_encoder.py").write_text(
-        "from runtime.models.blstm import Blstm\nfrom tests.tiny import BLSTM\n"
+        "from runtime.models.encoders.blstm import Blstm\nfrom tests.tiny import BLSTM\n"
         "def build(input_dim): return Blstm(BLSTM, input_dim)"
     )
     model_def = render(MODEL.replace(encoder=Ref("own_encoder:build", version=1)))

@@ -1,6 +1,6 @@
 import torch
 
-from runtime.models.ctc import Ctc
+from runtime.models.families.ctc import Ctc
 from tests.tiny import MODEL
 
 

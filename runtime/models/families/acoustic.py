@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from torch import Tensor, nn
 
 from runtime import specs
-from runtime.models.blstm import Blstm
-from runtime.models.conformer import Conformer
-from runtime.models.features import LogMel, SpecAugment
+from runtime.models.encoders.blstm import Blstm
+from runtime.models.encoders.conformer import Conformer
+from runtime.models.features.log_mel import LogMel, SpecAugment
 from runtime.specs.models import AcousticModel as AcousticModelSpec
 from runtime.specs.models import Encoder
 

@@ -5,9 +5,9 @@ from torch import Tensor, nn
 from runtime import specs
 from runtime.data.batch import Batch
 from runtime.models.base import Loss
-from runtime.models.ctc import EndToEndModel
-from runtime.models.decoders import label_losses, with_start
-from runtime.models.transformer import Cache, Memory, TransformerDecoder
+from runtime.models.decoders.stateless import label_losses, with_start
+from runtime.models.decoders.transformer import Cache, Memory, TransformerDecoder
+from runtime.models.families.ctc import EndToEndModel
 
 
 class Attention(EndToEndModel):

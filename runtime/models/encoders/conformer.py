@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from runtime import specs
 from runtime.models.base import valid_mask, zero_padding
 from runtime.models.dropout import Dropout
-from runtime.models.subsampling import Subsampling
+from runtime.models.encoders.subsampling import Subsampling
 
 
 class Conformer(nn.Module):

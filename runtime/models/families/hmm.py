@@ -10,8 +10,8 @@ from runtime import specs
 from runtime.data.batch import Batch
 from runtime.data.tokenizer import Tokenizer
 from runtime.kernels import Alignment, Automata, HmmCosts, full_sum_loss, hmm_automata, viterbi_alignment
-from runtime.models.acoustic import AcousticModel
 from runtime.models.base import Loss, valid_mask
+from runtime.models.families.acoustic import AcousticModel
 
 SILENCE = "[SILENCE]"
 

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from runtime import specs
 from runtime.kernels import MaskedLstm
 from runtime.models.dropout import Dropout
-from runtime.models.subsampling import Subsampling
+from runtime.models.encoders.subsampling import Subsampling
 
 
 class Blstm(nn.Module):

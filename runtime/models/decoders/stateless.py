@@ -12,8 +12,8 @@ from torch import Tensor, nn
 
 from runtime import specs
 from runtime.models.base import zero_padding
+from runtime.models.decoders.transformer import TransformerDecoder
 from runtime.models.dropout import Dropout
-from runtime.models.transformer import TransformerDecoder
 from runtime.specs.decoders import Decoder
 
 

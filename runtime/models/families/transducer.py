@@ -8,8 +8,8 @@ from runtime import specs
 from runtime.data.batch import Batch
 from runtime.kernels import lean_rnnt_loss
 from runtime.models.base import Loss
-from runtime.models.ctc import EndToEndModel
-from runtime.models.decoders import build_decoder, with_start
+from runtime.models.decoders.stateless import build_decoder, with_start
+from runtime.models.families.ctc import EndToEndModel
 
 
 class Transducer(EndToEndModel):

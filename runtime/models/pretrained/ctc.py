@@ -11,7 +11,7 @@ from runtime.data.batch import Batch
 from runtime.errors import suggestion
 from runtime.kernels import ctc_loss
 from runtime.models.base import Loss
-from runtime.pretrained.loading import import_transformers
+from runtime.models.pretrained.loading import import_transformers
 
 _VARIANCE_FLOOR = 1e-7  # as in the models' own feature extractor
 

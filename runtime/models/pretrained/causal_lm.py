@@ -9,7 +9,7 @@ from torch import nn
 
 from runtime.data.batching import inference_batches
 from runtime.errors import DataError
-from runtime.pretrained.loading import load, load_weights, location
+from runtime.models.pretrained.loading import load, load_weights, location
 from runtime.specs import CausalLm
 
 _BATCH_TOKENS = 1024  # Each takes a float for every entry of the vocabulary, twice: 400 MB in all for GPT-2.

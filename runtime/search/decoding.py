@@ -12,9 +12,9 @@ import torch
 from torch import Tensor
 
 from runtime.kernels import ctc_loss
-from runtime.models.attention import Attention
-from runtime.models.decoders import label_losses
-from runtime.models.transducer import Transducer
+from runtime.models.decoders.stateless import label_losses
+from runtime.models.families.attention import Attention
+from runtime.models.families.transducer import Transducer
 from runtime.search.alignment import LabelTime, align_ctc, align_transducer, spread_evenly
 from runtime.search.beam import BeamSettings
 from runtime.search.frame_scorers import CtcFrames, TransducerFrames

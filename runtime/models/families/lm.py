@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from runtime import specs
 from runtime.data.batch import Batch
 from runtime.models.base import Loss
-from runtime.models.decoders import build_decoder, label_losses, with_start
+from runtime.models.decoders.stateless import build_decoder, label_losses, with_start
 
 
 class NeuralLm(nn.Module):

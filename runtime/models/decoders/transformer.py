@@ -9,8 +9,8 @@ from torch import Tensor, nn
 
 from runtime import specs
 from runtime.models.base import valid_mask
-from runtime.models.conformer import feed_forward
 from runtime.models.dropout import Dropout
+from runtime.models.encoders.conformer import feed_forward
 
 _CACHE_GROWTH = 8  # positions
 

@@ -5,8 +5,8 @@ from torch import Tensor, nn
 from runtime import specs
 from runtime.data.batch import Batch
 from runtime.kernels import ctc_loss
-from runtime.models.acoustic import AcousticModel
 from runtime.models.base import Loss
+from runtime.models.families.acoustic import AcousticModel
 from runtime.specs.models import EndToEndModel as EndToEndModelSpec
 
 

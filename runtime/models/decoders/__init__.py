@@ -1,0 +1,1 @@
+"""Networks over the labels so far."""

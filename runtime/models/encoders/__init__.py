@@ -1,0 +1,1 @@
+"""Encoders: features in, fewer and wider frames out."""
