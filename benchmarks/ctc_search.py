@@ -34,9 +34,9 @@ from runtime.formats.corpus import Corpus
 from runtime.ngram.kneser_ney import estimate
 from runtime.ngram.model import NgramModel
 from runtime.search.ctc_prefix import CtcPrefixSearch
-from runtime.search.fusion import load_ngram
 from runtime.search.hypothesis import Pruning
 from runtime.search.label_ngram import known_words
+from runtime.search.ngram_scorer import NgramLm
 from runtime.specs import BeamSearch, Ngram, Vocabulary
 from runtime.tasks._setup import start_inference
 
@@ -53,7 +53,7 @@ class Case(NamedTuple):
 
 
 def merope(case, lm_scale):
-    lm = load_ngram(Ngram(file=case.arpa), case.tokenizer) if lm_scale else None
+    lm = NgramLm(Ngram(file=case.arpa), torch.device("cpu")).label_scorer(case.tokenizer).ngram if lm_scale else None
     search = CtcPrefixSearch(len(case.tokenizer), PRUNING, {"am": 1.0, "lm": lm_scale, "length": 0.0}, lm)
     return lambda log_probs: case.tokenizer.decode(search(log_probs)[0].labels)
 

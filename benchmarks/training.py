@@ -76,9 +76,10 @@ def train_step(*, model, extern_data, **_):
 BARE_TORCH = """
 import sys, torch
 from runtime.data.batch import Batch
+from runtime.data.tokenizer import Tokenizer
 from runtime.models.families import transducer
 from runtime.specs import *
-model = transducer.Transducer({spec}, 11)
+model = transducer.Transducer({spec}, Tokenizer.from_labels(list("0123456789")))
 lengths = {{"data": torch.tensor([16000, 12000]), "classes": torch.tensor([4, 3])}}
 batch = Batch(["a", "b"], {{"data": torch.randn(2, 16000), "classes": torch.ones(2, 4).long()}}, lengths)
 sum(loss.total.sum() for loss in model.losses(batch).values()).backward()

@@ -24,6 +24,7 @@ class ForcedAlignment(RuntimeJob, kind="forced-alignment/1"):
         self.out_alignment = self.output_path("alignment.hdf")
         self.out_word_times = self.output_path("word_times.ctm")
         self.out_unaligned = self.output_path("unaligned.txt")
+        self.config()  # refuses a model that cannot do this
 
     def config(self) -> AlignConfig:
         return AlignConfig(

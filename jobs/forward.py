@@ -23,6 +23,7 @@ class ComputePrior(RuntimeJob, kind="compute-prior/1"):
         self.out_prior = self.output_path("prior.txt")
         self.out_prior_xml = self.output_path("prior.xml")
         self.out_plot = self.output_path("prior.png")
+        self.config()  # refuses a model that cannot do this
 
     def config(self) -> PriorConfig:
         return PriorConfig(**model_keys(self.model), forward_data=self.corpus, output_file=self.out_prior)
@@ -69,6 +70,7 @@ class Forward(RuntimeJob, kind="forward/1"):
 
     def declare(self) -> None:
         self.out_hdf = self.output_path("output.hdf")
+        self.config()  # refuses a model that cannot do this
 
     def config(self) -> ForwardConfig:
         return ForwardConfig(
@@ -90,6 +92,7 @@ class Classify(RuntimeJob, kind="classify/1"):
 
     def declare(self) -> None:
         self.out_labels = self.output_path("labels.py.gz")
+        self.config()  # refuses a model that cannot do this
 
     def config(self) -> ClassifyConfig:
         return ClassifyConfig(**model_keys(self.model), forward_data=self.data, output_file=self.out_labels)
@@ -106,6 +109,7 @@ class Analyze(RuntimeJob, kind="analyze/1"):
 
     def declare(self) -> None:
         self.out_analysis = self.output_path("analysis.json")
+        self.config()  # refuses a model that cannot do this
 
     def config(self) -> AnalyzeConfig:
         return AnalyzeConfig(**model_keys(self.model), forward_data=self.data, output_file=self.out_analysis)

@@ -3,7 +3,7 @@
 from typing import ClassVar
 
 from jobs._base import RuntimeJob
-from runtime.specs import LogMel, Vocabulary
+from runtime.specs import Features, LogMel, Ref, Vocabulary
 from runtime.specs._types import File
 from runtime.specs.configs.analyze_data import AnalyzeDataConfig
 
@@ -14,7 +14,7 @@ class AnalyzeData(RuntimeJob, kind="analyze-data/1"):
     data: File
     vocabulary: Vocabulary | None = None
     """With it, the job also has `out_log_priors`."""
-    features: LogMel | None = None
+    features: LogMel | Features | Ref | None = None
     """For audio: take the statistics of these features, rather than of the samples."""
 
     default_rqmt: ClassVar[dict[str, float]] = {"cpu": 1, "mem": 4, "time": 4}

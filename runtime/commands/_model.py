@@ -2,13 +2,14 @@
 
 import argparse
 import logging
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from runtime.errors import MeropeError
 from runtime.specs import BeamSearch, Greedy, Ngram, Search
 
 if TYPE_CHECKING:
     from runtime.data.tokenizer import Tokenizer
+    from runtime.models.base import Model
     from runtime.serving.transcriber import Transcriber
 
 log = logging.getLogger(__name__)
@@ -16,7 +17,7 @@ log = logging.getLogger(__name__)
 
 def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a checkpoint, or the output folder of a job that makes one")
-    parser.add_argument("--trust-code", action="store_true", help="import the modules that the model names with Ref")
+    parser.add_argument("--trust-code", action="store_true", help="import the modules of your own that the model names")
 
 
 def add_search_arguments(parser: argparse.ArgumentParser, beam: int) -> None:
@@ -27,7 +28,7 @@ def add_search_arguments(parser: argparse.ArgumentParser, beam: int) -> None:
     parser.add_argument("--device", default="auto", help="auto, cpu, gpu or cuda:N (default: auto)")
 
 
-def load_model(arguments: argparse.Namespace, device: str) -> tuple[Any, "Tokenizer"]:
+def load_model(arguments: argparse.Namespace, device: str) -> tuple["Model", "Tokenizer"]:
     from runtime.devices import choose_device
     from runtime.models.standalone import find_checkpoint, load_standalone
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from runtime.data.tokenizer import load_tokenizer
-from runtime.specs import BeamSearch, Ngram, Vocabulary
-from runtime.specs._base import field_types
+from runtime.specs import BeamSearch, Vocabulary
+from runtime.specs._base import field_types, walk
 from runtime.specs._types import File
 from runtime.specs.configs import Config
 from runtime.specs.configs.alignment import AlignConfig
@@ -114,14 +114,17 @@ def _present_weights(config: ModelConfig, folder: Path) -> dict[str, Any]:
 
 
 def _present_scorers(search: BeamSearch) -> BeamSearch:
-    lm_file = search.lm.file if isinstance(search.lm, Ngram) else search.lm.checkpoint if search.lm else None
-    absent = [name for name, file in (("lm", lm_file), ("prior", search.prior)) if _is_missing(file)]
+    files: dict[str, list[File | None]] = {
+        "lm": [part for part in walk(search.lm) if isinstance(part, Path)],
+        "prior": [search.prior],
+    }
+    absent = [name for name in files if any(map(_is_missing, files[name]))]
     scales = {name: scale for name, scale in search.scales.items() if name not in absent}
     return search.replace(**dict.fromkeys(absent), scales=scales)
 
 
 def _is_missing(file: File | None) -> bool:
-    if is_missing := file is not None and not os.path.isfile(file):
+    if is_missing := file is not None and not os.path.exists(file):
         log.warning("%s does not exist, so the check does without it", file)
     return is_missing
 

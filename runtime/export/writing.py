@@ -12,10 +12,12 @@ import torch
 
 from runtime.data.tokenizer import Tokenizer
 from runtime.errors import MeropeError
-from runtime.export.graphs import Graph, Tensors, graphs_of
+from runtime.export.graphs import Graph, graphs_of
 from runtime.extras import import_extra
 from runtime.formats.atomic import atomic_path, write_text
 from runtime.formats.text import FilePath
+from runtime.models.base import Model
+from runtime.models.export import Export, Tensors
 from runtime.specs.configs.tools import part_file
 
 log = logging.getLogger(__name__)
@@ -25,13 +27,14 @@ _ADVICE = "Something in the model depends on the shape or the values of its inpu
 
 
 @torch.no_grad()
-def export_model(model: Any, tokenizer: Tokenizer, onnx_file: FilePath | None, graph_file: FilePath | None) -> None:
+def export_model(model: Model, tokenizer: Tokenizer, onnx_file: FilePath | None, graph_file: FilePath | None) -> None:
     """`model` is on the CPU, in evaluation mode."""
     onnxruntime, onnxscript = import_extra("onnxruntime", "onnx"), import_extra("onnxscript", "onnx")
-    graphs = graphs_of(model, tokenizer)
+    export = model.export()
+    graphs = graphs_of(model, export, tokenizer)
     programs = {part: _trace(graph.eval()) for part, graph in graphs.items()}
     if graph_file is not None:
-        sections = [f"# Modules\n\n{getattr(model, 'network', model)}\n"]
+        sections = [f"# Modules\n\n{model.unwrapped()}\n"]
         for part, program in programs.items():
             sections.append(f"# Operations{f' of the {part}' if part else ''}\n\n{program.graph}\n")
         write_text(graph_file, "\n".join(sections))
@@ -40,7 +43,7 @@ def export_model(model: Any, tokenizer: Tokenizer, onnx_file: FilePath | None, g
     difference = 0.0
     with contextlib.ExitStack() as files:
         for part, program in programs.items():
-            program.metadata_props.update(_metadata(model, tokenizer))
+            program.metadata_props.update(_metadata(model, export, tokenizer))
             partial = files.enter_context(atomic_path(part_file(onnx_file, part)))
             partial.write_bytes(onnxscript.ir.to_proto(program).SerializeToString())
             session = onnxruntime.InferenceSession(partial, providers=["CPUExecutionProvider"])
@@ -83,10 +86,10 @@ def _trace_by_running(graph: Graph, names: dict[str, Any], outputs: Tensors) -> 
     )
 
 
-def _protect_epsilons(model: Any) -> None:
+def _protect_epsilons(program: Any) -> None:
     """The optimiser takes `x + 1e-8` for `x`, so that silence would give NaN. It leaves a Sum alone."""
-    import_extra("onnxscript", "onnx").optimizer.fold_constants(model)
-    for node in model.graph.all_nodes():
+    import_extra("onnxscript", "onnx").optimizer.fold_constants(program)
+    for node in program.graph.all_nodes():
         if node.op_type == "Add":
             constants = [value.const_value.numpy() for value in node.inputs if value.const_value is not None]
             if any(constant.size == 1 and 0 < abs(constant.item()) < 1e-7 for constant in constants):
@@ -104,10 +107,8 @@ def _without_chatter() -> Iterator[None]:
         logging.disable(logging.NOTSET)
 
 
-def _metadata(model: Any, tokenizer: Tokenizer) -> dict[str, str]:
-    labels = getattr(model, "class_names", tokenizer.labels)
-    facts = {"sample_rate": getattr(model, "sample_rate", None), "labels": labels}
-    facts["monotonic"] = getattr(model, "monotonic", None)
+def _metadata(model: Model, export: Export, tokenizer: Tokenizer) -> dict[str, str]:
+    facts = {"sample_rate": model.sample_rate, "labels": tokenizer.labels, **export.metadata}
     return {key: json.dumps(value, ensure_ascii=False) for key, value in facts.items() if value}
 
 

@@ -1,6 +1,23 @@
-"""PyTorch models, built from specs. Tensor names end in their shape where it helps: B batch, T time, D width."""
+"""PyTorch models, built from specs. Shapes are given with B for the batch, T for time, U for labels and D for width.
+
+`Model` and the protocols say what a part of your own must have. `runtime.models.families` has models to derive from.
+"""
 
 from runtime.data.batch import Batch
-from runtime.models.base import Loss
+from runtime.models.base import Loss, Model
+from runtime.models.protocols import AttendingDecoder, Decoder, Encoder, Features, LayeredEncoder
+from runtime.models.slots import build_decoder, build_encoder, build_features
 
-__all__ = ["Batch", "Loss"]
+__all__ = [
+    "AttendingDecoder",
+    "Batch",
+    "Decoder",
+    "Encoder",
+    "Features",
+    "LayeredEncoder",
+    "Loss",
+    "Model",
+    "build_decoder",
+    "build_encoder",
+    "build_features",
+]

@@ -1,9 +1,21 @@
-"""What the trainer and the search know of a model."""
+"""What the trainer, the searches and the other tasks know of a model."""
 
 import dataclasses
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+
+from runtime import frontend
+from runtime.data.batch import Batch
+from runtime.specs import SpecError
+
+if TYPE_CHECKING:
+    from runtime.kernels import Alignment
+    from runtime.models.export import Export
+    from runtime.search.decoding import Decoding
+    from runtime.search.protocols import LabelScorer
 
 
 @dataclasses.dataclass(frozen=True)
@@ -21,12 +33,79 @@ class Loss:
     """With 0, the value is only reported."""
 
 
-def valid_mask(lengths: Tensor, size: int) -> Tensor:
-    """[B, size], true within each sequence."""
-    return torch.arange(size, device=lengths.device) < lengths[:, None]
+class Model(nn.Module):
+    """A family of models, built with `(spec, tokenizer)`. It overrides what it can do, and refuses the rest.
+
+    Its spec lists the same as its `abilities`, so that a graph is refused before anything runs.
+    """
+
+    sample_rate: int | None = None
+    """Of the audio that it reads. Without one, it reads labels, or what `extern_data` declares."""
+    extern_data: Mapping[str, frontend.Tensor] | None = None
+    kernels: Sequence[str] = ()
+    """The operations whose backend the trainer logs."""
+    sums_losses = False
+    """The trainer does not divide by a count: each loss says itself whether it is normalised."""
+    has_ctc_outputs = False
+    """Whether the main output has a blank, so that even labels that are as many as its frames must be aligned."""
+    frame_seconds = 0.0
+    class_names: Sequence[str] = ()
+    """Those of the frames that `align` gives, and how long each lasts."""
+
+    def losses(self, batch: Batch) -> Mapping[str, Loss]:
+        """By name. The first is the main one."""
+        self._refuse("be trained", "losses")
+
+    def decoding(self) -> "Decoding":
+        """How it is searched, and how given words are scored and timed. The ability "search"."""
+        self._refuse("recognise audio", "decoding")
+
+    def align(self, batch: Batch) -> "Alignment":
+        """The best path through each transcript. The ability "alignment"."""
+        self._refuse("align transcripts", "align")
+
+    def outputs(self, batch: Batch, main: str | None = None) -> Mapping[str, frontend.Tensor]:
+        """What `Forward` writes. A model that has several may compute only `main`. The ability "outputs"."""
+        self._refuse("give outputs for each sequence", "outputs")
+
+    def sentence_log_probs(self, targets: Tensor, lengths: Tensor) -> Tensor:
+        """[B] for `targets` [B, U], each with its end. The ability "language_model"."""
+        self._refuse("score sentences", "sentence_log_probs")
+
+    def label_scorer(self) -> "LabelScorer":
+        """The same one label at a time, for shallow fusion."""
+        self._refuse("be fused into a search", "label_scorer")
+
+    def export(self) -> "Export":
+        """The functions that become ONNX files. The ability "export"."""
+        self._refuse("be exported", "export")
+
+    def unwrapped(self) -> nn.Module:
+        """The module that the user wrote."""
+        return self
+
+    def _device(self) -> torch.device:
+        return next((parameter.device for parameter in self.parameters()), torch.device("cpu"))
+
+    def _refuse(self, purpose: str, lacking: str) -> NoReturn:
+        name = type(self.unwrapped()).__name__
+        raise SpecError(f"To {purpose}, {name} needs {lacking}. See Merope's docs/own-model.md.")
 
 
-def zero_padding(x: Tensor, lengths: Tensor) -> Tensor:
-    """`x` [B, T, ...] with zeros beyond each length, whatever was there."""
-    valid = valid_mask(lengths, x.shape[1])
-    return torch.where(valid.reshape(*valid.shape, *[1] * (x.dim() - 2)), x, 0.0)
+class Wrapper(Model):
+    """A model around a module that is none. Weights and modules keep the names that they have in there."""
+
+    wrapped: nn.Module
+
+    def unwrapped(self) -> nn.Module:
+        return self.wrapped
+
+    def named_modules(self, *arguments: Any, **options: Any) -> Iterator[tuple[str, nn.Module]]:
+        """Parameters and buffers are named through this too."""
+        return self.wrapped.named_modules(*arguments, **options)
+
+    def state_dict(self, *arguments: Any, **options: Any) -> Any:
+        return self.wrapped.state_dict(*arguments, **options)
+
+    def load_state_dict(self, *arguments: Any, **options: Any) -> Any:
+        return self.wrapped.load_state_dict(*arguments, **options)

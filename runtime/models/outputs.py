@@ -9,22 +9,18 @@ import torch
 from runtime.data.batch import Batch
 from runtime.data.tokenizer import Tokenizer
 from runtime.errors import MeropeError, suggestion
-from runtime.frontend import Dim, Tensor, TensorDict, batch_dim, convert_to_tensor
+from runtime.frontend import Dim, Tensor, TensorDict, batch_dim
+from runtime.models.base import Model
 
 OUTPUT = "output"
 
 
-def sequence_outputs(model: Any, batch: Batch, main: str | None = None) -> list[TensorDict]:
+def sequence_outputs(model: Model, batch: Batch, main: str | None = None) -> list[TensorDict]:
     """The outputs for each sequence of `batch`, as NumPy arrays without padding. The main one comes first.
 
     That is the one named `main`; by default "output", or else the first.
     """
-    if hasattr(model, "outputs"):
-        outputs = model.outputs(batch)
-    elif hasattr(model, "encode"):
-        outputs = _acoustic_output(model, batch, main or OUTPUT)
-    else:
-        raise MeropeError(f"This task needs a model of audio, or a method outputs(batch) in {type(model).__name__}")
+    outputs = model.outputs(batch, main)
     main = main or (OUTPUT if OUTPUT in outputs else next(iter(outputs)))
     if main not in outputs:
         raise MeropeError(f"The model has no output {main!r}. {suggestion(main, outputs)}")
@@ -62,19 +58,6 @@ def require_scores(frames: np.ndarray) -> np.ndarray:
             "Choose another with forward_output_layer."
         )
     return frames
-
-
-def _acoustic_output(model: Any, batch: Batch, name: str) -> dict[str, Tensor]:
-    """ "output" is the log-probabilities of CTC, and "encoder" the frames that they are computed from."""
-    if name not in (OUTPUT, "encoder"):
-        raise MeropeError(f"A model of audio has the outputs 'output' and 'encoder', not {name!r}")
-    values, lengths = model.encode(batch.audio, batch.audio_lengths)
-    if name == OUTPUT:
-        if not hasattr(model, "ctc_log_probs"):
-            raise MeropeError(f"This task needs CTC outputs, which this {type(model).__name__} does not have")
-        values = model.ctc_log_probs(values)
-    time = Dim(convert_to_tensor(lengths, dims=[batch_dim]), name="time")
-    return {name: convert_to_tensor(values, dims=[batch_dim, time, Dim(values.shape[2])], name=name)}
 
 
 def _split(output: Tensor, size: int) -> list[Tensor]:

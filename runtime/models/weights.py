@@ -1,4 +1,4 @@
-"""Putting stored weights into a model, and a model into a checkpoint."""
+"""Putting stored weights into a model."""
 
 import fnmatch
 import logging
@@ -12,16 +12,8 @@ from runtime import specs
 from runtime.data.tokenizer import Tokenizer
 from runtime.errors import DataError, abridged
 from runtime.formats.checkpoint import read_checkpoint
-from runtime.specs._render import render
-from runtime.specs.functions import ConfigModel
 
 log = logging.getLogger(__name__)
-
-
-def describe_model(model_def: object, tokenizer: Tokenizer) -> dict[str, Any]:
-    """What a checkpoint holds beside the weights, so that it can be used without any other file."""
-    labels = {"tokenizer": tokenizer.state(), "fingerprint": tokenizer.fingerprint} if len(tokenizer) else {}
-    return labels if isinstance(model_def, ConfigModel) else {"model_def": render(model_def), **labels}
 
 
 def load_weights(

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from runtime.search.hypothesis import Hypothesis, Pruning
-from runtime.search.label_scorers import LabelScorer
+from runtime.search.protocols import LabelScorer
 from runtime.search.state import put, take
 
 

@@ -1,14 +1,13 @@
-"""A trial of a user's decoder. One whose `step` is at fault would otherwise search with wrong scores, unnoticed."""
+"""A trial of a decoder. One whose `step` is at fault would otherwise search with wrong scores, unnoticed."""
 
-from typing import Any
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
 
-from runtime.models.decoders.stateless import LstmDecoder, StatelessDecoder, with_start
-from runtime.models.decoders.transformer import TransformerDecoder
 from runtime.search.label_scorers import Network
-from runtime.search.state import put, take
+from runtime.search.labels import with_start
+from runtime.search.state import State, put, take
 from runtime.specs import SpecError
 
 _ROWS, _LABELS = 7, 4
@@ -16,23 +15,28 @@ _TOLERANCE = 0.02  # of the largest output; well above the rounding of a GPU's f
 
 
 @torch.no_grad()
-def check_decoder(decoder: Any, num_classes: int, device: torch.device) -> None:
-    """Refuse `decoder` unless stepping gives what `forward` does, for hypotheses of equal and of different lengths."""
-    if type(decoder) in (StatelessDecoder, LstmDecoder, TransformerDecoder):
-        return
-    network, name = Network(decoder.initial_state, decoder.step, num_classes - 1, device), type(decoder).__name__
+def check_steps(
+    forward: Callable[[Tensor], Tensor],
+    initial_state: Callable[[int], State],
+    step: Callable[[Tensor, State], tuple[Tensor, State]],
+    num_classes: int,
+    device: torch.device,
+    name: str,
+) -> None:
+    """Refuse a decoder unless stepping gives what `forward` does, for hypotheses of equal and of different lengths."""
+    network = Network(initial_state, step, num_classes - 1, device)
     labels = torch.randint(num_classes - 1, (_ROWS, _LABELS), generator=torch.Generator().manual_seed(0)).to(device)
-    expected = decoder(with_start(labels, num_classes))
+    expected = forward(with_start(labels, num_classes))
     together = torch.ones_like(labels, dtype=torch.bool)
     if not _agrees(network, labels, expected, together):
         raise SpecError(
-            f"The decoder {name} gives other outputs with step than with forward. "
+            f"The decoder of {name} gives other outputs with step than with forward. "
             "Both must compute the same, and forward must not look at later labels."
         )
     if not _agrees(network, labels, expected, together.triu()):
         raise SpecError(
-            f"The decoder {name} fails when its hypotheses differ in length. A search pads a state that grows with "
-            "zeros at its end, so keep each hypothesis's length in the state. See Merope's docs/own-model.md."
+            f"The decoder of {name} fails when its hypotheses differ in length. A search pads a state that grows with "
+            "zeros at its end, so keep each hypothesis's length in the state. See Merope's docs/parts.md."
         )
 
 

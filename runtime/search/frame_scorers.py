@@ -6,7 +6,8 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
-from runtime.search.label_scorers import History, Network
+from runtime.search.label_scorers import Network
+from runtime.search.protocols import History
 from runtime.search.state import State
 
 

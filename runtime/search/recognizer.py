@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -10,16 +10,16 @@ from torch import Tensor
 
 from runtime.data.tokenizer import Tokenizer
 from runtime.errors import MeropeError
-from runtime.models.base import zero_padding
+from runtime.models.base import Model
+from runtime.padding import zero_padding
 from runtime.search.beam import BeamSettings
 from runtime.search.ctc_prefix import CtcPrefixSearch
-from runtime.search.ctc_scorer import CtcPrefixScorer
-from runtime.search.decoder_check import check_decoder
-from runtime.search.decoding import AttentionFamily, CtcFamily, TransducerFamily, family_of
-from runtime.search.fusion import load_label_prior, load_neural_lm, load_ngram
 from runtime.search.hypothesis import Hypothesis, Pruning
-from runtime.search.label_scorers import LabelScorer, NgramScorer, TableScorer
-from runtime.specs import BeamSearch, Ngram, Search, SpecError, TrainedModel
+from runtime.search.label_scorers import TableScorer
+from runtime.search.ngram_scorer import NgramScorer
+from runtime.search.protocols import LabelScorer
+from runtime.search.scorer_loading import load_label_prior, load_label_scorer
+from runtime.specs import BeamSearch, Search
 
 
 class Word(NamedTuple):
@@ -32,12 +32,10 @@ class Word(NamedTuple):
 class Recognizer:
     """`recognizer(audio, lengths)` is `search` after `encode`. The model is in evaluation mode, on its device."""
 
-    def __init__(self, model: Any, tokenizer: Tokenizer, search: Search) -> None:
-        self.model, self.tokenizer, self._spec, self._scales = model, tokenizer, search, search.all_scales()
-        self._device = next((parameter.device for parameter in model.parameters()), torch.device("cpu"))
-        self._family = family_of(model, self._device)
-        if isinstance(self._family, TransducerFamily):
-            check_decoder(model.predictor, model.num_classes, self._device)
+    def __init__(self, model: Model, tokenizer: Tokenizer, search: Search) -> None:
+        self.tokenizer, self._spec, self._scales = tokenizer, search, search.all_scales()
+        self._decoding = model.decoding()
+        self.sample_rate, self.device = self._decoding.sample_rate, self._decoding.device
         self._prefix_search: CtcPrefixSearch | None = None
         self._scorers: dict[str, LabelScorer] = {}
         if isinstance(search, BeamSearch):
@@ -49,7 +47,7 @@ class Recognizer:
     @torch.no_grad()
     def encode(self, audio: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         """Audio [B, samples] to frames [B, T, D], with zeros for padding, and their lengths."""
-        encoded, lengths = self.model.encode(audio, lengths)
+        encoded, lengths = self._decoding.encode(audio, lengths)
         return zero_padding(encoded, lengths), lengths
 
     @torch.no_grad()
@@ -71,47 +69,49 @@ class Recognizer:
     @torch.no_grad()
     def time_words(self, frames: Tensor, labels: Sequence[int]) -> list[Word]:
         """The words of a hypothesis that was found for `frames` [T, D], by forced alignment."""
-        times = self._family.align(frames, labels) if labels else []
-        seconds, words = self.model.frame_seconds, []
+        times = self._decoding.label_times(frames, labels) if labels else []
+        seconds, words = self._decoding.frame_seconds, []
         for text, begin, end in self.tokenizer.word_spans(labels):
             confidence = math.exp(sum(time.log_prob for time in times[begin:end]))
             words.append(Word(text, times[begin].start * seconds, times[end - 1].end * seconds, confidence))
         return words
 
     def _load_fused(self, search: BeamSearch) -> None:
-        labels, device = len(self.tokenizer), self._device
+        labels = len(self.tokenizer)
         self._pruning = Pruning(search.size, search.threshold, search.candidates)
-        if search.ctc and not isinstance(self._family, AttentionFamily):
-            raise SpecError(f"BeamSearch(ctc=True) is for attention models, not for {type(self.model).__name__}.")
+        self._joint_ctc = self._decoding.joint_ctc() if search.ctc else None
         if search.internal_lm:
-            self._scorers["ilm"] = self._family.internal_lm()
-        ngram = load_ngram(search.lm, self.tokenizer) if isinstance(search.lm, Ngram) else None
+            self._scorers["ilm"] = self._decoding.internal_lm()
+        lm = None if search.lm is None else load_label_scorer(search.lm, self.tokenizer, self.device)
         prior = load_label_prior(search.prior, self.tokenizer) if search.prior else None
-        if isinstance(search.lm, TrainedModel):
-            self._scorers["lm"] = load_neural_lm(search.lm, self.tokenizer, device)
-        elif isinstance(self._family, CtcFamily):
+        # The one place in which a compiled search is chosen. It gives the results of the torch search.
+        if self._decoding.frame_log_probs is not None and (lm is None or isinstance(lm, NgramScorer)):
+            ngram = None if lm is None else lm.ngram
             self._prefix_search = CtcPrefixSearch(labels, self._pruning, self._scales, ngram, prior)
-        elif ngram is not None:
-            self._scorers["lm"] = NgramScorer(ngram, labels, device)
+            return
+        if isinstance(lm, NgramScorer):
+            lm.compile()
+        if lm is not None:
+            self._scorers["lm"] = lm
         if prior is not None:
-            self._scorers["prior"] = TableScorer(prior, device)
-        self._scorers["length"] = TableScorer(np.ones(labels), device)
+            self._scorers["prior"] = TableScorer(prior, self.device)
+        self._scorers["length"] = TableScorer(np.ones(labels), self.device)
 
     def _label_lists(self, encoded: Tensor, lengths: Tensor) -> list[list[Hypothesis]]:
-        if self._prefix_search is not None:
-            utterances = zip(self.model.ctc_log_probs(encoded).float().cpu().numpy(), lengths.tolist(), strict=True)
-            return [self._prefix_search(log_probs[:length]) for log_probs, length in utterances]
+        if self._prefix_search is not None and self._decoding.frame_log_probs is not None:
+            batch = self._decoding.frame_log_probs(encoded).float().cpu().numpy()  # [B, T, V+1]
+            return [self._prefix_search(x[:length]) for x, length in zip(batch, lengths.tolist(), strict=True)]
         max_labels = self._max_labels(lengths)
         if not isinstance(self._spec, BeamSearch):
-            return [[hypothesis] for hypothesis in self._family.greedy(encoded, lengths, max_labels)]
+            return [[hypothesis] for hypothesis in self._decoding.greedy(encoded, lengths, max_labels)]
         scorers = dict(self._scorers)
-        if self._spec.ctc:
-            scorers["ctc"] = CtcPrefixScorer(self.model.ctc_log_probs(encoded), lengths)
-        return self._family.beam_search(
+        if self._joint_ctc is not None:
+            scorers["ctc"] = self._joint_ctc(encoded, lengths)
+        return self._decoding.beam_search(
             encoded, lengths, BeamSettings(scorers, self._scales, self._pruning, max_labels)
         )
 
     def _max_labels(self, lengths: Tensor) -> Tensor:
-        if self._family.is_limited_by_frames():
+        if self._decoding.label_takes_frame:
             return lengths
-        return (lengths.double() * self.model.frame_seconds * self._spec.max_labels_per_second).ceil().long()
+        return (lengths.double() * self._decoding.frame_seconds * self._spec.max_labels_per_second).ceil().long()

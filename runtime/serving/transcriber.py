@@ -10,7 +10,8 @@ import numpy as np
 from runtime.data.batch import INPUT, collate
 from runtime.data.batching import inference_batches
 from runtime.data.tokenizer import Tokenizer
-from runtime.errors import DataError, MeropeError
+from runtime.errors import DataError
+from runtime.models.base import Model
 from runtime.search.hypothesis import Hypothesis, combine
 from runtime.search.memory import halving
 from runtime.search.recognizer import Recognizer
@@ -22,14 +23,12 @@ _LOUDEST = 1e12  # far beyond 32-bit integer samples; the energy of louder ones 
 
 class Transcriber:
     def __init__(
-        self, model: Any, tokenizer: Tokenizer, search: Search, batch_size: int = 2_000_000, max_seqs: int = -1
+        self, model: Model, tokenizer: Tokenizer, search: Search, batch_size: int = 2_000_000, max_seqs: int = -1
     ) -> None:
         """`batch_size` is in padded samples."""
-        if not getattr(model, "sample_rate", None) or not hasattr(model, "encode"):
-            raise MeropeError(f"A {type(model).__name__} cannot recognise audio")
-        self.sample_rate: int = model.sample_rate
         self._recognizer, self._scales = Recognizer(model, tokenizer, search), search.all_scales()
-        self._device, self._limits = next(model.parameters()).device, (batch_size, max_seqs)
+        self.sample_rate, self._device = self._recognizer.sample_rate, self._recognizer.device
+        self._limits = batch_size, max_seqs
 
     def __call__(self, recordings: Sequence[np.ndarray]) -> list[Result]:
         """For the samples of each recording: its "text", its "duration", and its "nbest" list, best first."""

@@ -15,10 +15,12 @@ from runtime.specs.decoders import (
 from runtime.specs.hmm import Hmm
 from runtime.specs.hyper_params import Between, HyperParam, OneOf
 from runtime.specs.models import (
+    AcousticModel,
     Blstm,
     Conformer,
     Ctc,
     Encoder,
+    Features,
     LogMel,
     ModelDef,
     SpecAugment,
@@ -46,6 +48,7 @@ from runtime.specs.training import (
 from runtime.specs.vocabulary import Vocabulary
 
 __all__ = [
+    "AcousticModel",
     "AdamW",
     "Attention",
     "BeamSearch",
@@ -60,6 +63,7 @@ __all__ = [
     "Decoder",
     "DeviceConfig",
     "Encoder",
+    "Features",
     "File",
     "Fraction",
     "Greedy",

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self, dataclass_transform
 
 from runtime.errors import suggestion
 from runtime.specs._released import FIELDS_OF_0_1_0
-from runtime.specs._types import SpecError, coerce, is_deferred, is_manager_path
+from runtime.specs._types import SpecError, UnknownClass, coerce, is_deferred, is_manager_path
 
 TARGET = re.compile(r"\w+(\.\w+)*:\w+(\.\w+)*")
 """How code is named without importing it."""
@@ -58,7 +58,9 @@ class Spec:
         classes = {name.lower(): found for name, found in _concrete_classes(cls).items()}
         name = str(fields.get("class", cls.__name__)).lower()
         if name not in classes:
-            raise SpecError(f'{where} needs a known "class", not {fields.get("class")!r}. {suggestion(name, classes)}')
+            raise UnknownClass(
+                f'{where} needs a known "class", not {fields.get("class")!r}. {suggestion(name, classes)}'
+            )
         spec = object.__new__(classes[name])
         Spec.__init__(spec, **{key: value for key, value in fields.items() if key != "class"})
         return spec

@@ -48,6 +48,10 @@ class _Mismatch(SpecError):
     """The value is of another type altogether, so a union may try its next member."""
 
 
+class UnknownClass(_Mismatch):
+    """A dict stands for a spec, but names none of this class."""
+
+
 def is_deferred(value: object) -> bool:
     """Whether this is a path, Variable or delayed value of the manager, which this package does not import."""
     return any(base.__name__ == "DelayedBase" for base in type(value).__mro__)
@@ -137,12 +141,15 @@ def _file(value: object, where: str) -> object:
 
 
 def _union(value: object, hint: Any, where: str) -> Any:
+    unknown_classes = []
     for member in typing.get_args(hint):
         try:
             return coerce(value, member, where)
+        except UnknownClass as error:
+            unknown_classes.append(error)
         except _Mismatch:
             continue
-    raise _mismatch(value, hint, where)
+    raise unknown_classes[0] if unknown_classes else _mismatch(value, hint, where)
 
 
 def _choice(value: object, hint: Any, where: str) -> Any:

@@ -1,16 +1,24 @@
 """Models that look at the labels so far: transducers, attention encoder-decoders and neural language models."""
 
+from collections.abc import Set
+from typing import ClassVar
+
 from runtime.specs._base import Spec
-from runtime.specs._types import Fraction, NonNegative, PositiveInt, SpecError
-from runtime.specs.models import EndToEndModel, ModelDef
+from runtime.specs._types import Fraction, NonNegative, PositiveInt, SpecError, is_deferred
+from runtime.specs.models import Ability, EndToEndModel, ModelDef
 from runtime.specs.ref import Ref
 
 
 class Decoder(Spec):
     """A network over the labels so far."""
 
+    attends: ClassVar[bool] = False
+    """Whether it can attend to an encoder's frames, and so be the decoder of an `Attention`."""
 
-class StatelessDecoder(Decoder, kind="stateless-decoder/1"):
+
+class StatelessDecoder(
+    Decoder, kind="stateless-decoder/1", builds="runtime.models.decoders.stateless:StatelessDecoder"
+):
     """Sees the last `context` labels and nothing before them."""
 
     dim: PositiveInt = 256
@@ -18,7 +26,7 @@ class StatelessDecoder(Decoder, kind="stateless-decoder/1"):
     dropout: Fraction = 0.1
 
 
-class LstmDecoder(Decoder, kind="lstm-decoder/1"):
+class LstmDecoder(Decoder, kind="lstm-decoder/1", builds="runtime.models.decoders.lstm:LstmDecoder"):
     """LSTM layers over label embeddings of the same size."""
 
     layers: PositiveInt
@@ -26,7 +34,9 @@ class LstmDecoder(Decoder, kind="lstm-decoder/1"):
     dropout: Fraction = 0.1
 
 
-class TransformerDecoder(Decoder, kind="transformer-decoder/1"):
+class TransformerDecoder(
+    Decoder, kind="transformer-decoder/1", builds="runtime.models.decoders.transformer:TransformerDecoder"
+):
     """Causal Transformer blocks with sinusoidal positions, and layer norm before each part."""
 
     layers: PositiveInt
@@ -35,12 +45,14 @@ class TransformerDecoder(Decoder, kind="transformer-decoder/1"):
     feed_forward_factor: PositiveInt = 4
     dropout: Fraction = 0.1
 
+    attends = True
+
     def validate(self) -> None:
         if self.dim % self.heads or self.dim % 2:
             raise SpecError(f"TransformerDecoder.dim ({self.dim}) must be even, and a multiple of heads ({self.heads})")
 
 
-class Transducer(EndToEndModel, kind="transducer/1"):
+class Transducer(EndToEndModel, kind="transducer/1", builds="runtime.models.families.transducer:Transducer"):
     """RNN-T: a joint network predicts a label or the blank from a frame and the labels so far."""
 
     joint_dim: PositiveInt
@@ -50,19 +62,44 @@ class Transducer(EndToEndModel, kind="transducer/1"):
     ctc_scale: NonNegative = 0.3
     """The weight of a CTC loss on the encoder's output. With 0, there is no CTC output layer."""
 
+    exported_parts = ("predictor", "joint")
 
-class Attention(EndToEndModel, kind="attention/1"):
+    def abilities(self) -> Set[Ability]:
+        return {"search", "internal_lm", "export", *_with_ctc(self.ctc_scale, "alignment", "outputs")}
+
+
+class Attention(EndToEndModel, kind="attention/1", builds="runtime.models.families.attention:Attention"):
     """An encoder-decoder model, whose decoder attends to the frames."""
 
-    decoder: TransformerDecoder
+    decoder: TransformerDecoder | Decoder | Ref
     label_smoothing: Fraction = 0.1
     ctc_scale: NonNegative = 0.3
     """As in Transducer. `BeamSearch(ctc=True)` and exact word times need that output layer."""
 
+    exported_parts = ("decoder",)
 
-class NeuralLm(ModelDef, kind="neural-lm/1"):
+    def abilities(self) -> Set[Ability]:
+        return {"search", "internal_lm", "export", *_with_ctc(self.ctc_scale, "alignment", "outputs", "joint_ctc")}
+
+    def validate(self) -> None:
+        super().validate()
+        if isinstance(self.decoder, Decoder) and not self.decoder.attends:
+            raise SpecError(
+                f"Attention.decoder must attend to the frames, which {type(self.decoder).__name__} does not. "
+                "Use a TransformerDecoder, or a decoder of your own that sets attends = True."
+            )
+
+
+def _with_ctc(scale: float, *abilities: Ability) -> tuple[Ability, ...]:
+    return abilities if is_deferred(scale) or scale else ()
+
+
+class NeuralLm(ModelDef, kind="neural-lm/1", builds="runtime.models.families.lm:NeuralLm"):
     """A language model. It trains on text, in batches of `Training.batch_labels`."""
 
     decoder: Decoder | Ref
     tie_embeddings: bool = False
     """The output layer uses the weights of the decoder's `embedding`."""
+
+    def abilities(self) -> Set[Ability]:
+        return {"language_model", "export"}

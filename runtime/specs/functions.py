@@ -1,14 +1,14 @@
 """What only a config written by hand can hold. No job takes these: code enters a graph as a Ref."""
 
 import dataclasses
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Set
 from typing import Any
 
-from runtime.specs.models import ModelDef
+from runtime.specs.models import Ability, ModelDef
 from runtime.specs.training import Optimizer
 
 
-class ConfigModel(ModelDef, kind="config-model/1"):
+class ConfigModel(ModelDef, kind="config-model/1", builds="runtime.returnn.model:FunctionModel"):
     """A model that the functions of a config build and run."""
 
     get_model: Callable[..., Any]
@@ -17,6 +17,11 @@ class ConfigModel(ModelDef, kind="config-model/1"):
     extern_data: Mapping[str, object]
     """A `runtime.frontend.Tensor` without values for each key of the data."""
     model_outputs: Mapping[str, object] = dataclasses.field(default_factory=dict)
+
+    needs_vocabulary = False
+
+    def abilities(self) -> Set[Ability]:
+        return {"outputs", "export"}
 
 
 class TorchOptimizer(Optimizer, kind="torch-optimizer/1", builds="runtime.returnn.optimizers:torch_optimizer"):

@@ -1,10 +1,12 @@
 """The full-sum HMM."""
 
+from collections.abc import Set
+
 from runtime.specs._types import NonNegative, Positive, PositiveInt
-from runtime.specs.models import AcousticModel
+from runtime.specs.models import Ability, AcousticModel
 
 
-class Hmm(AcousticModel, kind="hmm/1"):
+class Hmm(AcousticModel, kind="hmm/1", builds="runtime.models.families.hmm:Hmm"):
     """A left-to-right HMM for each label, with optional silence around words, trained on the sum over all alignments.
 
     It is meant for `ForcedAlignment`: unlike CTC, it can give a word all the frames in which it is spoken. Costs are
@@ -23,3 +25,6 @@ class Hmm(AcousticModel, kind="hmm/1"):
     """Of jumping over one state within a word. None forbids that."""
     silence_loop_cost: NonNegative = 0.0
     silence_entry_cost: NonNegative = 0.0
+
+    def abilities(self) -> Set[Ability]:
+        return {"alignment", "export"}

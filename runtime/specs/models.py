@@ -1,10 +1,10 @@
 """Acoustic models: features, encoders and output layers."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
-from typing import Literal
+from collections.abc import Mapping, Sequence, Set
+from typing import ClassVar, Literal, TypeAlias
 
-from runtime.specs._base import Spec
+from runtime.specs._base import Spec, is_ours
 from runtime.specs._types import Count, File, Fraction, NonNegative, Positive, PositiveInt, SpecError
 from runtime.specs.ref import Ref
 from runtime.specs.vocabulary import Vocabulary
@@ -15,7 +15,11 @@ def _require_odd(kernel: int, where: str) -> None:
         raise SpecError(f"{where} must be odd, so that it has a centre, not {kernel}")
 
 
-class LogMel(Spec, kind="log-mel/1"):
+class Features(Spec):
+    """Turns audio into frames."""
+
+
+class LogMel(Features, kind="log-mel/1", builds="runtime.models.features.log_mel:LogMel"):
     """Log-mel energies. Audio is resampled to `sample_rate`."""
 
     sample_rate: PositiveInt = 16000
@@ -31,7 +35,7 @@ class LogMel(Spec, kind="log-mel/1"):
             raise SpecError("LogMel.hop_seconds must lie between one sample and window_seconds")
 
 
-class SpecAugment(Spec, kind="spec-augment/1"):
+class SpecAugment(Spec, kind="spec-augment/1", builds="runtime.models.features.spec_augment:SpecAugment"):
     """Zeroes random stretches of time and of frequency, in training only."""
 
     time_masks_per_second: NonNegative = 1.0
@@ -57,8 +61,12 @@ class Subsampling(Spec, kind="subsampling/1"):
 class Encoder(Spec):
     """Turns features into fewer, wider frames. The output for an utterance does not depend on its batch."""
 
+    def inner_layers(self) -> Sequence[int]:
+        """The layers before the last whose outputs it can give, for `intermediate_ctc`. They count from 1."""
+        return ()
 
-class Blstm(Encoder, kind="blstm/1"):
+
+class Blstm(Encoder, kind="blstm/1", builds="runtime.models.encoders.blstm:Blstm"):
     """Bidirectional LSTM layers of `dim` cells in each direction."""
 
     layers: PositiveInt
@@ -66,8 +74,11 @@ class Blstm(Encoder, kind="blstm/1"):
     dropout: Fraction = 0.1
     subsampling: Subsampling = Subsampling()
 
+    def inner_layers(self) -> Sequence[int]:
+        return range(1, self.layers)
 
-class Conformer(Encoder, kind="conformer/1"):
+
+class Conformer(Encoder, kind="conformer/1", builds="runtime.models.encoders.conformer:Conformer"):
     """Conformer blocks with rotary positions, and layer norm where the original has batch norm."""
 
     layers: PositiveInt
@@ -78,22 +89,55 @@ class Conformer(Encoder, kind="conformer/1"):
     dropout: Fraction = 0.1
     subsampling: Subsampling = Subsampling()
 
+    def inner_layers(self) -> Sequence[int]:
+        return range(1, self.layers)
+
     def validate(self) -> None:
         _require_odd(self.kernel, "Conformer.kernel")
         if self.dim % (2 * self.heads):
             raise SpecError(f"Conformer.dim ({self.dim}) must be a multiple of twice its heads ({self.heads})")
 
 
+Ability: TypeAlias = Literal["search", "internal_lm", "joint_ctc", "alignment", "outputs", "language_model", "export"]
+
+_PURPOSES: dict[Ability, tuple[str, str]] = {
+    "search": ("recognise audio", "An Hmm is for ForcedAlignment, and a language model for BeamSearch(lm=...)."),
+    "internal_lm": ("give an internal_lm", "It has no decoder. For CTC, subtract the prior instead."),
+    "joint_ctc": ("be searched with BeamSearch(ctc=True)", "That is for an Attention model with a ctc_scale above 0."),
+    "alignment": ("align transcripts", "That takes an Hmm, or CTC outputs: a ctc_scale above 0."),
+    "outputs": ("give scores for each frame", "That takes CTC outputs: a ctc_scale above 0."),
+    "language_model": ("serve as a language model", "To combine two acoustic models, use Rescore with the corpus."),
+    "export": ("be exported", "Use its checkpoint with merope transcribe or merope serve."),
+}
+
+
 class ModelDef(Spec):
-    """A network that Train can train."""
+    """A family of models, which Train can train."""
+
+    needs_vocabulary: ClassVar[bool] = True
+    exported_parts: ClassVar[Sequence[str]] = ()
+    """The ONNX files that an export has beside the main one."""
+
+    def abilities(self) -> Set[Ability]:
+        """What the model can do beyond being trained. A job that needs more is refused while the graph is built."""
+        return set()
+
+
+def require_ability(model_def: ModelDef | Ref, ability: Ability) -> None:
+    """What a Ref can do shows only when its job runs."""
+    if isinstance(model_def, ModelDef) and ability not in model_def.abilities():
+        purpose, advice = _PURPOSES[ability]
+        if not is_ours(type(model_def)):
+            advice = f"If it can, list {ability!r} in its abilities(): see Merope's docs/own-model.md."
+        raise SpecError(f"This {type(model_def).__name__} cannot {purpose}. {advice}")
 
 
 class AcousticModel(ModelDef):
     """A model of audio: features, an encoder, and what the subclass puts on top."""
 
     encoder: Encoder | Ref
-    features: LogMel = LogMel()
-    spec_augment: SpecAugment | None = None
+    features: LogMel | Features | Ref = LogMel()
+    spec_augment: SpecAugment | Ref | None = None
 
 
 class EndToEndModel(AcousticModel):
@@ -103,16 +147,20 @@ class EndToEndModel(AcousticModel):
     """The weight of a further CTC loss on inner layers of the encoder, counting from 1, such as {6: 0.3}."""
 
     def validate(self) -> None:
-        layers = self.encoder.layers if isinstance(self.encoder, Blstm | Conformer) else 0
-        if any(layer >= layers for layer in self.intermediate_ctc):
-            raise SpecError(
-                f"intermediate_ctc names the layers {sorted(self.intermediate_ctc)}. "
-                "Each must come before the last layer of a Blstm or a Conformer."
-            )
+        if self.intermediate_ctc and isinstance(self.encoder, Encoder):
+            inner = self.encoder.inner_layers()
+            if any(layer not in inner for layer in self.intermediate_ctc):
+                raise SpecError(
+                    f"intermediate_ctc names the layers {sorted(self.intermediate_ctc)}. Each must come before the "
+                    f"last layer, and be one that this {type(self.encoder).__name__} offers: {list(inner)}."
+                )
 
 
-class Ctc(EndToEndModel, kind="ctc/1"):
+class Ctc(EndToEndModel, kind="ctc/1", builds="runtime.models.families.ctc:Ctc"):
     """One softmax over the labels and the blank for each frame, trained with the CTC loss."""
+
+    def abilities(self) -> Set[Ability]:
+        return {"search", "alignment", "outputs", "export"}
 
 
 class TrainedModel(Spec, kind="trained-model/1"):

@@ -1,12 +1,12 @@
 """Models from Hugging Face, which need the extra `hf`."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from typing import Any, Literal
 
 from runtime.specs._base import Spec
 from runtime.specs._types import File, SpecError
-from runtime.specs.models import ModelDef
+from runtime.specs.models import Ability, ModelDef
 from runtime.specs.search import TextScorer
 
 
@@ -26,7 +26,7 @@ class HuggingFace(Spec, kind="hugging-face/1"):
             raise SpecError("HuggingFace.revision goes with a name, not with a folder")
 
 
-class PretrainedCtc(ModelDef, kind="pretrained-ctc/1"):
+class PretrainedCtc(ModelDef, kind="pretrained-ctc/1", builds="runtime.models.pretrained.ctc:PretrainedCtc"):
     """A CTC model of transformers that reads waveforms, such as wav2vec 2.0. ImportCtcModel fills it in.
 
     Its parameters are `encoder.*` and `ctc_output.*`.
@@ -39,8 +39,11 @@ class PretrainedCtc(ModelDef, kind="pretrained-ctc/1"):
     overrides: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     """Changes to `config` for fine-tuning, such as {"mask_time_prob": 0.1, "layerdrop": 0.0}."""
 
+    def abilities(self) -> Set[Ability]:
+        return {"search", "alignment", "outputs"}
 
-class CausalLm(TextScorer, kind="causal-lm/1"):
+
+class CausalLm(TextScorer, kind="causal-lm/1", builds="runtime.models.pretrained.causal_lm:CausalLmScorer"):
     """A left-to-right language model of transformers, such as GPT-2, to rescore with."""
 
     source: HuggingFace

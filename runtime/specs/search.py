@@ -3,12 +3,12 @@
 import dataclasses
 import math
 from collections.abc import Mapping
+from typing import ClassVar
 
 from runtime.errors import suggestion
 from runtime.specs._base import Spec
 from runtime.specs._types import File, NonNegative, Positive, PositiveInt, SpecError, is_deferred
-from runtime.specs.decoders import Attention, NeuralLm
-from runtime.specs.models import AcousticModel, Ctc, ModelDef, TrainedModel
+from runtime.specs.models import ModelDef, TrainedModel, require_ability
 from runtime.specs.ref import Ref
 from runtime.specs.vocabulary import Vocabulary
 
@@ -16,10 +16,13 @@ DEFAULT_SCALES = {"am": 1.0, "lm": 0.5, "prior": -0.2, "ilm": -0.2, "ctc": 0.4, 
 
 
 class TextScorer(Spec):
-    """Gives each sentence a score, so that Rescore can use it. `runtime.search.rescoring` loads each kind."""
+    """Gives each sentence a score, so that Rescore can use it."""
+
+    fusable: ClassVar[bool] = False
+    """Whether it also scores label by label, and so can be the `lm` of a `BeamSearch`."""
 
 
-class Ngram(TextScorer, kind="ngram/1"):
+class Ngram(TextScorer, kind="ngram/1", builds="runtime.search.ngram_scorer:NgramLm"):
     """A back-off LM in an ARPA file. One over words goes with any model, whatever its labels."""
 
     file: File
@@ -28,6 +31,8 @@ class Ngram(TextScorer, kind="ngram/1"):
     unknown_penalty: NonNegative = 2.0
     """For an LM over words: a word that it lacks costs as much as <unk>, and this many nats for each of its letters
     (UTF-8 bytes). At 0, scores equal KenLM's, but running words together into one unknown word comes cheap."""
+
+    fusable = True
 
 
 class Search(Spec):
@@ -46,8 +51,7 @@ class Search(Spec):
 
     def check_model(self, model_def: ModelDef | Ref) -> None:
         """Refuse a model that this search cannot decode, as far as its spec tells."""
-        if isinstance(model_def, NeuralLm):
-            raise SpecError("A NeuralLm cannot recognise audio. Give it to BeamSearch(lm=...), or to Rescore.")
+        require_ability(model_def, "search")
 
 
 class Greedy(Search, kind="greedy/1"):
@@ -58,7 +62,7 @@ class BeamSearch(Search, kind="beam-search/1"):
     """Looks for the hypotheses with the highest sum of scaled scores, and returns up to `size` of them."""
 
     size: PositiveInt
-    lm: Ngram | TrainedModel | None = None
+    lm: Ngram | TextScorer | TrainedModel | Ref | None = None
     """Shallow fusion. Adds the score "lm". A neural LM needs the vocabulary of the acoustic model."""
     prior: File | None = None
     """The output of ComputePrior. Adds the score "prior": the sum of the log priors of a hypothesis's labels."""
@@ -87,14 +91,16 @@ class BeamSearch(Search, kind="beam-search/1"):
 
     def check_model(self, model_def: ModelDef | Ref) -> None:
         super().check_model(model_def)
-        if self.internal_lm and isinstance(model_def, Ctc):
-            raise SpecError("A Ctc model has no decoder, and so no internal_lm. Subtract its prior instead.")
-        if self.ctc and not (isinstance(model_def, Ref) or isinstance(model_def, Attention) and model_def.ctc_scale):
-            raise SpecError("BeamSearch(ctc=True) is for an Attention model that was trained with a ctc_scale above 0.")
+        if self.internal_lm:
+            require_ability(model_def, "internal_lm")
+        if self.ctc:
+            require_ability(model_def, "joint_ctc")
 
     def validate(self) -> None:
-        if isinstance(self.lm, TrainedModel) and isinstance(self.lm.model_def, AcousticModel):
-            raise SpecError("BeamSearch.lm is an acoustic model. To combine two of those, use Rescore.")
+        if isinstance(self.lm, TrainedModel):
+            require_ability(self.lm.model_def, "language_model")
+        if isinstance(self.lm, TextScorer) and not self.lm.fusable:
+            raise SpecError(f"{type(self.lm).__name__} scores whole sentences only. Apply it with Rescore.")
         for name, scale in self.scales.items():
             if name not in self.score_names():
                 raise SpecError(

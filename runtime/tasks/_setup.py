@@ -4,7 +4,6 @@ import json
 import logging
 import os
 from collections.abc import Iterator
-from typing import Any
 
 import torch
 
@@ -16,6 +15,7 @@ from runtime.data.tokenizer import Tokenizer
 from runtime.devices import choose_device, describe_device
 from runtime.formats.atomic import write_json
 from runtime.frontend import TensorDict
+from runtime.models.base import Model
 from runtime.models.building import load_model
 from runtime.models.outputs import sequence_outputs
 from runtime.search.corpus_batches import map_batches
@@ -38,7 +38,7 @@ def note_provenance(config: Config, **facts: object) -> None:
             write_json(config.provenance, {**json.load(stream), **facts})
 
 
-def start_inference(config: InferenceConfig) -> tuple[Any, Tokenizer, torch.device]:
+def start_inference(config: InferenceConfig) -> tuple[Model, Tokenizer, torch.device]:
     """The trained model on its device, with gradients switched off for the rest of the task."""
     device = start_device(config)
     torch.set_grad_enabled(False)
@@ -53,7 +53,7 @@ def all_batches(config: InferenceConfig, dataset: Dataset, device: torch.device)
 
 
 def all_outputs(
-    config: InferenceConfig, model: Any, dataset: Dataset, device: torch.device, main: str | None
+    config: InferenceConfig, model: Model, dataset: Dataset, device: torch.device, main: str | None
 ) -> Iterator[tuple[str, TensorDict]]:
     """The tag and the outputs of each sequence, the longest first."""
     plan = inference_batches(dataset.lengths, config.batch_size, config.max_seqs)

@@ -3,7 +3,6 @@
 import logging
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -14,7 +13,8 @@ from runtime.formats.atomic import write_text
 from runtime.formats.corpus import Corpus, Utterance
 from runtime.formats.hdf import INPUTS, write_hdf
 from runtime.formats.nist import TimedWord, framed_word, write_ctm
-from runtime.kernels import Alignment, backend_for, ctc_automata, viterbi_alignment
+from runtime.kernels import backend_for
+from runtime.models.base import Model
 from runtime.specs.configs.alignment import AlignConfig
 from runtime.tasks._setup import all_batches, note_provenance, start_inference
 
@@ -23,8 +23,8 @@ log = logging.getLogger(__name__)
 
 def run(config: AlignConfig) -> None:
     model, tokenizer, device = start_inference(config)
-    if not hasattr(model, "align") and not hasattr(model, "ctc_log_probs"):
-        raise MeropeError(f"Forced alignment needs an Hmm or CTC outputs, which this {type(model).__name__} lacks")
+    if not model.sample_rate:
+        raise MeropeError(f"Forced alignment needs a model of audio, which {type(model.unwrapped()).__name__} is not")
     note_provenance(config, kernels={"viterbi": backend_for("viterbi", device)})
     corpus = Corpus(config.forward_data)
     utterances = {utterance.tag: utterance for utterance in corpus}
@@ -45,16 +45,15 @@ def run(config: AlignConfig) -> None:
         )
     if unaligned:
         log.warning("%d utterances are too short for their text, and left out: %s", len(unaligned), abridged(unaligned))
-    names = model.class_names if hasattr(model, "align") else [*tokenizer.labels, "<blank>"]
-    write_hdf(config.output_file, ((tag, {INPUTS: frame_classes[tag]}) for tag in aligned), {INPUTS: names})
+    write_hdf(config.output_file, ((tag, {INPUTS: frame_classes[tag]}) for tag in aligned), {INPUTS: model.class_names})
     write_ctm(config.word_times_file, (word for tag in aligned for word in words[tag]))
     write_text(config.unaligned_file, "".join(f"{tag}\n" for tag in unaligned))
     log.info("Aligned %d utterances, in frames of %g ms", len(aligned), 1000 * model.frame_seconds)
 
 
-def _aligned_utterances(model: Any, batch: Batch) -> Iterator[tuple[str, list[int], np.ndarray, np.ndarray]]:
+def _aligned_utterances(model: Model, batch: Batch) -> Iterator[tuple[str, list[int], np.ndarray, np.ndarray]]:
     """Of each utterance that has a path: its tag, its labels, and for each frame the class and the label's position."""
-    alignment = model.align(batch) if hasattr(model, "align") else _align_ctc(model, batch)
+    alignment = model.align(batch)
     assert alignment.positions is not None
     classes, positions = alignment.labels.cpu().numpy(), alignment.positions.cpu().numpy()
     for b, (tag, score) in enumerate(zip(batch.tags, alignment.scores.tolist(), strict=True)):
@@ -65,13 +64,6 @@ def _aligned_utterances(model: Any, batch: Batch) -> Iterator[tuple[str, list[in
         if score > -math.inf:
             real = classes[b] >= 0
             yield tag, batch.targets[b, : batch.target_lengths[b]].tolist(), classes[b, real], positions[b, real]
-
-
-def _align_ctc(model: Any, batch: Batch) -> Alignment:
-    encoded, lengths = model.encode(batch.audio, batch.audio_lengths)
-    log_probs = model.ctc_log_probs(encoded)
-    automata = ctc_automata(batch.targets, batch.target_lengths, blank=log_probs.shape[-1] - 1)
-    return viterbi_alignment(log_probs, automata, lengths, normalize=False)
 
 
 def _word_times(

@@ -3,7 +3,6 @@
 import collections
 import logging
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 import torch
@@ -14,6 +13,7 @@ from runtime.data.tokenizer import Tokenizer
 from runtime.errors import DataError, abridged, suggestion
 from runtime.formats.atomic import write_json
 from runtime.kernels import ctc_automata, viterbi_alignment
+from runtime.models.base import Model
 from runtime.models.outputs import best_labels, class_name, main_output, require_scores, sequence_outputs
 from runtime.models.statistics import TensorStatistics, watching_activations
 from runtime.specs.configs.forward import AnalyzeConfig
@@ -53,7 +53,7 @@ def run(config: AnalyzeConfig) -> None:
         write_json(config.output_file, report)
 
 
-def _count_frames(config: AnalyzeConfig, model: Any, tokenizer: Tokenizer, device: torch.device) -> _Confusions:
+def _count_frames(config: AnalyzeConfig, model: Model, tokenizer: Tokenizer, device: torch.device) -> _Confusions:
     """Each sequence goes alone, so that no padding enters the statistics of the activations."""
     dataset = open_source(config.forward_data, Needs.of(model, config.vocabulary, tokenizer))
     confusions: _Confusions = collections.Counter()
@@ -63,7 +63,7 @@ def _count_frames(config: AnalyzeConfig, model: Any, tokenizer: Tokenizer, devic
             raise DataError(f"The data has no target {config.target!r}. {suggestion(config.target, batch.data)}")
         frames = main_output(sequence_outputs(model, batch, config.forward_output_layer)[0])
         labels = batch.data[config.target].flatten().cpu()
-        is_framewise = len(labels) == len(frames) and not hasattr(model, "ctc_log_probs")
+        is_framewise = len(labels) == len(frames) and not model.has_ctc_outputs
         truth = labels if is_framewise else _align(frames, labels, config.blank_index)
         if truth is None:
             unaligned += batch.tags

@@ -13,7 +13,8 @@ from runtime.data.tokenizer import load_tokenizer
 from runtime.errors import DataError, suggestion
 from runtime.formats.priors import write_prior
 from runtime.formats.text import write_lines
-from runtime.models.features.log_mel import LogMel
+from runtime.models.protocols import Features
+from runtime.models.slots import build_features
 from runtime.moments import Moments
 from runtime.specs.configs.analyze_data import AnalyzeDataConfig
 
@@ -22,9 +23,10 @@ log = logging.getLogger(__name__)
 
 def run(config: AnalyzeDataConfig) -> None:
     tokenizer = load_tokenizer(config.vocabulary)
-    rate = config.features.sample_rate if config.features else native_rate(config.analyze_dataset)
+    features = build_features(config.features) if config.features else None
+    rate = features.sample_rate if features else native_rate(config.analyze_dataset)
     dataset = open_source(config.analyze_dataset, Needs(config.vocabulary, tokenizer, rate))
-    inputs, labels = _gather(config, dataset)
+    inputs, labels = _gather(config, dataset, features)
     prefix = os.fspath(config.statistics_save_prefix)
     if not inputs.count and not labels:
         keys = dataset.load(0)[1]
@@ -46,8 +48,10 @@ def run(config: AnalyzeDataConfig) -> None:
         )
 
 
-def _gather(config: AnalyzeDataConfig, dataset: Dataset) -> tuple[Moments, collections.Counter[int]]:
-    features = LogMel(config.features) if config.features else None
+@torch.no_grad()
+def _gather(
+    config: AnalyzeDataConfig, dataset: Dataset, features: Features | None
+) -> tuple[Moments, collections.Counter[int]]:
     inputs, labels = Moments(), collections.Counter[int]()
     for tag, streams in map(dataset.load, range(len(dataset))):
         if (frames := streams.get(config.data_key)) is not None:

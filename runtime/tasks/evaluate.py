@@ -11,7 +11,7 @@ from runtime.data.sources import Needs, open_source
 from runtime.errors import MeropeError, abridged, suggestion
 from runtime.formats.literal import format_scalar
 from runtime.formats.text import write_lines
-from runtime.models.base import Loss
+from runtime.models.base import Loss, Model
 from runtime.specs.configs.forward import EvalConfig
 from runtime.tasks._setup import all_batches, start_inference
 from runtime.training.scores import Scores, reduce_losses
@@ -42,7 +42,7 @@ def run(config: EvalConfig) -> None:
         write_lines(config.eval_output_file_per_seq, _lines(config, sorted(rows, key=lambda row: row["seq_tag"])))
 
 
-def _sequence_rows(model: Any, batch: Batch, losses: Mapping[str, Loss], name: str | None) -> list[_Fields]:
+def _sequence_rows(model: Model, batch: Batch, losses: Mapping[str, Loss], name: str | None) -> list[_Fields]:
     name = name or next(name for name, loss in losses.items() if loss.scale)
     if name not in losses:
         raise MeropeError(f"The model has no loss {name!r}. {suggestion(name, losses)}")

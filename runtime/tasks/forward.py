@@ -23,7 +23,7 @@ def run(config: ForwardConfig) -> None:
     dataset = open_source(config.forward_data, Needs.of(model, config.vocabulary, tokenizer, labelled=False))
     sequences = all_outputs(config, model, dataset, device, config.forward_output_layer)
     if callable(config.forward_callback):
-        sequences = config.forward_callback(getattr(model, "network", model), sequences)
+        sequences = config.forward_callback(model.unwrapped(), sequences)
     if config.output_file is None:
         collections.deque(sequences, maxlen=0)
     else:

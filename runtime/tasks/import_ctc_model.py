@@ -12,8 +12,8 @@ from runtime.errors import DataError, abridged
 from runtime.formats.atomic import write_json
 from runtime.formats.checkpoint import write_checkpoint
 from runtime.formats.vocabulary import write_vocabulary
+from runtime.models.description import describe_model
 from runtime.models.pretrained.loading import load, load_weights, location
-from runtime.models.weights import describe_model
 from runtime.specs import HuggingFace, PretrainedCtc
 from runtime.specs._base import field_values
 from runtime.specs.configs.pretrained import ImportCtcModelConfig
@@ -24,31 +24,31 @@ _MASK_EMBEDDING = "masked_spec_embed"  # stands in for masked frames in training
 
 
 def run(config: ImportCtcModelConfig) -> None:
-    model, absent = load_weights("AutoModelForCTC", config.source, optional=_MASK_EMBEDDING)
+    network, absent = load_weights("AutoModelForCTC", config.source, optional=_MASK_EMBEDDING)
     for name in absent:
-        model.get_parameter(name).data.zero_()
-    model_def = _model_def(model, config.source)
+        network.get_parameter(name).data.zero_()
+    model_def = _model_def(network, config.source)
 
-    labels = _labels(config.source, model.config.vocab_size, config.lowercase)
-    (blank,) = set(range(model.config.vocab_size)) - labels.keys()
-    weights = _weights(model, classes=[*labels, blank])
+    labels = _labels(config.source, network.config.vocab_size, config.lowercase)
+    (blank,) = set(range(network.config.vocab_size)) - labels.keys()
+    weights = _weights(network, classes=[*labels, blank])
     tokenizer = Tokenizer.from_labels(labels.values(), unit="char")
 
     write_vocabulary(config.output_vocabulary, tokenizer.labels)
     write_json(config.output_model_def, field_values(model_def))
     content = {"model": weights, "epoch": 0, "step": 0, **describe_model(model_def, tokenizer)}
     write_checkpoint(config.output_checkpoint, content)
-    log.info("Imported a %s with the labels %s", type(model).__name__, abridged(map(repr, tokenizer.labels), 40))
+    log.info("Imported a %s with the labels %s", type(network).__name__, abridged(map(repr, tokenizer.labels), 40))
 
 
-def _model_def(model: Any, source: HuggingFace) -> PretrainedCtc:
-    if not hasattr(model.config, "conv_stride"):
+def _model_def(network: Any, source: HuggingFace) -> PretrainedCtc:
+    if not hasattr(network.config, "conv_stride"):
         raise DataError(
-            f"{location(source)} is a {type(model).__name__}. Only models that read the waveform as wav2vec 2.0 does, "
-            "such as HuBERT and WavLM, can be imported."
+            f"{location(source)} is a {type(network).__name__}. Only models that read the waveform as wav2vec 2.0 "
+            "does, such as HuBERT and WavLM, can be imported."
         )
     extractor = load("AutoFeatureExtractor", source)
-    config = json.loads(model.config.to_json_string(use_diff=False))
+    config = json.loads(network.config.to_json_string(use_diff=False))
     return PretrainedCtc(
         config={key: value for key, value in config.items() if not key.startswith("_")},
         preprocessor={"sampling_rate": extractor.sampling_rate, "do_normalize": extractor.do_normalize},
@@ -72,7 +72,7 @@ def _labels(source: HuggingFace, num_classes: int, lowercase: bool) -> dict[int,
     return labels
 
 
-def _weights(model: Any, classes: list[int]) -> dict[str, Tensor]:
+def _weights(network: Any, classes: list[int]) -> dict[str, Tensor]:
     """Under the names that `PretrainedCtc` has, with the output layer's rows in the order of `classes`."""
-    encoder = {f"encoder.{name}": tensor for name, tensor in model.base_model.state_dict().items()}
-    return encoder | {f"ctc_output.{name}": tensor[classes] for name, tensor in model.lm_head.state_dict().items()}
+    encoder = {f"encoder.{name}": tensor for name, tensor in network.base_model.state_dict().items()}
+    return encoder | {f"ctc_output.{name}": tensor[classes] for name, tensor in network.lm_head.state_dict().items()}

@@ -12,7 +12,8 @@ from runtime.data.tokenizer import load_tokenizer
 from runtime.errors import MeropeError, abridged
 from runtime.formats.checkpoint import write_checkpoint
 from runtime.models.building import build_model
-from runtime.models.weights import describe_model, preload
+from runtime.models.description import describe_model
+from runtime.models.weights import preload
 from runtime.specs.configs.training import InitializeConfig
 from runtime.specs.functions import ConfigModel
 from runtime.tasks._setup import start_device

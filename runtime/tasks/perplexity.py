@@ -12,7 +12,9 @@ from runtime.formats.atomic import write_json
 from runtime.formats.text import clean_transcript
 from runtime.formats.transcripts import read_sentences
 from runtime.models.building import load_model
-from runtime.search.rescoring import SentenceScorer, load_text_scorer, neural_lm_scorer, score_all
+from runtime.search.protocols import SentenceScorer
+from runtime.search.scorer_loading import load_text_scorer, neural_lm_scorer
+from runtime.search.sentences import score_all
 from runtime.specs import Ngram, TrainedModel
 from runtime.specs.configs.recognition import PerplexityConfig
 from runtime.tasks._setup import start_device

@@ -3,7 +3,6 @@
 import logging
 import math
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 import torch
@@ -15,11 +14,13 @@ from runtime.data.tokenizer import Tokenizer
 from runtime.errors import DataError, abridged
 from runtime.formats.corpus import Corpus
 from runtime.formats.search_output import NBest, read_nbest, write_nbest
+from runtime.models.base import Model
 from runtime.models.building import load_model
 from runtime.search.corpus_batches import map_batches
-from runtime.search.decoding import family_of
 from runtime.search.memory import halving
-from runtime.search.rescoring import SentenceScorer, acoustic_scorer, load_text_scorer, neural_lm_scorer, score_all
+from runtime.search.protocols import SentenceScorer
+from runtime.search.scorer_loading import acoustic_scorer, load_text_scorer, neural_lm_scorer
+from runtime.search.sentences import score_all
 from runtime.specs import SpecError, TrainedModel
 from runtime.specs.configs.recognition import RescoreConfig
 from runtime.tasks._setup import start_device
@@ -35,7 +36,7 @@ def run(config: RescoreConfig) -> None:
     device, scorer = start_device(config), config.scorer
     if isinstance(scorer, TrainedModel):
         model, tokenizer = load_model(scorer.model_def, scorer.vocabulary, scorer.checkpoint, device)
-        if getattr(model, "sample_rate", None):
+        if model.sample_rate:
             rescored = _score_against_audio(config, sentences, model, tokenizer, device)
         else:
             rescored = _score_text(config, sentences, neural_lm_scorer(model, tokenizer, device))
@@ -53,24 +54,24 @@ def _score_text(config: RescoreConfig, sentences: _Sentences, scorer: SentenceSc
 
 
 def _score_against_audio(
-    config: RescoreConfig, sentences: _Sentences, model: Any, tokenizer: Tokenizer, device: torch.device
+    config: RescoreConfig, sentences: _Sentences, model: Model, tokenizer: Tokenizer, device: torch.device
 ) -> NBest:
     if config.corpus is None:
         raise SpecError("Rescoring with an acoustic model needs the corpus that was recognised.")
-    family, corpus = family_of(model, device), Corpus(config.corpus)
+    decoding, corpus = model.decoding(), Corpus(config.corpus)
     positions = {utterance.tag: position for position, utterance in enumerate(corpus)}
     if absent := [tag for tag in sentences if tag not in positions]:
         raise DataError(
             f"{config.corpus} lacks {abridged(absent)} of {config.nbest}. Name the corpus that was recognised."
         )
-    dataset = AudioDataset(corpus, model.sample_rate)
+    dataset = AudioDataset(corpus, decoding.sample_rate)
     chosen = np.array([positions[tag] for tag in sentences], np.int64)
     plan = [chosen[batch] for batch in inference_batches(dataset.lengths[chosen], config.batch_size)]
 
     def score_batch(batch: Batch) -> list[list[float]]:
-        encoded, lengths = model.encode(batch.audio, batch.audio_lengths)
+        encoded, lengths = decoding.encode(batch.audio, batch.audio_lengths)
         return [
-            halving(acoustic_scorer(family, tokenizer, frames[:length]), sentences[tag])
+            halving(acoustic_scorer(decoding, tokenizer, frames[:length]), sentences[tag])
             for tag, frames, length in zip(batch.tags, encoded, lengths, strict=True)
         ]
 

@@ -16,7 +16,8 @@ from runtime.data.transforms.base import build_transform
 from runtime.formats.checkpoint import read_checkpoint
 from runtime.kernels import backend_for
 from runtime.models.building import build_model
-from runtime.models.weights import describe_model, load_weights, preload
+from runtime.models.description import describe_model
+from runtime.models.weights import load_weights, preload
 from runtime.specs import SpecError
 from runtime.specs.configs.training import Cleanup, TrainConfig
 from runtime.tasks._setup import note_provenance, start_device

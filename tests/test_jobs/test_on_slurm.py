@@ -21,8 +21,8 @@ from runtime.models.families.ctc import Ctc as Network
 from runtime.specs import *
 
 class Unlucky(Network):
-    def __init__(self, num_classes):
-        super().__init__({MODEL}, num_classes)
+    def __init__(self, tokenizer):
+        super().__init__({MODEL}, tokenizer)
         self.batches = 0
 
     def losses(self, batch):

@@ -8,9 +8,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from runtime import specs
-from runtime.models.base import valid_mask
 from runtime.models.dropout import Dropout
 from runtime.models.encoders.conformer import feed_forward
+from runtime.padding import valid_mask
 
 _CACHE_GROWTH = 8  # positions
 
@@ -24,7 +24,7 @@ class Memory(NamedTuple):
 
 
 class Cache(NamedTuple):
-    """What `step` remembers of N hypotheses, which may differ in length."""
+    """What `step` keeps of N hypotheses, which may differ in length."""
 
     lengths: Tensor  # [N]
     keys_values: tuple[Tensor, ...]  # for each block, [N, 2, heads, capacity, dim / heads]
@@ -42,12 +42,12 @@ class TransformerDecoder(nn.Module):
         if encoder_dim is not None:
             self.frame_projection = nn.Sequential(nn.Linear(encoder_dim, spec.dim), nn.LayerNorm(spec.dim))
 
-    def remember(self, encoded: Tensor, lengths: Tensor) -> list[Memory]:
+    def attend_to(self, encoded: Tensor, lengths: Tensor) -> list[Memory]:
         """Our encoders know no absolute positions, so they are added here: they tell repeated words apart."""
         positions = torch.arange(encoded.shape[1], device=encoded.device)
         frames = self.frame_projection(encoded) + _sinusoids(positions, self.output_dim).to(encoded.dtype)
         visible = valid_mask(lengths, encoded.shape[1])[:, None, None, :]
-        return [module.remember(frames, visible) for module in self.modules() if isinstance(module, _CrossAttention)]
+        return [module.attend_to(frames, visible) for module in self.modules() if isinstance(module, _CrossAttention)]
 
     def forward(self, inputs: Tensor, memory: list[Memory] | None = None) -> Tensor:
         """[N, U] to [N, U, dim]. Without `memory`, the attention to frames is left out."""
@@ -75,6 +75,17 @@ class TransformerDecoder(nn.Module):
     def _embed(self, inputs: Tensor, positions: Tensor) -> Tensor:
         embedded = self.embedding(inputs) * math.sqrt(self.output_dim)
         return self.dropout(embedded + _sinusoids(positions, self.output_dim).to(embedded.dtype))
+
+
+def stacked_memory(memory: list[Memory]) -> Tensor:
+    """As one tensor [B, 2 * blocks, heads, T, dim / heads], for an export."""
+    return torch.stack([part for block in memory for part in (block.keys, block.values)], dim=1)
+
+
+def unstacked_memory(stacked: Tensor, lengths: Tensor) -> list[Memory]:
+    parts = stacked.unbind(1)
+    visible = valid_mask(lengths, parts[0].shape[2])[:, None, None, :]
+    return [Memory(keys, values, visible) for keys, values in zip(parts[::2], parts[1::2], strict=True)]
 
 
 class _Block(nn.Module):
@@ -125,7 +136,7 @@ class _CrossAttention(nn.Module):
         self.key_value = nn.Linear(dim, 2 * dim)
         self.output = nn.Linear(dim, dim, bias=False)  # so that leaving it out equals attending to zeros
 
-    def remember(self, frames: Tensor, visible: Tensor) -> Memory:
+    def attend_to(self, frames: Tensor, visible: Tensor) -> Memory:
         keys, values = _split_heads(self.key_value(frames), 2, self.heads)
         return Memory(keys, values, visible)
 

@@ -11,15 +11,15 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from runtime import specs
-from runtime.models.base import valid_mask, zero_padding
 from runtime.models.dropout import Dropout
 from runtime.models.encoders.subsampling import Subsampling
+from runtime.padding import valid_mask, zero_padding
 
 
 class Conformer(nn.Module):
-    def __init__(self, spec: specs.Conformer, input_dim: int, tapped_layers: Sequence[int] = ()) -> None:
+    def __init__(self, spec: specs.Conformer, input_dim: int, intermediate_layers: Sequence[int] = ()) -> None:
         super().__init__()
-        self.tapped_layers = tapped_layers
+        self.intermediate_layers = intermediate_layers
         self.subsampling = Subsampling(spec.subsampling, input_dim, spec.dim)
         self.projection = nn.Linear(self.subsampling.output_dim, spec.dim)
         self.dropout = Dropout(spec.dropout)
@@ -28,17 +28,17 @@ class Conformer(nn.Module):
         self.output_dim = spec.dim
 
     def forward(self, features: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
-        outputs, lengths = self.tapped_outputs(features, lengths)
+        outputs, lengths = self.layer_outputs(features, lengths)
         return outputs[-1], lengths
 
-    def tapped_outputs(self, features: Tensor, lengths: Tensor) -> tuple[list[Tensor], Tensor]:
-        """The output of each tapped layer, counting from 1, and then that of the last."""
+    def layer_outputs(self, features: Tensor, lengths: Tensor) -> tuple[list[Tensor], Tensor]:
+        """The output of each intermediate layer, counting from 1, and then that of the last."""
         x, lengths = self.subsampling(features, lengths)
         x = self.dropout(self.projection(x))
         outputs = []
         for layer, block in enumerate(self.blocks, 1):
             x = block(x, lengths)
-            if layer in self.tapped_layers:
+            if layer in self.intermediate_layers:
                 outputs.append(x)
         return [*outputs, zero_padding(x, lengths)], lengths
 
@@ -94,6 +94,8 @@ def rotate(x: Tensor, first_position: int = 0) -> Tensor:
 
 
 class Convolution(nn.Module):
+    """A gated pointwise convolution, a depthwise one over time, and a pointwise one."""
+
     def __init__(self, dim: int, kernel: int) -> None:
         super().__init__()
         self.gated = nn.Sequential(nn.LayerNorm(dim), nn.Linear(dim, 2 * dim), nn.GLU())
@@ -101,5 +103,6 @@ class Convolution(nn.Module):
         self.output = nn.Sequential(nn.LayerNorm(dim), nn.SiLU(), nn.Linear(dim, dim))
 
     def forward(self, x: Tensor, lengths: Tensor) -> Tensor:
-        x = zero_padding(self.gated(x), lengths)
-        return self.output(self.depthwise(x.transpose(1, 2)).transpose(1, 2))
+        gated = zero_padding(self.gated(x), lengths)  # [B, T, dim]
+        convolved = self.depthwise(gated.transpose(1, 2))  # [B, dim, T]
+        return self.output(convolved.transpose(1, 2))

@@ -6,7 +6,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from runtime import specs
-from runtime.models.base import zero_padding
+from runtime.padding import zero_padding
 
 
 class Subsampling(nn.Module):

@@ -1,5 +1,6 @@
 """The full-sum HMM."""
 
+import dataclasses
 import math
 
 import torch
@@ -10,8 +11,10 @@ from runtime import specs
 from runtime.data.batch import Batch
 from runtime.data.tokenizer import Tokenizer
 from runtime.kernels import Alignment, Automata, HmmCosts, full_sum_loss, hmm_automata, viterbi_alignment
-from runtime.models.base import Loss, valid_mask
+from runtime.models.base import Loss
+from runtime.models.export import Export, Tensors
 from runtime.models.families.acoustic import AcousticModel
+from runtime.padding import valid_mask
 
 SILENCE = "[SILENCE]"
 
@@ -23,13 +26,11 @@ class Hmm(AcousticModel):
     """State s of label l has the class `l * states_per_label + s`. Silence is the last class."""
 
     kernels = ("full_sum",)
-    takes_tokenizer = True
-    """It tells where words end, and so where silence may come."""
     prior: Tensor
 
     def __init__(self, spec: specs.Hmm, tokenizer: Tokenizer) -> None:
-        super().__init__(spec)
-        self.spec, self.tokenizer = spec, tokenizer
+        super().__init__(spec, tokenizer)
+        self.spec = spec
         suffixes = [f".{state}" for state in range(spec.states_per_label)] if spec.states_per_label > 1 else [""]
         self.class_names = [label + suffix for label in tokenizer.labels for suffix in suffixes] + [SILENCE]
         self.hmm_output = nn.Linear(self.encoder.output_dim, len(self.class_names))
@@ -55,6 +56,12 @@ class Hmm(AcousticModel):
         assert alignment.positions is not None
         with_silence = nn.functional.pad(label_positions, (1, 0), value=-1).to(scores.device)
         return alignment._replace(positions=with_silence.gather(1, alignment.positions + 1))
+
+    def export(self) -> Export:
+        return dataclasses.replace(super().export(), metadata={"labels": self.class_names})
+
+    def _exported_outputs(self, encoded: Tensor, lengths: Tensor) -> Tensors:
+        return {"output": self.hmm_output(encoded).log_softmax(2)} | super()._exported_outputs(encoded, lengths)
 
     def _scores(self, batch: Batch) -> tuple[Tensor, Tensor]:
         encoded, lengths = self.encode(batch.audio, batch.audio_lengths)

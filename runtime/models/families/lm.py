@@ -1,21 +1,26 @@
 """Neural language models."""
 
-from typing import Any
-
 from torch import Tensor, nn
 
 from runtime import specs
 from runtime.data.batch import Batch
-from runtime.models.base import Loss
-from runtime.models.decoders.stateless import build_decoder, label_losses, with_start
+from runtime.data.tokenizer import Tokenizer
+from runtime.models.base import Loss, Model
+from runtime.models.export import Export, LabelStep, Tensors
+from runtime.models.slots import build_decoder
+from runtime.search.decoder_check import check_steps
+from runtime.search.label_scorers import NetworkScorer
+from runtime.search.labels import label_losses, with_start
+from runtime.search.protocols import LabelScorer
+from runtime.search.state import State
 
 
-class NeuralLm(nn.Module):
-    def __init__(self, spec: specs.NeuralLm, num_classes: int) -> None:
+class NeuralLm(Model):
+    def __init__(self, spec: specs.NeuralLm, tokenizer: Tokenizer) -> None:
         super().__init__()
-        self.num_classes = num_classes
-        self.decoder = build_decoder(spec.decoder, num_classes)
-        self.output = nn.Linear(self.decoder.output_dim, num_classes)
+        self.num_classes = len(tokenizer) + 1
+        self.decoder = build_decoder(spec.decoder, self.num_classes)
+        self.output = nn.Linear(self.decoder.output_dim, self.num_classes)
         if spec.tie_embeddings:
             weight = getattr(getattr(self.decoder, "embedding", None), "weight", None)
             if weight is None or weight.shape != self.output.weight.shape:
@@ -31,14 +36,22 @@ class NeuralLm(nn.Module):
         return {"ce": Loss(-self.sentence_log_probs(batch.targets, batch.target_lengths), batch.target_lengths + 1)}
 
     def sentence_log_probs(self, targets: Tensor, lengths: Tensor) -> Tensor:
-        """[B] for `targets` [B, U], each with its end."""
-        logits = self.output(self.decoder(with_start(targets, self.num_classes)))
+        logits = self.output(self.decoder(with_start(targets, self.num_classes)))  # [B, U+1, V+1]
         return -label_losses(logits, targets, lengths).sum(1)
 
-    def initial_state(self, rows: int) -> Any:
-        return self.decoder.initial_state(rows)
+    def label_scorer(self) -> LabelScorer:
+        decoder, device = self.decoder, self._device()
+        check_steps(decoder, decoder.initial_state, decoder.step, self.num_classes, device, "this LM")
+        return NetworkScorer(decoder.initial_state, self._step, self.num_classes - 1, device)
 
-    def step(self, inputs: Tensor, state: Any) -> tuple[Tensor, Any]:
+    def export(self) -> Export:
+        def step(labels: Tensor, state: State, _context: Tensors) -> tuple[Tensors, State]:
+            log_probs, state = self._step(labels, state)
+            return {"output": log_probs}, state
+
+        return Export(LabelStep(self.num_classes - 1, self.decoder.initial_state, step))
+
+    def _step(self, inputs: Tensor, state: State) -> tuple[Tensor, State]:
         """Log probabilities [N, V+1] of what follows `inputs` [N], and the next state."""
         output, state = self.decoder.step(inputs, state)
         return self.output(output).float().log_softmax(1), state

@@ -1,11 +1,11 @@
-"""Log-mel features and SpecAugment. They are part of the model, so they run on its device and are exported with it."""
+"""Log-mel features. They are part of the model, so they run on its device and are exported with it."""
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from runtime import specs
-from runtime.models.base import valid_mask, zero_padding
+from runtime.padding import zero_padding
 
 _ENERGY_FLOOR = 1e-8  # about the quantisation noise of 16-bit audio, so digital silence is no outlier
 
@@ -18,6 +18,8 @@ class LogMel(nn.Module):
         super().__init__()
         self.window = round(spec.window_seconds * spec.sample_rate)
         self.hop = round(spec.hop_seconds * spec.sample_rate)
+        self.sample_rate, self.output_dim = spec.sample_rate, spec.bins
+        self.frame_seconds = self.hop / spec.sample_rate
         self.fft_size = 1 << (self.window - 1).bit_length()
         self.normalize = spec.normalize
         self.register_buffer("hann", torch.hann_window(self.window), persistent=False)
@@ -51,31 +53,3 @@ def mel_filters(fft_size: int, bins: int, sample_rate: int) -> Tensor:
     spacing = mels[-1] / (bins + 1)
     centres = spacing * torch.arange(1, bins + 1)
     return (1 - (mels[:, None] - centres).abs() / spacing).clamp(min=0)
-
-
-class SpecAugment(nn.Module):
-    def __init__(self, spec: specs.SpecAugment, frame_seconds: float) -> None:
-        super().__init__()
-        self.spec = spec
-        self.masks_per_frame = spec.time_masks_per_second * frame_seconds
-
-    def forward(self, features: Tensor, lengths: Tensor) -> Tensor:
-        if not self.training:
-            return features
-        batch, frames, bins = features.shape
-        # Rounding at random keeps the expected number right for utterances with less than one mask.
-        time_masks = (lengths * self.masks_per_frame + torch.rand(batch, device=lengths.device)).long()
-        most = int(frames * self.masks_per_frame) + 1
-        in_time = _stretches(lengths, frames, self.spec.max_frames, most) & valid_mask(time_masks, most)[:, :, None]
-        in_frequency = _stretches(torch.full_like(lengths, bins), bins, self.spec.max_bins, self.spec.frequency_masks)
-        return features.masked_fill(in_time.any(dim=1)[:, :, None] | in_frequency.any(dim=1)[:, None, :], 0.0)
-
-
-def _stretches(lengths: Tensor, size: int, max_width: int, count: int) -> Tensor:
-    """[B, count, size]: random stretches within each length, none wider than half of it."""
-    width, place = torch.rand(2, len(lengths), count, 1, device=lengths.device)
-    lengths = lengths[:, None, None]
-    width = (width * ((lengths // 2).clamp(max=max_width) + 1)).long()
-    start = (place * (lengths - width + 1)).long()
-    positions = torch.arange(size, device=lengths.device)
-    return (positions >= start) & (positions < start + width)

@@ -8,20 +8,25 @@ from torch import Tensor, nn
 
 from runtime import specs
 from runtime.data.batch import Batch
-from runtime.errors import suggestion
+from runtime.data.tokenizer import Tokenizer
+from runtime.errors import MeropeError, suggestion
 from runtime.kernels import ctc_loss
 from runtime.models.base import Loss
+from runtime.models.export import Export
+from runtime.models.families.audio import AudioModel
 from runtime.models.pretrained.loading import import_transformers
+from runtime.search.decoding import CtcDecoding, Decoding
 
 _VARIANCE_FLOOR = 1e-7  # as in the models' own feature extractor
 
 
-class PretrainedCtc(nn.Module):
+class PretrainedCtc(AudioModel):
     kernels = ("ctc",)
+    has_ctc_outputs = True
 
-    def __init__(self, spec: specs.PretrainedCtc, num_classes: int) -> None:
-        super().__init__()
-        self.config = _config(spec, num_classes)
+    def __init__(self, spec: specs.PretrainedCtc, tokenizer: Tokenizer) -> None:
+        super().__init__(tokenizer)
+        self.config = _config(spec, self.num_classes)
         model = import_transformers().AutoModelForCTC.from_config(self.config, dtype=torch.float32)
         self.encoder, self.dropout, self.ctc_output = model.base_model, model.dropout, model.lm_head
         # Otherwise it asks for the gradient of the audio, at the cost of a backward pass through frozen convolutions.
@@ -49,6 +54,12 @@ class PretrainedCtc(nn.Module):
         blank = self.ctc_output.out_features - 1
         totals = ctc_loss(self.ctc_output(encoded), batch.targets, lengths, batch.target_lengths, blank=blank)
         return {"ctc": Loss(totals, batch.target_lengths)}
+
+    def decoding(self) -> Decoding:
+        return CtcDecoding(self)
+
+    def export(self) -> Export:
+        raise MeropeError("A PretrainedCtc cannot be exported: it loops over a batch's utterances. Use merope serve.")
 
     def _encode_one(self, samples: Tensor) -> Tensor:
         if self.normalize and len(samples):

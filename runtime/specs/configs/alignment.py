@@ -3,6 +3,7 @@
 from runtime.specs._types import File
 from runtime.specs.configs import Config
 from runtime.specs.configs.models import InferenceConfig
+from runtime.specs.models import require_ability
 
 
 class AlignConfig(InferenceConfig, task="align", builds="runtime.tasks.align:run"):
@@ -14,6 +15,9 @@ class AlignConfig(InferenceConfig, task="align", builds="runtime.tasks.align:run
     """CTM"""
     unaligned_file: File
     """The tags of the utterances that are too short for their transcripts, one a line."""
+
+    def validate(self) -> None:
+        require_ability(self.model_def, "alignment")
 
 
 class CompareWordTimesConfig(Config, task="compare_word_times", builds="runtime.tasks.compare_word_times:run"):

@@ -2,7 +2,8 @@
 
 from runtime.specs._types import File
 from runtime.specs.configs import Config
-from runtime.specs.models import LogMel
+from runtime.specs.models import Features, LogMel
+from runtime.specs.ref import Ref
 from runtime.specs.sources import Source
 from runtime.specs.vocabulary import Vocabulary
 
@@ -12,7 +13,7 @@ class AnalyzeDataConfig(Config, task="analyze_data", builds="runtime.tasks.analy
 
     analyze_dataset: File | Source
     vocabulary: Vocabulary | None = None
-    features: LogMel | None = None
+    features: LogMel | Features | Ref | None = None
     """For audio: take the statistics of these features, rather than of the samples."""
     data_key: str = "data"
     target: str = "classes"

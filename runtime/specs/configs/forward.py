@@ -6,6 +6,7 @@ from typing import Literal
 
 from runtime.specs._types import File, SpecError
 from runtime.specs.configs.models import InferenceConfig
+from runtime.specs.models import require_ability
 from runtime.specs.sources import Source
 
 
@@ -42,6 +43,10 @@ class OutputsConfig(InferenceConfig):
     forward_output_layer: str | None = None
     """The main output. A model of audio has "output" (CTC log-probabilities) and "encoder"."""
 
+    def validate(self) -> None:
+        if self.forward_output_layer in (None, "output"):
+            require_ability(self.model_def, "outputs")
+
 
 class ForwardConfig(OutputsConfig, task="forward", builds="runtime.tasks.forward:run"):
     """Writes a model's outputs to an HDF file, the main one as "data", or hands them to a callback, or both."""
@@ -54,6 +59,7 @@ class ForwardConfig(OutputsConfig, task="forward", builds="runtime.tasks.forward
     """
 
     def validate(self) -> None:
+        super().validate()
         if self.output_file is None and self.forward_callback is None:
             raise SpecError("The task forward needs an output_file or a forward_callback")
 
@@ -74,10 +80,8 @@ class AnalyzeConfig(OutputsConfig, task="analyze", builds="runtime.tasks.analyze
     """Gets all of it as JSON."""
 
 
-class PriorConfig(InferenceConfig, task="compute_priors", builds="runtime.tasks.compute_priors:run"):
+class PriorConfig(OutputsConfig, task="compute_priors", builds="runtime.tasks.compute_priors:run"):
     """Averages a CTC model's posteriors over the frames of a corpus."""
 
-    forward_data: File | Source
-    forward_output_layer: str | None = None
     output_file: File
     """Gets the log-probabilities as text; beside it go the same as .xml and a plot as .png."""

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from runtime.specs._types import File, PositiveInt, SpecError
 from runtime.specs.configs import Config, DeviceConfig, Unhashed
 from runtime.specs.configs.models import InferenceConfig
-from runtime.specs.models import AcousticModel, TrainedModel
+from runtime.specs.models import ModelDef, TrainedModel, require_ability
 from runtime.specs.ref import Ref
 from runtime.specs.search import Search, TextScorer
 
@@ -50,9 +50,12 @@ class RescoreConfig(DeviceConfig, task="rescore", builds="runtime.tasks.rescore:
     """For a language model: the longest sentence of a batch times the number of its sentences."""
 
     def validate(self) -> None:
-        is_acoustic = isinstance(self.scorer, TrainedModel) and isinstance(self.scorer.model_def, AcousticModel)
-        if is_acoustic and self.corpus is None:
-            raise SpecError("Rescoring with an acoustic model needs the corpus that was recognised.")
+        if not isinstance(self.scorer, TrainedModel) or not isinstance(self.scorer.model_def, ModelDef):
+            return
+        if "language_model" not in self.scorer.model_def.abilities():
+            require_ability(self.scorer.model_def, "search")
+            if self.corpus is None:
+                raise SpecError("Rescoring with an acoustic model needs the corpus that was recognised.")
 
 
 class PerplexityConfig(DeviceConfig, task="perplexity", builds="runtime.tasks.perplexity:run"):
@@ -65,8 +68,8 @@ class PerplexityConfig(DeviceConfig, task="perplexity", builds="runtime.tasks.pe
     batch_characters: Unhashed[PositiveInt] = 10_000
 
     def validate(self) -> None:
-        if isinstance(self.lm, TrainedModel) and isinstance(self.lm.model_def, AcousticModel):
-            raise SpecError("Perplexity is measured for language models, but this is an acoustic model.")
+        if isinstance(self.lm, TrainedModel):
+            require_ability(self.lm.model_def, "language_model")
 
 
 class TakeBestConfig(Config, task="take_best", builds="runtime.tasks.take_best:run"):

@@ -6,6 +6,7 @@ from typing import Annotated
 from runtime.specs._base import Spec
 from runtime.specs._types import File, Positive, PositiveInt, Range, SpecError
 from runtime.specs.configs.models import InferenceConfig
+from runtime.specs.models import require_ability
 from runtime.specs.search import BeamSearch, Search
 
 
@@ -29,6 +30,9 @@ class ServeConfig(InferenceConfig, task="search_server", builds="runtime.tasks.s
     search: Search = BeamSearch(size=8)
     service: Service = Service()
 
+    def validate(self) -> None:
+        self.search.check_model(self.model_def)
+
 
 class ExportConfig(InferenceConfig, task="export", builds="runtime.tasks.export:run"):
     """Writes a model as ONNX, or its graph as text, or both."""
@@ -37,6 +41,7 @@ class ExportConfig(InferenceConfig, task="export", builds="runtime.tasks.export:
     output_graph: File | None = None
 
     def validate(self) -> None:
+        require_ability(self.model_def, "export")
         if self.output_file is None and self.output_graph is None:
             raise SpecError("The task export needs an output_file or an output_graph")
 

@@ -14,9 +14,10 @@ from runtime.errors import DataError
 from runtime.formats.learning_rates import read_learning_rates
 from runtime.formats.search_output import read_best
 from runtime.formats.transcripts import read_transcripts
+from runtime.models import build_decoder
 from runtime.models.building import build_model
-from runtime.models.decoders.stateless import build_decoder, with_start
 from runtime.ngram.model import NgramModel
+from runtime.search.labels import with_start
 from runtime.search.recognizer import Recognizer
 from runtime.specs import (
     Attention,
@@ -82,7 +83,9 @@ def test_losses_reach_every_parameter_and_do_not_depend_on_the_batch(encoder, fa
 def test_label_smoothing_applies_in_training_only():
     spec = Attention(encoder=BLSTM.replace(dropout=0), decoder=TRANSFORMER.replace(dropout=0), features=FEATURES)
     model, batch = build_model(spec, TOKENIZER), load_batch(GeneratedDataset(1, len(WORDS), RATE), [0])
-    log_probs = model.logits(*model.encode(batch.audio, batch.audio_lengths), batch.targets)[0].log_softmax(1)
+    log_probs = model.logits(
+        with_start(batch.targets, model.num_classes), model.attend_to(*model.encode(batch.audio, batch.audio_lengths))
+    )[0].log_softmax(1)
     plain = -log_probs[range(5), [*batch.targets[0].tolist(), 3]].sum()
     torch.testing.assert_close(model.eval().losses(batch)["ce"].total[0], plain)
     torch.testing.assert_close(model.train().losses(batch)["ce"].total[0], 0.9 * plain - 0.1 * log_probs.mean(1).sum())

@@ -5,10 +5,12 @@ import pytest
 import torch
 
 from runtime import specs
+from runtime.data.tokenizer import Tokenizer
 from runtime.models.dropout import Dropout
 from runtime.models.encoders.subsampling import Subsampling
 from runtime.models.families.ctc import Ctc
-from runtime.models.features.log_mel import LogMel, SpecAugment
+from runtime.models.features.log_mel import LogMel
+from runtime.models.features.spec_augment import SpecAugment
 from tests.tiny import BLSTM, CONFORMER, FEATURES, MODEL
 
 WIDE = specs.Subsampling(strides=(3, 1, 2), kernel=5, channels=4, over_frequency=True)
@@ -20,7 +22,9 @@ ENCODERS += [encoder.replace(subsampling=WIDE) for encoder in ENCODERS]
 @pytest.mark.parametrize("encoder", ENCODERS)
 def test_an_utterance_is_encoded_alike_alone_and_in_a_batch_padded_with_nan(encoder, normalize):
     torch.manual_seed(0)
-    model = Ctc(MODEL.replace(encoder=encoder, features=FEATURES.replace(normalize=normalize)), 4).eval()
+    model = Ctc(
+        MODEL.replace(encoder=encoder, features=FEATURES.replace(normalize=normalize)), Tokenizer.from_labels("abc")
+    ).eval()
     lengths = torch.tensor([1, 80, 81, 199, 1234, 4000, 4001])
     audio = torch.randn(len(lengths), 4100).masked_fill(torch.arange(4100) >= lengths[:, None], math.nan)
     together, frames = model.encode(audio, lengths)

@@ -11,7 +11,8 @@ from runtime.search.frame_scorers import CtcFrames
 from runtime.search.greedy import greedy_ctc
 from runtime.search.hypothesis import Hypothesis, Pruning, best_first
 from runtime.search.label_ngram import over_labels, over_words
-from runtime.search.label_scorers import NgramScorer, TableScorer
+from runtime.search.label_scorers import TableScorer
+from runtime.search.ngram_scorer import NgramScorer
 from runtime.search.time_sync import time_sync_search
 from tests.test_runtime.test_search.support import (
     CPU,

@@ -11,11 +11,10 @@ from runtime.data.tokenizer import Tokenizer
 from runtime.errors import MeropeError
 from runtime.formats.priors import write_prior
 from runtime.models.building import load_model
-from runtime.models.decoders.stateless import label_losses, with_start
 from runtime.ngram.model import NgramModel
 from runtime.search.alignment import align_ctc, align_transducer
-from runtime.search.decoding import family_of, padded_labels
 from runtime.search.hypothesis import Hypothesis, best_first
+from runtime.search.labels import label_losses, padded_labels, with_start
 from runtime.search.recognizer import Recognizer
 from runtime.specs import (
     Attention,
@@ -99,7 +98,9 @@ def internal_lm_scores(model, targets, lengths):
     """From whole sequences, with no use of the decoders' `step`."""
     if hasattr(model, "joint"):
         zeros = model.frame_projection(torch.zeros(model.encoder.output_dim))
-        log_probs = model.joint(zeros, model.predict(targets))[:, :-1, :-1].log_softmax(2)
+        log_probs = model.joint(zeros, model.predict(with_start(targets, model.num_classes)))[:, :-1, :-1].log_softmax(
+            2
+        )
         return (log_probs.gather(2, targets[:, :, None])[:, :, 0] * (torch.arange(4) < lengths[:, None])).sum(1)
     logits = model.decoder_output(model.decoder(with_start(targets, 4)))
     return -label_losses(logits, targets, lengths).sum(1)
@@ -110,7 +111,7 @@ def by_enumeration(model, frames, search):
     everything = sentences(len(LABELS), 4)
     targets, lengths = padded_labels(everything, CPU)
     scores = {
-        "am": family_of(model, CPU).force(frames, targets, lengths),
+        "am": model.decoding().forced_scores(frames, targets, lengths),
         "prior": [PRIOR[[*labels]].sum() for labels in everything],
         "length": lengths,
     }
@@ -175,7 +176,7 @@ def test_label_looping_equals_decoding_frame_by_frame(family, blank_bias, words,
     for frames, length, found in zip(encoded, lengths.tolist(), recognizer.search(encoded, lengths), strict=True):
         labels, am, frame = [], 0.0, 0
         while frame < length:
-            prediction = model.predict(padded_labels([labels], CPU)[0])[0, -1]
+            prediction = model.predict(with_start(padded_labels([labels], CPU)[0], model.num_classes))[0, -1]
             log_probs = model.joint(model.frame_projection(frames[frame]), prediction).log_softmax(0)
             best = int(log_probs.argmax()) if len(labels) < length * 0.04 * 26 else 3
             am, frame = am + float(log_probs[best]), frame + (best == 3 or model.monotonic)

@@ -12,7 +12,8 @@ from runtime.formats.nist import read_ctm, segment_of, write_stm
 from runtime.formats.priors import write_prior
 from runtime.formats.search_output import read_best, read_nbest, write_nbest
 from runtime.models.families.ctc import Ctc as CtcModule
-from runtime.search.rescoring import load_text_scorer, score_all
+from runtime.search.scorer_loading import load_text_scorer
+from runtime.search.sentences import score_all
 from runtime.specs import BeamSearch, Greedy, Ngram, Ref, SpecError, Vocabulary
 from runtime.specs.configs.recognition import TakeBestConfig
 from tests.test_runtime.test_scoring.support import sclite

@@ -16,8 +16,8 @@ from runtime.cli import main
 from runtime.data.batch import collate
 from runtime.formats.corpus import Corpus
 from runtime.formats.hdf import HdfFile
-from runtime.models.decoders.stateless import with_start
 from runtime.models.standalone import load_standalone
+from runtime.search.labels import with_start
 from runtime.specs import (
     Attention,
     LstmDecoder,
@@ -111,7 +111,9 @@ def test_the_manuals_search_with_an_exported_transducer_finds_what_torch_does(ex
     found = []
     for frame in model.frame_projection(encoded[:length]):
         for _ in range(3):
-            best = int(model.joint(frame, model.predict(torch.tensor([found], dtype=torch.long))[0, -1]).argmax())
+            best = int(
+                model.joint(frame, model.predict(torch.tensor([[model.num_classes - 1, *found]]))[0, -1]).argmax()
+            )
             found += [best] * (best < len(WORDS))
     assert len(set(found)) > 1 and capsys.readouterr().out.split() == [WORDS[label] for label in found]
 
@@ -124,7 +126,9 @@ def test_an_exported_attention_model_scores_several_hypotheses_for_each_utteranc
     audio[2] = 0
     inputs = {"data": audio.numpy(), "data_lengths": lengths.numpy()}
     memory, frames = onnxruntime.InferenceSession("model.onnx").run(["memory", "output_lengths"], inputs)
-    expected = model.logits(*model.encode(audio, lengths), labels).log_softmax(2)
+    expected = model.logits(
+        with_start(labels, model.num_classes), model.attend_to(*model.encode(audio, lengths))
+    ).log_softmax(2)
     found = stepped("model.decoder.onnx", labels, memory=memory, output_lengths=frames)
     np.testing.assert_allclose(found, expected, atol=1e-3)
 

@@ -10,7 +10,8 @@ from runtime.cli import main
 from runtime.errors import DataError
 from runtime.formats.checkpoint import read_checkpoint
 from runtime.formats.corpus import Corpus
-from runtime.models.standalone import find_checkpoint, parse_model_def
+from runtime.models.description import parse_model_def
+from runtime.models.standalone import find_checkpoint
 from runtime.specs import Ref
 from runtime.specs._render import render
 from tests.tiny import CONFORMER, MODEL

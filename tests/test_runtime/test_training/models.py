@@ -7,8 +7,8 @@ from tests.tiny import MODEL
 class Remembering(Ctc):
     """Its loss depends on a running mean, and it has a cache that grows with each batch."""
 
-    def __init__(self, num_classes):
-        super().__init__(MODEL, num_classes)
+    def __init__(self, tokenizer):
+        super().__init__(MODEL, tokenizer)
         self.register_buffer("mean", torch.zeros(()))
         self.register_buffer("cache", torch.zeros(2), persistent=False)
 

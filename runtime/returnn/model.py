@@ -1,6 +1,5 @@
 """The functions of a config, as a model that the trainer and the other tasks can use."""
 
-from collections.abc import Iterator
 from typing import Any, cast
 
 import numpy as np
@@ -8,28 +7,30 @@ import torch
 from torch import nn
 
 from runtime.data.batch import Batch
+from runtime.data.tokenizer import Tokenizer
 from runtime.errors import MeropeError, abridged
 from runtime.frontend import Tensor, TensorDict, batch_dim
 from runtime.frontend.context import MarkedLoss, RunContext
-from runtime.models.base import Loss
+from runtime.models.base import Loss, Wrapper
+from runtime.models.export import Export, marked_outputs
 from runtime.parts import call_with
 from runtime.specs.functions import ConfigModel
 
 
-class FunctionModel(nn.Module):
+class FunctionModel(Wrapper):
     """Weights and modules keep the names that they have in the user's network, so RETURNN's checkpoints fit."""
 
     sums_losses = True
-    """The trainer does not divide by a count: each loss says itself whether it is normalised."""
+    extern_data: dict[str, Tensor]
 
-    def __init__(self, spec: ConfigModel, epoch: int, step: int) -> None:
+    def __init__(self, spec: ConfigModel, tokenizer: Tokenizer, epoch: int, step: int) -> None:
         super().__init__()
         self.spec = spec
         self.extern_data = cast(dict[str, Tensor], spec.extern_data)
-        self.network = call_with(spec.get_model, epoch=epoch, step=step)
-        if not isinstance(self.network, nn.Module):
-            raise MeropeError(f"get_model must return a torch.nn.Module, not {type(self.network).__name__}")
-        self.sample_rate = getattr(self.network, "sample_rate", None)
+        self.wrapped = call_with(spec.get_model, epoch=epoch, step=step)
+        if not isinstance(self.wrapped, nn.Module):
+            raise MeropeError(f"get_model must return a torch.nn.Module, not {type(self.wrapped).__name__}")
+        self.sample_rate = getattr(self.wrapped, "sample_rate", None)
         self.epoch, self.step = epoch, step
         """What `get_run_ctx()` tells outside a training: where the checkpoint was saved."""
 
@@ -39,13 +40,16 @@ class FunctionModel(nn.Module):
             raise MeropeError("train_step marked no loss to minimise. Call get_run_ctx().mark_as_loss(loss, name).")
         return {name: _reduced(loss) for name, loss in marked.items()}
 
-    def outputs(self, batch: Batch) -> dict[str, Tensor]:
+    def outputs(self, batch: Batch, main: str | None = None) -> dict[str, Tensor]:
         outputs = self._run("forward_step", batch).outputs
         if absent := [name for name in self.spec.model_outputs if name not in outputs]:
             raise MeropeError(f"model_outputs declares {abridged(absent)}, which forward_step did not mark")
         if not outputs:
             raise MeropeError("forward_step marked no output. Call get_run_ctx().mark_as_output(x, name, dims=...).")
         return outputs
+
+    def export(self) -> Export:
+        return marked_outputs(self.outputs)
 
     def _run(self, name: str, batch: Batch) -> RunContext:
         if (function := getattr(self.spec, name)) is None:
@@ -58,7 +62,7 @@ class FunctionModel(nn.Module):
         step = self.step if batch.step is None else batch.step
         context = RunContext(self.training, epoch, step, expected)
         with context.activated():
-            call_with(function, model=self.network, extern_data=self._tensors(batch))
+            call_with(function, model=self.wrapped, extern_data=self._tensors(batch))
         return context
 
     def _tensors(self, batch: Batch) -> TensorDict:
@@ -72,16 +76,6 @@ class FunctionModel(nn.Module):
                 time.dyn_size_ext = Tensor("lengths", [batch_dim], "int32", raw_tensor=batch.lengths[key].int().cpu())
             tensors[key] = template.filled(values if template.dynamic_dims() else values[:, 0])
         return tensors
-
-    def named_modules(self, *arguments: Any, **options: Any) -> Iterator[tuple[str, nn.Module]]:
-        """Parameters and buffers are named through this too."""
-        return self.network.named_modules(*arguments, **options)
-
-    def state_dict(self, *arguments: Any, **options: Any) -> Any:
-        return self.network.state_dict(*arguments, **options)
-
-    def load_state_dict(self, *arguments: Any, **options: Any) -> Any:
-        return self.network.load_state_dict(*arguments, **options)
 
 
 def _reduced(loss: MarkedLoss) -> Loss:

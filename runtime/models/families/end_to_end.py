@@ -1,0 +1,72 @@
+"""What CTC, transducer and attention models share: CTC output layers, and a place for further losses."""
+
+from collections.abc import Mapping
+from typing import cast
+
+from torch import Tensor, nn
+
+from runtime import specs
+from runtime.data.batch import Batch
+from runtime.data.tokenizer import Tokenizer
+from runtime.kernels import ctc_loss
+from runtime.models.base import Loss
+from runtime.models.families.acoustic import AcousticModel
+from runtime.models.protocols import Encoder, LayeredEncoder
+from runtime.models.slots import build_layered_encoder
+from runtime.specs.models import EndToEndModel as EndToEndSpec
+
+
+class EndToEndModel(AcousticModel):
+    kernels: tuple[str, ...] = ("ctc",)
+
+    def __init__(self, spec: EndToEndSpec, tokenizer: Tokenizer, ctc_scale: float) -> None:
+        super().__init__(spec, tokenizer)
+        self.ctc_scale, self.has_ctc_outputs = ctc_scale, bool(ctc_scale)
+        self.intermediate_scales = dict(sorted(spec.intermediate_ctc.items()))
+        dim = self.encoder.output_dim
+        self.ctc_output = nn.Linear(dim, self.num_classes) if ctc_scale else None
+        self.intermediate_outputs = nn.ModuleList(nn.Linear(dim, self.num_classes) for _ in self.intermediate_scales)
+
+    def losses(self, batch: Batch) -> dict[str, Loss]:
+        """The decoder's loss, "ctc", "ctc_<layer>" and the extra ones, as far as there are any."""
+        intermediate, encoded, lengths = self._encode_layers(batch)
+
+        def ctc(logits: Tensor, scale: float) -> Loss:
+            totals = ctc_loss(logits, batch.targets, lengths, batch.target_lengths, blank=self.num_classes - 1)
+            return Loss(totals, batch.target_lengths, scale)
+
+        ctc_losses = {"ctc": ctc(self.ctc_output(encoded), self.ctc_scale)} if self.ctc_output else {}
+        layers = zip(self.intermediate_scales.items(), self.intermediate_outputs, intermediate, strict=True)
+        for (layer, scale), output, frames in layers:
+            ctc_losses[f"ctc_{layer}"] = ctc(output(frames), scale)
+        own = self._decoder_losses(batch, encoded, lengths) | ctc_losses
+        extra = self.extra_losses(batch, encoded, lengths)
+        if taken := sorted(own.keys() & extra.keys()):
+            raise specs.SpecError(f"{type(self).__name__} has a loss {taken[0]!r} already. Give yours another name.")
+        return {**own, **extra}
+
+    def extra_losses(self, batch: Batch, encoded: Tensor, lengths: Tensor) -> Mapping[str, Loss]:
+        """Override this to add losses on the encoder's frames [B, T, D]."""
+        return {}
+
+    def ctc_log_probs(self, encoded: Tensor) -> Tensor:
+        """[B, T, num_classes], with the blank last."""
+        if self.ctc_output is None:
+            raise specs.SpecError(f"This {type(self).__name__} has no CTC outputs. Train it with a ctc_scale above 0.")
+        return self.ctc_output(encoded).float().log_softmax(dim=-1)
+
+    def _decoder_losses(self, batch: Batch, encoded: Tensor, lengths: Tensor) -> dict[str, Loss]:
+        return {}
+
+    def _build_encoder(self, spec: specs.AcousticModel) -> Encoder:
+        if layers := sorted(cast(EndToEndSpec, spec).intermediate_ctc):
+            return build_layered_encoder(spec.encoder, self.features.output_dim, layers)
+        return super()._build_encoder(spec)
+
+    def _encode_layers(self, batch: Batch) -> tuple[list[Tensor], Tensor, Tensor]:
+        """The frames of the intermediate layers, those of the last, and their lengths."""
+        if not self.intermediate_scales:
+            return [], *self.encode(batch.audio, batch.audio_lengths)
+        features, lengths = self.augmented_features(batch.audio, batch.audio_lengths)
+        (*intermediate, encoded), lengths = cast(LayeredEncoder, self.encoder).layer_outputs(features, lengths)
+        return intermediate, encoded, lengths

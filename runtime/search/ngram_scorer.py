@@ -1,0 +1,152 @@
+"""The scorer that `Ngram` builds: for whole sentences, and label by label."""
+
+import functools
+import logging
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from runtime.data.tokenizer import Tokenizer, load_tokenizer
+from runtime.errors import DataError, abridged
+from runtime.formats.arpa import as_word
+from runtime.jit import jit
+from runtime.ngram.model import NgramModel
+from runtime.search.label_ngram import (
+    BETWEEN_WORDS,
+    LabelNgram,
+    append_label,
+    end_sentence,
+    known_words,
+    over_labels,
+    over_words,
+)
+from runtime.search.sentences import by_labels, require_same_labels
+from runtime.search.state import State
+from runtime.specs import Ngram
+
+log = logging.getLogger(__name__)
+
+_MOST_UNKNOWN = 0.8  # the share of unknown words beyond which an LM is taken not to fit the text
+_LEAST_SHARE_IN_COMMON = 0.05
+
+
+class NgramLm:
+    def __init__(self, spec: Ngram, device: torch.device) -> None:
+        self._spec, self._device, self._lm = spec, device, NgramModel.load(spec.file)
+        self._tokenizer = None if spec.vocabulary is None else load_tokenizer(spec.vocabulary)
+        self._has_warned = False
+
+    @functools.cached_property
+    def _words(self) -> dict[str, int]:
+        return known_words(self._lm)
+
+    def __call__(self, sentences: Sequence[str]) -> Sequence[float]:
+        if (tokenizer := self._tokenizer) is not None:
+            self._check_labels(tokenizer)
+            labels = tokenizer.labels
+            return by_labels(tokenizer, lambda batch: [self._lm.score(labels[i] for i in x) for x in batch])(sentences)
+        split = [sentence.split() for sentence in sentences]
+        unknown = [[word for word in words if word not in self._words] for words in split]
+        self._warn_of([word for words in unknown for word in words], sum(map(len, split)))
+        return [
+            self._lm.score(words) - self._spec.unknown_penalty * len("".join(lacking).encode())
+            for words, lacking in zip(split, unknown, strict=True)
+        ]
+
+    def label_scorer(self, tokenizer: Tokenizer) -> "NgramScorer":
+        if self._tokenizer is None:
+            self._check_words(tokenizer)
+            ngram = over_words(self._lm, tokenizer.spellings, self._spec.unknown_penalty)
+        else:
+            require_same_labels(self._tokenizer, tokenizer, self._spec.file)
+            self._check_labels(tokenizer)
+            ngram = over_labels(self._lm, tokenizer.labels)
+        return NgramScorer(ngram, len(tokenizer), self._device)
+
+    def _warn_of(self, unknown: list[str], words: int) -> None:
+        """Once, if the LM lacks most words, as one in another case or over labels does."""
+        if len(unknown) > _MOST_UNKNOWN * words and not self._has_warned:
+            self._has_warned = True
+            log.warning(
+                "%s lacks %d of %d words, such as %s. Is it in another case, or over labels and given no vocabulary?",
+                self._spec.file,
+                len(unknown),
+                words,
+                abridged(map(repr, dict.fromkeys(unknown)), 5),
+            )
+
+    def _check_labels(self, tokenizer: Tokenizer) -> None:
+        """Refuse an LM that is said to be over the labels of `tokenizer`, and is mostly over something else."""
+        words = self._words
+        if len(words.keys() & set(map(as_word, tokenizer.labels))) < len(words) / 2:
+            raise DataError(
+                f"{self._spec.file} is not an LM over the labels of its vocabulary: it has "
+                f"{abridged(map(repr, words), 5)}. For an LM over words, leave out Ngram's vocabulary."
+            )
+
+    def _check_words(self, tokenizer: Tokenizer) -> None:
+        """Refuse an LM that would take nearly everything for an unknown word."""
+        words, file = self._words, self._spec.file
+        pieces = zip(tokenizer.labels, tokenizer.spellings, strict=True)
+        if marked := [label for label, spelling in pieces if label != spelling.strip() and as_word(label) in words]:
+            raise DataError(
+                f"{file} is an LM over labels such as {marked[0]!r}, not over words. Say so with Ngram(vocabulary=...)."
+            )
+        if tokenizer.unit == "word":
+            share = sum(label in words for label in tokenizer.labels) / len(tokenizer)
+        else:
+            alphabet = set("".join(tokenizer.spellings).encode("utf-8", "surrogateescape"))
+            share = sum(alphabet.issuperset(word.encode()) for word in words) / max(len(words), 1)
+        if share < _LEAST_SHARE_IN_COMMON:
+            raise DataError(
+                f"The words of {file} ({abridged(map(repr, words), 5)}) do not fit the model's labels "
+                f"({abridged(map(repr, tokenizer.labels), 5)}). Train the LM on text in the same case and script."
+            )
+
+
+class NgramScorer:
+    """An n-gram LM over labels or over words. Its state is [N, 2]: context and spelling."""
+
+    def __init__(self, lm: LabelNgram, labels: int, device: torch.device) -> None:
+        self.ngram, self._end, self._device = lm, labels, device
+
+    def compile(self) -> None:
+        """Now rather than in the first search, so that timings leave it out."""
+        label = torch.zeros(1, dtype=torch.long)
+        self.score(self.advance(self.start(1), label), label[None])
+
+    def start(self, rows: int) -> State:
+        return torch.tensor([self.ngram.start_context, BETWEEN_WORDS], device=self._device).repeat(rows, 1)
+
+    def advance(self, state: State, labels: Tensor) -> State:
+        return torch.as_tensor(_advance_ngram(self.ngram, _array(state), _array(labels)), device=self._device)
+
+    def score(self, state: State, labels: Tensor) -> Tensor:
+        return torch.as_tensor(_score_ngram(self.ngram, _array(state), _array(labels), self._end), device=self._device)
+
+
+def _array(tensor: Tensor) -> np.ndarray:
+    return tensor.cpu().contiguous().numpy()
+
+
+@jit
+def _advance_ngram(lm: LabelNgram, states: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    advanced = np.empty_like(states)
+    for row in range(len(states)):
+        advanced[row, 0], advanced[row, 1], _ = append_label(lm, states[row, 0], states[row, 1], labels[row])
+    return advanced
+
+
+@jit
+def _score_ngram(lm: LabelNgram, states: np.ndarray, labels: np.ndarray, end: int) -> np.ndarray:
+    scores = np.empty(labels.shape)
+    for row in range(len(states)):
+        context, spelling = states[row, 0], states[row, 1]
+        for column, label in enumerate(labels[row]):
+            if label == end:
+                scores[row, column] = end_sentence(lm, context, spelling)
+            else:
+                scores[row, column] = append_label(lm, context, spelling, label)[2]
+    return scores
