@@ -136,9 +136,8 @@ def generated_attributes(index: int) -> Attributes:
     return {"speaker": f"speaker-{index % 2}", "recording": f"recording-{index}"}
 
 
-def open_dataset(path: str | os.PathLike[str], model: object, tokenizer: Tokenizer) -> Dataset:
-    """The labelled data in `path`: a corpus for a model that has a `sample_rate`, and text for any other."""
-    sample_rate = getattr(model, "sample_rate", None)
+def open_dataset(path: str | os.PathLike[str], sample_rate: int | None, tokenizer: Tokenizer) -> Dataset:
+    """The labelled data in `path`: a corpus if there is a `sample_rate`, and otherwise text."""
     dataset = AudioDataset(Corpus(path), sample_rate, tokenizer) if sample_rate else TextDataset(path, tokenizer)
     if not len(dataset):
         raise DataError(f"{path} holds no data")

@@ -4,7 +4,7 @@ import contextlib
 import math
 import traceback
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -14,6 +14,9 @@ from runtime.data.batch import INPUT, Attributes, Batch
 from runtime.data.datasets import Dataset, generated_attributes
 from runtime.data.loader import load_batch
 from runtime.frontend import Dim, Tensor
+
+if TYPE_CHECKING:
+    from runtime.models.base import Model
 
 _LABEL_COUNTS = (4, 3, 2)
 
@@ -45,22 +48,22 @@ class GeneratedStreams(Dataset):
         return generated_attributes(index)
 
 
-def fitting_streams(size: int, model: Any, labelled: bool) -> GeneratedStreams:
+def fitting_streams(size: int, model: "Model", labelled: bool) -> GeneratedStreams:
     """`extern_data` need not say that there is a label for each frame, or for every fourth. So the model is tried.
 
     If no lengths suit it, those are taken with which it gets furthest, so that the error that follows is its own.
     """
-    templates, attempts = model.extern_data, []
+    templates, attempts = model.extern_data or {}, []
     if len(_usual_lengths(templates)) < 2:
         return GeneratedStreams(size, templates)
-    step = model.losses if labelled else getattr(model, "outputs", model.losses)
+    step = model.losses if labelled else model.outputs
     device = next(model.parameters(), torch.empty(0)).device
 
     def attempt(times: _Lengths, rows: range) -> list[int] | None:
         return _place_of_failure(step, load_batch(GeneratedStreams(size, templates, times), rows).to(device))
 
     with _evaluating(model):
-        for times in _candidates(model, attempt):
+        for times in _candidates(model, templates, attempt):
             if (place := attempt(times, range(2))) is None:
                 return GeneratedStreams(size, templates, times)
             attempts.append((place, times))
@@ -77,10 +80,12 @@ def _usual_lengths(templates: Mapping[str, Tensor]) -> _Lengths:
     return {time: tuple(factor * count for count in _LABEL_COUNTS) for time, factor in factors.items()}
 
 
-def _candidates(model: Any, attempt: Callable[[_Lengths, range], object]) -> Iterator[_Lengths]:
+def _candidates(
+    model: "Model", templates: Mapping[str, Tensor], attempt: Callable[[_Lengths, range], object]
+) -> Iterator[_Lengths]:
     """The usual lengths. Then each axis but the input's, and all of them, as long as what some module puts out."""
-    yield (usual := _usual_lengths(model.extern_data))
-    leader = next(iter([*(model.extern_data[INPUT].dynamic_dims() if INPUT in model.extern_data else ()), *usual]))
+    yield (usual := _usual_lengths(templates))
+    leader = next(iter([*(templates[INPUT].dynamic_dims() if INPUT in templates else ()), *usual]))
     others, seen = [time for time in usual if time is not leader], []
     for row, frames in enumerate(usual[leader]):
         with _watching_sizes(model) as sizes:

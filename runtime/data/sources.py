@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Mapping
-from typing import NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
@@ -23,6 +23,9 @@ from runtime.parts import construct
 from runtime.specs import Vocabulary
 from runtime.specs.sources import Generated, HDFDataset, OggZipDataset, RawAudio, Source
 
+if TYPE_CHECKING:
+    from runtime.models.base import Model
+
 log = logging.getLogger(__name__)
 
 
@@ -34,12 +37,11 @@ class Needs(NamedTuple):
     sample_rate: int | None = None
     extern_data: Mapping[str, Tensor] | None = None
     labelled: bool = True
-    model: object = None
+    model: "Model | None" = None
 
     @classmethod
-    def of(cls, model: object, vocabulary: Vocabulary | None, tokenizer: Tokenizer, labelled: bool = True) -> Self:
-        sample_rate, extern_data = getattr(model, "sample_rate", None), getattr(model, "extern_data", None)
-        return cls(vocabulary, tokenizer, sample_rate, extern_data, labelled, model)
+    def of(cls, model: "Model", vocabulary: Vocabulary | None, tokenizer: Tokenizer, labelled: bool = True) -> Self:
+        return cls(vocabulary, tokenizer, model.sample_rate, model.extern_data, labelled, model)
 
 
 def open_source(source: FilePath | Source, needs: Needs) -> Dataset:
@@ -55,7 +57,7 @@ def open_source(source: FilePath | Source, needs: Needs) -> Dataset:
 
 
 def generated_data(size: int, needs: Needs) -> Dataset:
-    if needs.extern_data:
+    if needs.model is not None and needs.extern_data:
         return fitting_streams(size, needs.model, needs.labelled)
     return GeneratedDataset(size, len(needs.tokenizer), needs.sample_rate, needs.tokenizer)
 
@@ -91,7 +93,7 @@ def _open_file(path: FilePath, needs: Needs) -> Dataset:
         return AudioDataset(Corpus(path), needs.sample_rate)
     if needs.vocabulary is None:
         raise DataError(f"{path} is read as text, which needs a vocabulary")
-    return open_dataset(path, needs, needs.tokenizer)
+    return open_dataset(path, needs.sample_rate, needs.tokenizer)
 
 
 def native_rate(source: FilePath | Source) -> int | None:

@@ -44,6 +44,8 @@ class Model(nn.Module):
     extern_data: Mapping[str, frontend.Tensor] | None = None
     kernels: Sequence[str] = ()
     """The operations whose backend the trainer logs."""
+    has_losses = True
+    """A model that is only run forward has none."""
     sums_losses = False
     """The trainer does not divide by a count: each loss says itself whether it is normalised."""
     has_ctc_outputs = False

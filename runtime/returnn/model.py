@@ -25,7 +25,7 @@ class FunctionModel(Wrapper):
 
     def __init__(self, spec: ConfigModel, tokenizer: Tokenizer, epoch: int, step: int) -> None:
         super().__init__()
-        self.spec = spec
+        self.spec, self.has_losses = spec, spec.train_step is not None
         self.extern_data = cast(dict[str, Tensor], spec.extern_data)
         self.wrapped = call_with(spec.get_model, epoch=epoch, step=step)
         if not isinstance(self.wrapped, nn.Module):

@@ -2,7 +2,6 @@
 
 import logging
 import os
-from typing import Any
 
 import torch
 
@@ -11,11 +10,11 @@ from runtime.data.sources import Needs, generated_data
 from runtime.data.tokenizer import load_tokenizer
 from runtime.errors import MeropeError, abridged
 from runtime.formats.checkpoint import write_checkpoint
+from runtime.models.base import Model
 from runtime.models.building import build_model
 from runtime.models.description import describe_model
 from runtime.models.weights import preload
 from runtime.specs.configs.training import InitializeConfig
-from runtime.specs.functions import ConfigModel
 from runtime.tasks._setup import start_device
 from runtime.training.buffers import buffers_kept
 from runtime.training.diagnosis import first_bad_module
@@ -32,15 +31,17 @@ def run(config: InitializeConfig) -> None:
     model = build_model(config.model_def, tokenizer)
     for part in config.preload_from_files.values():
         preload(model, part)
-    log.info("%s with %s parameters", type(model).__name__, f"{sum(p.numel() for p in model.parameters()):,}")
-    if not isinstance(config.model_def, ConfigModel) or config.model_def.train_step:
+    log.info(
+        "%s with %s parameters", type(model.unwrapped()).__name__, f"{sum(p.numel() for p in model.parameters()):,}"
+    )
+    if model.has_losses:
         with buffers_kept(model):
             _try_model(model.to(device), Needs.of(model, config.vocabulary, tokenizer), device)
     content = {"model": model.state_dict(), "epoch": 0, "step": 0, **describe_model(config.model_def, tokenizer)}
     write_checkpoint(f"{os.fspath(config.model)}.pt", content)
 
 
-def _try_model(model: Any, needs: Needs, device: torch.device) -> None:
+def _try_model(model: Model, needs: Needs, device: torch.device) -> None:
     batch = load_batch(generated_data(2, needs), [0, 1]).to(device)
     batch.epoch, batch.step = 1, 0
     objective = compute_losses(model, batch).objective

@@ -7,7 +7,6 @@ import signal
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from runtime.data.datasets import Dataset
 from runtime.data.sources import Needs, open_source, within_lengths
@@ -15,6 +14,7 @@ from runtime.data.tokenizer import Tokenizer, load_tokenizer
 from runtime.data.transforms.base import build_transform
 from runtime.formats.checkpoint import read_checkpoint
 from runtime.kernels import backend_for
+from runtime.models.base import Model
 from runtime.models.building import build_model
 from runtime.models.description import describe_model
 from runtime.models.weights import load_weights, preload
@@ -77,8 +77,7 @@ def build_trainer(config: TrainConfig, ranks: Ranks) -> Trainer:
         recompute_blocks(model)
     _describe(config, model, ranks)
     data = _datasets(config, model, tokenizer)
-    sample_rate = getattr(model, "sample_rate", None)
-    transforms = [build_transform(spec, sample_rate, tokenizer) for spec in config.training.transforms]
+    transforms = [build_transform(spec, model.sample_rate, tokenizer) for spec in config.training.transforms]
     trainer = Trainer(model, data, transforms, config, ranks, describe_model(config.model_def, tokenizer))
     if config.cleanup_old_models is not None and ranks.is_rank_0:
         trainer.after_epoch.append(functools.partial(_clean_up, config, config.cleanup_old_models, trainer))
@@ -94,15 +93,15 @@ def _clean_up(config: TrainConfig, rule: Cleanup, trainer: Trainer) -> None:
     remove_epochs(config.model, surplus_epochs(config.model, trainer.history, rule, config.needed_epochs))
 
 
-def _describe(config: TrainConfig, model: Any, ranks: Ranks) -> None:
-    kernels = {operation: backend_for(operation, ranks.device) for operation in getattr(model, "kernels", ())}
+def _describe(config: TrainConfig, model: Model, ranks: Ranks) -> None:
+    kernels = {operation: backend_for(operation, ranks.device) for operation in model.kernels}
     note_provenance(config, kernels=kernels)
     size = sum(parameter.numel() for parameter in model.parameters())
     backends = "".join(f"; {operation} kernel: {backend}" for operation, backend in kernels.items())
-    log.info("%s with %s parameters%s", type(model).__name__, f"{size:,}", backends)
+    log.info("%s with %s parameters%s", type(model.unwrapped()).__name__, f"{size:,}", backends)
 
 
-def _datasets(config: TrainConfig, model: Any, tokenizer: Tokenizer) -> dict[str, Dataset]:
+def _datasets(config: TrainConfig, model: Model, tokenizer: Tokenizer) -> dict[str, Dataset]:
     files = {"train": config.train, "dev": config.dev, **config.eval_datasets}
     needs = Needs.of(model, config.vocabulary, tokenizer)
     data = {name: open_source(file, needs) for name, file in files.items() if file is not None}

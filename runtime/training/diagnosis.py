@@ -1,14 +1,13 @@
 """Finding where a loss stopped being finite."""
 
-from typing import Any
-
 import torch
 from torch import Tensor, nn
 
 from runtime.data.batch import Batch
+from runtime.models.base import Model
 
 
-def first_bad_module(model: Any, batch: Batch) -> str:
+def first_bad_module(model: Model, batch: Batch) -> str:
     """Run the batch again, and say where the first NaN or positive infinity appears."""
     for name, parameter in model.named_parameters():
         if not parameter.isfinite().all():

@@ -3,14 +3,13 @@
 import dataclasses
 import math
 from collections.abc import Iterable, Mapping
-from typing import Any
 
 import torch
 from torch import Tensor
 
 from runtime.data.batch import Batch
 from runtime.errors import MeropeError
-from runtime.models.base import Loss
+from runtime.models.base import Loss, Model
 
 
 @dataclasses.dataclass
@@ -31,13 +30,15 @@ class BatchLosses:
         return next(self.counts[name] for name, scale in self.scales.items() if scale)
 
 
-def compute_losses(model: Any, batch: Batch) -> BatchLosses:
+def compute_losses(model: Model, batch: Batch) -> BatchLosses:
     return reduce_losses(model, batch, model.losses(batch))
 
 
-def reduce_losses(model: Any, batch: Batch, losses: Mapping[str, Loss]) -> BatchLosses:
+def reduce_losses(model: Model, batch: Batch, losses: Mapping[str, Loss]) -> BatchLosses:
     if not isinstance(losses, Mapping) or not any(loss.scale for loss in losses.values()):
-        raise MeropeError(f"{type(model).__name__}.losses must return a dict with a Loss whose scale is not 0")
+        raise MeropeError(
+            f"{type(model.unwrapped()).__name__}.losses must return a dict with a Loss whose scale is not 0"
+        )
     reduced = BatchLosses({}, {}, {name: loss.scale for name, loss in losses.items()}, [])
     impossible = None
     for name, loss in losses.items():

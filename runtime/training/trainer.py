@@ -24,6 +24,7 @@ from runtime.data.transforms import Transform
 from runtime.errors import DataError, abridged
 from runtime.formats.atomic import remove_partial_files
 from runtime.formats.learning_rates import EpochData, read_learning_rates, write_learning_rates
+from runtime.models.base import Model
 from runtime.parts import call_with
 from runtime.specs._types import NonNegative, coerce
 from runtime.specs.configs.training import TrainConfig
@@ -45,7 +46,7 @@ class Trainer:
 
     def __init__(
         self,
-        model: Any,
+        model: Model,
         data: Mapping[str, Dataset],
         transforms: Sequence[Transform],
         config: TrainConfig,
@@ -55,7 +56,7 @@ class Trainer:
         """`about` goes into each checkpoint beside the weights."""
         self.model, self.data, self.config, self.ranks, self.about = model, data, config, ranks, about
         self.training = config.training
-        self.budget = batch_budget(self.training, config.model_def, getattr(model, "sample_rate", None))
+        self.budget = batch_budget(self.training, config.model_def, model.sample_rate)
         self.planner = Planner(data["train"], self.training, self.budget, transforms)
         self.per_update = ranks.size * self.training.accumulation
         self.updater = Updater(model, config, ranks)
@@ -195,7 +196,7 @@ class Trainer:
 
     def _average_ranks(self) -> None:
         """Afterwards the first rank's model, which is the one that is saved, stands for all."""
-        tensors = [*self.updater.parameters] if self.training.average_every else []
+        tensors: list[torch.Tensor] = [*self.updater.parameters] if self.training.average_every else []
         if self._shared_buffers:
             tensors += [buffer for name, buffer in self.model.named_buffers() if name in self._shared_buffers]
         self.ranks.sum_tensors((tensor for tensor in tensors if tensor.is_floating_point()), self.ranks.size)

@@ -13,6 +13,7 @@ import torch
 
 from runtime.data.batch import Batch
 from runtime.errors import MeropeError, abridged
+from runtime.models.base import Model
 from runtime.specs.configs.training import TrainConfig
 from runtime.training.diagnosis import first_bad_module
 from runtime.training.optimizers import build_optimizer, optimizer_state, restore_optimizer, set_rate
@@ -35,7 +36,7 @@ def seed_everything(*position: int) -> None:
 
 
 class Updater:
-    def __init__(self, model: Any, config: TrainConfig, ranks: Ranks) -> None:
+    def __init__(self, model: Model, config: TrainConfig, ranks: Ranks) -> None:
         self.model, self.training, self.ranks = model, config.training, ranks
         self.value_limit = config.gradient_clip
         self.optimizer = build_optimizer(self.training.optimizer, model)
@@ -61,7 +62,7 @@ class Updater:
                 cause = first_bad_module(self.model, batch)
                 raise _not_finite(f"The loss is {objective.item()} in step {step}: {cause}", batch.tags)
         self.scaler.scale(objective).backward()
-        self._count += 0.0 if getattr(self.model, "sums_losses", False) else losses.main_count
+        self._count += 0.0 if self.model.sums_losses else losses.main_count
         self._tags += batch.tags
         return losses
 

@@ -106,7 +106,7 @@ def test_intermediate_ctc_needs_an_inner_layer():
 def test_a_family_decodes_what_it_was_taught(model_def, tones):
     torch.manual_seed(0)
     model = build_model(model_def, TOKENIZER).eval()  # without dropout, six utterances are soon known by heart
-    batch = load_batch(open_dataset(tones.dev, model, TOKENIZER), range(6))
+    batch = load_batch(open_dataset(tones.dev, model.sample_rate, TOKENIZER), range(6))
     optimizer = torch.optim.Adam(model.parameters(), 1e-2)
     for _ in range(300):
         losses = compute_losses(model, batch)

@@ -99,7 +99,7 @@ def test_fine_tuning_lowers_the_loss_and_spares_frozen_weights(imported, tones, 
 
     def loss(trained):
         model, tokenizer = load(trained)
-        batch = load_batch(open_dataset(tones.dev, model, tokenizer), range(6))
+        batch = load_batch(open_dataset(tones.dev, model.sample_rate, tokenizer), range(6))
         return model.losses(batch)["ctc"].total.sum()
 
     assert loss(tuned) < loss(imported) / 2
