@@ -3,19 +3,19 @@
 `mode` is "remove", "move" (rename the folders) or "dryrun". Nothing is removed without a listing and a question.
 """
 
-import os
 from collections.abc import Iterable, Sequence
 
 from sisyphus import global_settings as gs
 from sisyphus.engine import configured_engine
 from sisyphus.errors import SisyphusError
 from sisyphus.graph import graph
-from sisyphus.inspection.removal import check_decided, remove_after_asking
-from sisyphus.inspection.unused import complete_graph, find_unused
+from sisyphus.inspection.removal import remove_after_asking
+from sisyphus.inspection.unused import find_unused
 from sisyphus.job import Job
 from sisyphus.manager.session import only_manager
-from sisyphus.status import is_live
-from sisyphus.store.folders import destination, job_containing, links_under
+from sisyphus.retention.configs import needs_of_other_configs
+from sisyphus.retention.needs import needs_of_graph
+from sisyphus.retention.rule import Rule, check_decided
 
 __all__ = ["cleanup_jobs", "cleanup_keep_value", "cleanup_unused"]
 
@@ -25,37 +25,38 @@ def cleanup_unused(load_from: str = "", *, mode: str = "remove", filter_unused: 
     _refuse_list(load_from)
     unused = find_unused()
     if mode != "dryrun":
-        check_decided(unused.undecided)
+        check_decided(unused.configs)
     remove_after_asking(_filtered([folder.job for folder in unused.removable], filter_unused), mode)
 
 
 def cleanup_jobs() -> None:
     """Delete the `work/` of the graph's finished jobs and pack their logs, as JOB_AUTO_CLEANUP does."""
     with only_manager():
+        jobs = {job.job_id(): job for job in graph.jobs() if job._sis_finished() and _is_unpacked(job)}
         engine = configured_engine()
-        for job in graph.jobs():
-            is_imported = os.path.islink(job._sis_folder().path)
-            if job._sis_finished() and not is_imported and not is_live(job.job_id(), engine):
-                job._sis_folder().clean_up()
+        configs = [needs_of_graph(engine), *needs_of_other_configs()] if jobs else []
+        for job_id in Rule(engine).packable(jobs, configs):
+            jobs[job_id]._sis_folder().clean_up()
 
 
 def cleanup_keep_value(
     min_keep_value: int, load_from: str = "", mode: str = "remove", filter_removed_jobs: Sequence[str] | None = None
 ) -> None:
-    """Remove the graph's finished jobs with a lower keep value, unless a target or an unfinished job reads them."""
+    """Remove the graph's finished jobs with a lower keep value, unless a target or a job is going to read them."""
     _refuse_list(load_from)
-    undecided = complete_graph(configured_engine())
+    engine = configured_engine()
+    configs = [needs_of_graph(engine), *needs_of_other_configs()]
     if mode != "dryrun":
-        check_decided(undecided)
-    in_use = graph.take_survey().statuses
-    jobs = graph.jobs()
-    cheap = [job for job in jobs if job not in in_use and job._sis_finished() and _keep_value(job) < min_keep_value]
-    doomed = set(_filtered([job.job_id() for job in cheap], filter_removed_jobs))
-    doomed -= set(map(job_containing, links_under(gs.OUTPUT_DIR)))
-    for job in reversed(jobs):  # an output may be a link into an earlier job, as a chosen checkpoint is
-        if job.job_id() not in doomed:
-            doomed -= {job_containing(destination(link)) for link in links_under(job._sis_path(gs.JOB_OUTPUT))}
-    remove_after_asking(doomed, mode)
+        check_decided(configs)
+    readers = [reader for needs in configs for reader in needs.readers]
+    valued = {reader.name for reader in readers if (reader.keep_value or 0) >= min_keep_value}
+    cheap = {job.job_id() for job in graph.jobs() if job._sis_finished() and _keep_value(job) < min_keep_value}
+    candidates = set(_filtered(cheap - valued, filter_removed_jobs))
+    remove_after_asking(Rule(engine).dispensable(candidates, configs), mode)
+
+
+def _is_unpacked(job: Job) -> bool:
+    return not job._sis_folder().entries().isdisjoint({"finished", "job.save", "work"})
 
 
 def _keep_value(job: Job) -> int:

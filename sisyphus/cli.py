@@ -44,6 +44,7 @@ _UNLISTED_COMMANDS = {
     "c": _COMMANDS["console"],
     "s": _COMMANDS["shortcut"],
     "launcher": "sisyphus.commands.launcher:main",
+    "needs": "sisyphus.commands.needs:main",
     "node": "sisyphus.commands.node:main",
 }
 

@@ -20,6 +20,10 @@ class HashError(SisyphusError, TypeError):
     """A value has no hash that would be the same in the next run."""
 
 
+class NoSuchConfig(SisyphusError):
+    """The file or function that a config's name stands for is not there."""
+
+
 class VariableNotSet(SisyphusError):
     """A Variable was read before its job wrote it."""
 

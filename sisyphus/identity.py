@@ -80,6 +80,16 @@ def _job_id(cls: Any, arguments: dict[str, Any]) -> str:
     return f"{module.replace('.', '/')}/{cls.__name__}.{digest}"
 
 
+def id_by_present_code(job: "Job") -> str | None:
+    """The id that a saved job's arguments get from the code that is loaded; None if they do not fit it."""
+    try:
+        saved = copy_arguments(job._sis_kwargs, {}, [])  # `hash` may change them
+        parameters = _signature(type(job).__init__).parameters
+        return _job_id(type(job), {name: saved.get(name, each.default) for name, each in parameters.items()})
+    except Exception:
+        return None
+
+
 def _create(cls: Any, job_id: str, args: tuple, kwargs: dict[str, Any], tags: Any) -> "Job":
     path_holders: list[Any] = []
     args, kwargs = copy_arguments((args, kwargs), {}, path_holders)

@@ -83,6 +83,10 @@ class Job(metaclass=JobSingleton):
         """Text for the manager to print when it ends, if an output of this job is registered and ready."""
         return None
 
+    def needed_parts(self) -> Mapping[AbstractPath, Any]:
+        """For inputs that are folders: which part of each the job will read, as JSON data. By default, all of it."""
+        return {}
+
     # Declaring inputs and outputs
 
     def output_path(self, filename: str, directory: bool = False, cached: bool = False) -> Path:

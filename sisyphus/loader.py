@@ -14,7 +14,7 @@ from collections.abc import Coroutine, Iterable
 from typing import TYPE_CHECKING, Any
 
 from sisyphus import global_settings as gs
-from sisyphus.errors import SisyphusError
+from sisyphus.errors import NoSuchConfig, SisyphusError
 from sisyphus.graph import graph
 from sisyphus.imports import expose_setup, replaces_ours, shadows
 from sisyphus.targets import Callback
@@ -115,7 +115,7 @@ def parse_config(config: str) -> tuple[str, str | None, tuple]:
             raise SisyphusError(f"The arguments in {config} must be Python literals, such as 1 or 'text'.") from None
     module, _, last = _importable(name).replace("/", ".").rpartition(".")
     if not module or module.startswith(".") or os.path.join(gs.BASE_DIR, name) in gs.settings_files():
-        raise SisyphusError(f"{config!r} is no config of the setup in {gs.BASE_DIR}. {_advice(config)}")
+        raise NoSuchConfig(f"{config!r} is no config of the setup in {gs.BASE_DIR}. {_advice(config)}")
     return module, None if last == "py" else last, arguments
 
 
@@ -161,7 +161,7 @@ def _find_function(module: Any, name: str, arguments: tuple, config: str) -> Any
     if not callable(function):
         own = [key for key, value in vars(module).items() if getattr(value, "__globals__", None) is vars(module)]
         advice = f"It has {', '.join(own)}." if own else _advice(name)
-        raise SisyphusError(f"{module.__name__} has no function {name!r}, which the config {config} names. {advice}")
+        raise NoSuchConfig(f"{module.__name__} has no function {name!r}, which the config {config} names. {advice}")
     signature = inspect.signature(function, follow_wrapped=False)
     try:
         signature.bind(*arguments)
@@ -176,7 +176,7 @@ def _import_config(module_name: str, config: str) -> Any:
     except ModuleNotFoundError as error:
         if not f"{module_name}.".startswith(f"{error.name}."):
             raise
-        raise SisyphusError(f"There is no config {config} in {gs.BASE_DIR}. {_advice(config)}") from None
+        raise NoSuchConfig(f"There is no config {config} in {gs.BASE_DIR}. {_advice(config)}") from None
 
 
 def _warn_of_shadows() -> None:

@@ -9,6 +9,7 @@ from typing import Any
 from sisyphus import global_settings as gs
 from sisyphus.engines.base import EngineBase
 from sisyphus.job import Job
+from sisyphus.localengine import LocalEngine
 from sisyphus.machine import host_name
 from sisyphus.store.folders import folder_of, known_workers
 from sisyphus.store.locks import Lock
@@ -96,12 +97,34 @@ def is_alive(worker: WorkerId, submissions: list[dict[str, Any]]) -> bool:
 
 
 def is_live(job_id: str, engine: EngineBase) -> bool:
-    """Whether a worker of the job is queued or running, whoever started it."""
+    """Whether a worker of the job is queued or running, or may be, whoever started it."""
     folder = folder_of(job_id)
     return any(_is_live(worker, engine) for worker in known_workers(folder))
+
+
+def why_in_doubt(job_id: str, engine: EngineBase) -> str:
+    """For a job that only counts as live because its queue cannot be seen from here."""
+    return next(filter(None, (_doubt(worker, engine) for worker in known_workers(folder_of(job_id)))), "")
 
 
 def _is_live(worker: WorkerId, engine: EngineBase) -> bool:
     if worker.has("finished") or worker.has("error"):
         return Lock(worker.file("lock")).is_held()  # being run again by hand
-    return engine.worker_state(worker) is not State.UNKNOWN or is_alive(worker, worker.submissions())
+    if engine.worker_state(worker) is not State.UNKNOWN or is_alive(worker, worker.submissions()):
+        return True
+    return bool(_doubt(worker, engine))
+
+
+def _doubt(worker: WorkerId, engine: EngineBase) -> str:
+    """A scheduler shows each user only their own jobs, and the local engine sees no scheduler at all."""
+    last = (worker.submissions() or [{}])[-1]
+    is_over = worker.has("finished") or worker.has("error") or worker.folder.is_finished()
+    if is_over or last.get("engine_name", "local") == "local" or engine.worker_state(worker) is not State.UNKNOWN:
+        return ""
+    record = os.stat(worker.folder.file(f"submit_log.{worker.task_name}"))
+    if (user := last.get("uid", record.st_uid)) != os.getuid():
+        return f"may be in the queue of the user with the id {user}"
+    has_started = worker.has("log") and os.path.getmtime(worker.file("log")) >= record.st_mtime
+    if isinstance(engine, LocalEngine) and not has_started:
+        return f"may be in the queue of {last['engine_name']}, which the settings do not name"
+    return ""

@@ -1,18 +1,11 @@
 """The configs that the last manager was given, which commands for looking at a setup take when given none."""
 
-import contextlib
-import json
 import os
 import shlex
 import sys
 
 from sisyphus import global_settings as gs
-from sisyphus.files import write_atomically
-
-
-def note_configs(configs: list[str]) -> None:
-    with contextlib.suppress(OSError):  # a convenience, which a full disk must not turn into a failure
-        write_atomically(_file(), json.dumps({"version": 1, "configs": configs}))
+from sisyphus.retention.configs import configs_that_ran
 
 
 def or_last_configs(configs: list[str]) -> list[str]:
@@ -25,13 +18,8 @@ def or_last_configs(configs: list[str]) -> list[str]:
 def _last_configs() -> list[str]:
     """Empty if one of them was a file that is gone."""
     try:
-        with open(_file(), "rb") as file:
-            configs = json.load(file)["configs"]
-    except (OSError, ValueError, KeyError):
+        configs = (configs_that_ran() or [[]])[0]
+    except OSError:
         return []
     files = [os.path.join(gs.BASE_DIR, config) for config in configs if config.endswith(".py")]
     return configs if all(map(os.path.exists, files)) else []
-
-
-def _file() -> str:
-    return os.path.join(gs.BASE_DIR, "log", "manager.json")

@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator
 from sisyphus import global_settings as gs
 from sisyphus import job_path
 from sisyphus.commands.arguments import new_parser
-from sisyphus.commands.last_configs import note_configs
 from sisyphus.engine import configured_engine
 from sisyphus.engines.base import EngineBase
 from sisyphus.errors import SisyphusError
@@ -18,6 +17,7 @@ from sisyphus.loader import config_manager, default_config
 from sisyphus.manager import messages, repair
 from sisyphus.manager.loop import Manager
 from sisyphus.manager.session import confirmed, only_manager, run_manager
+from sisyphus.retention.configs import note_configs
 from sisyphus.settings_check import check_folder
 from sisyphus.store.state import State
 from sisyphus.unsupported import check_settings

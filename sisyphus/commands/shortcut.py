@@ -5,6 +5,7 @@ import argparse
 from sisyphus import cleaner
 from sisyphus.commands.arguments import new_parser
 from sisyphus.commands.common import add_configs, load_graph
+from sisyphus.commands.last_configs import or_last_configs
 from sisyphus.commands.web import load_folders, show
 from sisyphus.errors import SisyphusError
 from sisyphus.inspection.removal import MODES
@@ -25,7 +26,7 @@ def main(argv: list[str]) -> int:
     configs = options.configs + unknown
     if options.name == "show_jobs_in_webserver":
         show(options.port, lambda: load_folders(options.job) if options.job else load_graph(configs))
-    load_graph(configs)
+    load_graph(or_last_configs(configs))
     if options.name == "clean_unused":
         cleaner.cleanup_unused(mode=options.mode)
     elif options.name == "clean_jobs":

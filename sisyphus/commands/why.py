@@ -1,7 +1,6 @@
 """`sis why`"""
 
 import contextlib
-import os
 import sys
 
 from sisyphus import global_settings as gs
@@ -16,7 +15,7 @@ from sisyphus.inspection.overview import take_overview
 from sisyphus.inspection.wording import cause_lines, drift_behind, drift_lines, job_lines
 from sisyphus.manager.drift import Drift
 from sisyphus.manager.messages import label_of
-from sisyphus.store.folders import folder_of
+from sisyphus.store.ownership import other_owner
 from sisyphus.store.state import State
 from sisyphus.worker.sources import record_sources
 
@@ -67,8 +66,8 @@ def _is_config(word: str) -> bool:
 
 def _accept(drift: list[Drift]) -> None:
     for job_id in dict.fromkeys(job_id for edit in drift for job_id in edit.jobs):
-        if os.path.islink(folder_of(job_id).path):
-            print(f"skipped: {label_of(job_id)} is a link into another setup")
+        if owner := other_owner(job_id):
+            print(f"skipped: {label_of(job_id)} belongs to {owner}")
         else:
             record_sources(created_jobs[job_id])
             print(f"accepted: {label_of(job_id)}")

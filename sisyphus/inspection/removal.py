@@ -8,12 +8,10 @@ from collections.abc import Iterable, Sequence
 from sisyphus import global_settings as gs
 from sisyphus.engine import configured_engine
 from sisyphus.errors import SisyphusError
-from sisyphus.identity import created_jobs
 from sisyphus.inspection.unused import Folder, with_sizes
-from sisyphus.manager.messages import label_of
 from sisyphus.manager.session import only_manager
-from sisyphus.status import is_live
-from sisyphus.store.folders import folder_of, is_cleared, job_containing, links_under
+from sisyphus.retention.rule import Rule, put_aside
+from sisyphus.store.folders import folder_of, is_cleared, is_inside, job_containing, links_under, work_folder
 
 MODES = ("remove", "move", "dryrun")
 
@@ -27,7 +25,7 @@ def size_text(size: float) -> str:
 
 
 def listing(folders: Sequence[Folder]) -> list[str]:
-    return [f"{size_text(folder.size):>11}  {os.path.join(gs.WORK_DIR, folder.job)}" for folder in folders]
+    return [f"{size_text(folder.size):>11}  {_location(folder.job)}" for folder in folders]
 
 
 def total(folders: Sequence[Folder]) -> str:
@@ -39,21 +37,16 @@ def check_mode(mode: str, known: Sequence[str]) -> None:
         raise SisyphusError(f"The mode {mode!r} is not supported. Choose one of {', '.join(known)}.")
 
 
-def check_decided(undecided: Sequence[str]) -> None:
-    if undecided:
-        raise SisyphusError(
-            f"Nothing is deleted, because the graph may not be complete: {undecided[0]} waits for a job, "
-            "and may then need some of these folders. Let `sis manager` finish first."
-        )
-
-
 def remove_after_asking(job_ids: Iterable[str], mode: str) -> None:
     """List the folders, and unless `mode` is "dryrun", "remove" or "move" them once the user agrees."""
     check_mode(mode, MODES)
     folders = with_sizes(job_id for job_id in job_ids if os.path.lexists(folder_of(job_id).path))
     print(*listing(folders), total(folders), sep="\n")
-    if folders and mode != "dryrun":
-        print(f"{'Delete' if mode == 'remove' else 'Rename'} them? [y/N] ", end="", flush=True)
+    if not folders or mode == "dryrun":
+        return
+    with only_manager():  # during the question too, so that the list stays true
+        action = "Delete" if mode == "remove" else "Rename"
+        print(f"{action} {total(folders)}, in {work_folder()}? [y/N] ", end="", flush=True)
         if sys.stdin.readline().strip().lower() in ("y", "yes"):
             remove_jobs([folder.job for folder in folders], keep_files=mode == "move")
         else:
@@ -61,28 +54,24 @@ def remove_after_asking(job_ids: Iterable[str], mode: str) -> None:
 
 
 def remove_jobs(job_ids: Sequence[str], keep_files: bool = False) -> None:
-    """With `keep_files`, the folders are only renamed. Nothing happens while a manager or one of the jobs runs."""
-    with only_manager():
-        engine = configured_engine()
-        if live := [job_id for job_id in job_ids if is_live(job_id, engine)]:
-            raise SisyphusError(f"{label_of(live[0])} is queued or running, so nothing was removed. Stop it first.")
-        doomed = set(job_ids)
-        links = [link for folder in (gs.ALIAS_DIR, gs.OUTPUT_DIR) for link in links_under(folder)]
-        for link in [link for link in links if job_containing(link) in doomed]:
-            os.unlink(link)
-        for job_id in job_ids:
-            _remove(job_id, keep_files)
+    """With `keep_files`, the folders are only renamed. The caller holds the manager's lock."""
+    doomed = set(job_ids)
+    Rule(configured_engine()).check_removal(doomed)
+    links = [link for folder in (gs.ALIAS_DIR, gs.OUTPUT_DIR) for link in links_under(folder)]
+    for link in [link for link in links if job_containing(link) in doomed]:
+        os.unlink(link)
+    # All are renamed before any is deleted: half a folder, or half a chain of jobs, must not pass for finished.
+    paths = [folder_of(job_id).path if is_cleared(job_id) else put_aside(job_id) for job_id in job_ids]
+    for path in () if keep_files else paths:
+        if os.path.islink(path):  # imported: the files are another setup's
+            os.unlink(path)
+        else:
+            shutil.rmtree(path)
 
 
-def _remove(job_id: str, keep_files: bool) -> None:
-    """Renames first, so that a half-deleted folder never passes for a finished job."""
-    folder = folder_of(job_id)
-    path = folder.path if is_cleared(job_id) else folder.clear()
-    if job_id in created_jobs:
-        created_jobs[job_id]._sis_known_finished = False
-    if keep_files:
-        return
-    if os.path.islink(path):  # imported: the files are another setup's
-        os.unlink(path)
-    else:
-        shutil.rmtree(path)
+def _location(job_id: str) -> str:
+    """With the real place, where a link inside the work folder leads elsewhere."""
+    parent, name = os.path.split(folder_of(job_id).path)
+    real = os.path.join(os.path.realpath(parent), name)
+    is_elsewhere = not is_inside(real, os.path.realpath(work_folder()))
+    return os.path.join(gs.WORK_DIR, job_id) + (f" (which is {real})" if is_elsewhere else "")

@@ -5,14 +5,13 @@ import dataclasses
 import os
 from collections.abc import Iterable
 
-from sisyphus import global_settings as gs
 from sisyphus.engine import configured_engine
-from sisyphus.engines.base import EngineBase
 from sisyphus.errors import SisyphusError
 from sisyphus.graph import graph
-from sisyphus.status import is_live
-from sisyphus.store.folders import folder_of, job_containing, links_under, stored_jobs, with_stored_ancestors
-from sisyphus.targets import Callback
+from sisyphus.retention.configs import needs_of_other_configs
+from sisyphus.retention.needs import Needs, needs_of_graph
+from sisyphus.retention.rule import Rule
+from sisyphus.store.folders import folder_of
 
 
 @dataclasses.dataclass
@@ -24,52 +23,43 @@ class Folder:
 
 @dataclasses.dataclass
 class Unused:
-    """Each list has the largest first."""
+    """Each list has the largest first. A folder is in the first of them that fits."""
 
-    removable: list[Folder]
     #: Queued or running, or read by a job that is.
     live: list[Folder]
     #: Behind a link in `output/`: the results of other configs, or the last ones of these.
     linked: list[Folder]
-    #: Callbacks and async configs that wait for a job. Until they have run, the graph may lack jobs that are needed.
-    undecided: list[str]
+    #: Made by a setup that shares the folder with this one, or read by such a job.
+    foreign: list[Folder]
+    other_configs: list[Folder]
+    removable: list[Folder]
+    #: The graphs that were judged by.
+    configs: list[Needs]
 
 
-def find_unused(keep_linked: bool = True) -> Unused:
-    """Calls the callbacks that the manager would call at its start, since they may add targets."""
+def find_unused(keep_linked: bool = True, keep_other_configs: bool = True) -> Unused:
     if not graph.targets:
         raise SisyphusError("No output is registered, so every job would count as unused. Name the configs to keep.")
     engine = configured_engine()
-    undecided = complete_graph(engine)
-    stored = list(stored_jobs())
-    unneeded = set(stored) - with_stored_ancestors(_needed(), stored)
-    live = unneeded & with_stored_ancestors([job for job in unneeded if is_live(job, engine)], stored)
-    results = filter(None, map(job_containing, links_under(gs.OUTPUT_DIR))) if keep_linked else ()
-    linked = (unneeded - live) & with_stored_ancestors(results, stored)
-    return Unused(with_sizes(unneeded - live - linked), with_sizes(live), with_sizes(linked), undecided)
+    configs, rule = [needs_of_graph(engine)], Rule(engine)
+    rest = set(rule.references.stored) - rule.needed_by(configs)
 
+    def take(kept: set[str]) -> list[Folder]:
+        taken = rest & kept
+        rest.difference_update(kept)
+        return with_sizes(taken)
 
-def complete_graph(engine: EngineBase) -> list[str]:
-    """Let `update()` and callbacks add their jobs. Returns the names of the callbacks that have to wait."""
-    survey = graph.take_survey(engine)
-    while callbacks := [target for target in survey.take_ready_targets() if isinstance(target, Callback)]:
-        for callback in callbacks:
-            callback.complete()
-        survey.refresh()
-    return [target.name for target in survey.open_targets if isinstance(target, Callback)]
+    live = take(rule.live(among=rest))
+    linked = take(rule.linked() if keep_linked else set())
+    foreign = take(rule.foreign(among=rest))
+    others = needs_of_other_configs() if rest and keep_other_configs else []
+    of_others = take(rule.needed_by(others))
+    return Unused(live, linked, foreign, of_others, with_sizes(rest), configs + others)
 
 
 def with_sizes(job_ids: Iterable[str]) -> list[Folder]:
     folders = [Folder(job_id, _disk_usage(folder_of(job_id).path)) for job_id in sorted(job_ids)]
     return sorted(folders, key=lambda folder: -folder.size)
-
-
-def _needed() -> set[str]:
-    """The graph's jobs, and those that it reads by file name, as in `tk.Path("work/.../output/model.pt")`."""
-    jobs = graph.jobs()
-    paths = [path for job in jobs for path in job._sis_inputs] + [path for t in graph.targets for path in t.required]
-    by_name = map(job_containing, {path.get_path() for path in paths if path.creator is None})
-    return {job.job_id() for job in jobs} | set(filter(None, by_name))
 
 
 def _disk_usage(path: str) -> int:

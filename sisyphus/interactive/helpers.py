@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from sisyphus import cleaner
+from sisyphus.engine import configured_engine
 from sisyphus.errors import SisyphusError
 from sisyphus.graph import graph, with_ancestors
 from sisyphus.inspection.explain import Explainer
@@ -15,6 +16,7 @@ from sisyphus.interactive.transfer import export_graph, import_work_directory, m
 from sisyphus.job import Job
 from sisyphus.job_path import AbstractPath, creators
 from sisyphus.manager.messages import label
+from sisyphus.retention.rule import Rule
 from sisyphus.store.state import State
 from sisyphus.tools import extract_paths
 
@@ -84,7 +86,7 @@ def compare_graph(obj1: JobLike, obj2: JobLike) -> None:
 
 
 def remove_job_and_descendants(jobs: JobLike | Iterable[JobLike], mode: str = "remove") -> None:
-    """Remove jobs and all in the graph that depend on them, after listing them and asking.
+    """Remove jobs and all that depend on them, whichever config built those, after listing them and asking.
 
     Args:
         jobs: Jobs, paths, or texts to find them by. A path stands for the job that writes it, or else its readers.
@@ -97,7 +99,7 @@ def remove_job_and_descendants(jobs: JobLike | Iterable[JobLike], mode: str = "r
             raise SisyphusError(f"No job or path of the graph has {given!r} in its name. `tk.find_job` searches.")
         paths = [path for path in found if isinstance(path, AbstractPath)]
         roots += [job for job in found if isinstance(job, Job)] + creators(paths) + _readers(set(paths))
-    remove_after_asking([job.job_id() for job in graph.with_descendants(roots)], mode)
+    remove_after_asking(Rule(configured_engine()).with_dependents(roots), mode)
 
 
 def _readers(paths: set[AbstractPath]) -> list[Job]:

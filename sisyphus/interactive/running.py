@@ -22,17 +22,20 @@ from sisyphus.inspection.lookup import find_job_id
 from sisyphus.inspection.pickles import StandIn
 from sisyphus.job import Job
 from sisyphus.job_path import AbstractPath
+from sisyphus.loader import config_manager
 from sisyphus.manager.loop import Manager
 from sisyphus.manager.session import only_manager, run_manager
+from sisyphus.retention.configs import note_configs
 from sisyphus.store.folders import folder_of
 from sisyphus.store.locks import Lock
+from sisyphus.store.ownership import check_ours
 from sisyphus.store.workdir import JobFolder, WorkerId
 from sisyphus.targets import Target
 from sisyphus.task import Task
 from sisyphus.tools import extract_paths
 from sisyphus.worker import attempt
 from sisyphus.worker.processes import ATTEMPT_VARIABLE
-from sisyphus.worker.sources import record_sources
+from sisyphus.worker.sources import note_sources
 
 JobLike = Job | AbstractPath | str
 
@@ -72,6 +75,7 @@ def setup_job_directory(job: JobLike) -> None:
     job = as_job(job)
     if job._sis_finished():
         raise SisyphusError(f"{job} has finished, and its folder records how. Remove the job to set it up anew.")
+    check_ours(job.job_id())
     job._sis_setup_directory()
 
 
@@ -92,7 +96,9 @@ def run_job(
     worker = WorkerId(job._sis_folder().path, _choose_task(job, task_name, task_id).name(), task_id)
     if (worker.has("finished") or job._sis_finished()) and not force_resume:
         raise SisyphusError(f"{worker.task_name}.{task_id} of {job} has finished. force_resume=True runs it again.")
+    check_ours(job.job_id())
     with _as_worker(job, worker) as task:
+        note_sources(job, worker, goes_on=False)
         try:
             for arguments in task.calls(task_id):
                 getattr(task.job, task.name())(*arguments)
@@ -101,7 +107,6 @@ def run_job(
                 traceback.print_exc()
                 pdb.post_mortem(error.__traceback__)
             raise
-        record_sources(job)
         remove(worker.file("error"))
         if not task.continuable:
             touch(worker.file("finished"))
@@ -122,7 +127,8 @@ def _choose_task(job: Job, name: str | None, index: int) -> Task:
 @contextlib.contextmanager
 def _as_worker(job: Job, worker: WorkerId) -> Iterator[Task]:
     """The task as a worker gets it, with the worker's lock, folder and environment. The console gets its own back."""
-    os.makedirs(worker.job_path, exist_ok=True)
+    if not os.path.isdir(worker.job_path):
+        job._sis_setup_directory()
     lock, token = Lock(worker.file("lock")), os.urandom(8).hex()
     if not lock.acquire(attempt=token):
         raise SisyphusError(f"This task is running as process {lock.holder().get('pid')}. Stop it first.")
@@ -155,4 +161,6 @@ def run(obj: Any, quiet: bool = False) -> None:
 def start_manager(job_engine: EngineBase | None = None, start_computations: bool = False) -> int:
     """Run the manager until it is done, and return its exit status. It asks first, unless `start_computations`."""
     with only_manager():
+        if config_manager.loaded:
+            note_configs(config_manager.loaded)
         return run_manager(Manager(job_engine or configured_engine()), ask=not start_computations)

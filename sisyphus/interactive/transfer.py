@@ -88,7 +88,7 @@ def _read_export(file: str) -> dict[str, str]:
 def _take_over(sources: dict[Job, str], mode: str) -> None:
     count = 0
     for job, source in sources.items():
-        if not os.path.lexists(job._sis_folder().path):
+        if not os.path.exists(job._sis_folder().path):
             print(f"{mode}: {label(job)} from {os.path.relpath(source, gs.BASE_DIR)}")
             count += 1
             if mode != "dryrun":
@@ -102,6 +102,8 @@ def _transfer(source: str, job: Job, mode: str) -> None:
     """A copy gets its name last, so that half of one never passes for a finished job."""
     folder = job._sis_folder()
     parent, name = os.path.split(folder.path)
+    if os.path.islink(folder.path):  # from an earlier import, whose original is gone
+        folder.clear()
     if mode in ("symlink", "link"):
         moves_along = source.startswith(os.path.join(os.path.realpath(work_folder()), ""))
         point_link(folder.path, os.path.relpath(source, os.path.realpath(parent)) if moves_along else source)

@@ -36,7 +36,7 @@ def find_drift(jobs: Iterable[Job]) -> list[Drift]:
     for job in jobs:
         outdated, named = outdated_versions(type(job)), named_files(job)
         if (outdated or named) and job._sis_finished():
-            for name, digest in recorded_sources(job).items():
+            for name, digest in recorded_sources(job):
                 if (name, digest) in outdated or (name in named and digest != current_digest(name)):
                     found.setdefault((name, digest), []).append(job.job_id())
     return [Drift(name, digest, ids) for (name, digest), ids in sorted(found.items())]

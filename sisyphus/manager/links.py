@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from sisyphus import global_settings as gs
 from sisyphus.files import point_link, write_atomically
 from sisyphus.job import Job
+from sisyphus.store.ownership import other_owner
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +44,6 @@ def heal_input_links(jobs: Iterable[Job]) -> None:
                 return
     for job in jobs:
         folder = job._sis_folder()
-        # A job that was imported as a link belongs to another setup.
-        if os.access(folder.file("input"), os.W_OK) and not os.path.islink(folder.path):
+        if os.access(folder.file("input"), os.W_OK) and not (os.path.islink(folder.path) or other_owner(job.job_id())):
             folder.link_inputs(job)
     write_atomically(note, location)

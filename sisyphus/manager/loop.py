@@ -19,9 +19,11 @@ from sisyphus.manager import messages
 from sisyphus.manager.drift import find_drift
 from sisyphus.manager.links import AliasLinker, heal_input_links
 from sisyphus.manager.live_table import live_table
+from sisyphus.manager.repair import leave_unfinished_import, retry_outdated
 from sisyphus.manager.submitter import Submitter
 from sisyphus.status import JobStatus
 from sisyphus.store.locks import Lock
+from sisyphus.store.ownership import other_owner
 from sisyphus.store.state import FAILED, STARTABLE, State
 from sisyphus.survey import Survey
 from sisyphus.targets import OutputLink, Target
@@ -69,6 +71,7 @@ class Manager:
                 job._sis_known_finished = False
         heal_input_links(self._jobs)
         self.survey.refresh()
+        retry_outdated(self.survey)
         self._settle()
         self._refresh_reports()
 
@@ -217,7 +220,8 @@ class Manager:
 
     def _submit_job(self, job: Job) -> None:
         try:
-            self._submitter.submit(job, self.survey.statuses[job])
+            if not leave_unfinished_import(job):
+                self._submitter.submit(job, self.survey.statuses[job])
         except Exception as error:
             if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
                 raise
@@ -272,6 +276,7 @@ class Manager:
 
 def _clean_up(job: Job) -> None:
     try:
-        job._sis_folder().clean_up()
+        if not other_owner(job.job_id()):
+            job._sis_folder().clean_up()
     except OSError as error:
         log.warning(f"Warning: {job.job_id()} could not be cleaned up: {error}")

@@ -8,61 +8,92 @@ from sisyphus import global_settings as gs
 from sisyphus.engines.base import EngineBase
 from sisyphus.errors import SisyphusError
 from sisyphus.files import remove
-from sisyphus.graph import graph
-from sisyphus.identity import created_jobs
+from sisyphus.graph import graph, with_ancestors
 from sisyphus.job import Job
 from sisyphus.job_path import creators
 from sisyphus.manager.messages import label, label_of
-from sisyphus.status import is_live
-from sisyphus.store.folders import folder_of, stored_readers, with_stored_descendants
+from sisyphus.retention.references import References
+from sisyphus.retention.rule import Rule, put_aside
+from sisyphus.store.folders import folder_of
 from sisyphus.store.locks import Lock
+from sisyphus.store.ownership import other_owner
 from sisyphus.store.state import FAILED, State
 from sisyphus.store.workdir import EXTERNAL_INPUTS
+from sisyphus.survey import Survey
 from sisyphus.targets import Callback
-from sisyphus.worker.external_inputs import changed_inputs, external_files, record_inputs
+from sisyphus.worker.external_inputs import accept_changes, changed_inputs
 from sisyphus.worker.processes import kill_leftovers_of
 
 log = logging.getLogger(__name__)
 
 
 def clear_failed(engine: EngineBase, states: Collection[State]) -> None:
-    """Have the jobs in these states start afresh."""
-    for job, status in graph.take_survey(engine).active.items():
-        if status.state in states and status.busy:
+    """Have the jobs in these states start afresh, and those that have read what they released early."""
+    failed = {job: status for job, status in graph.take_survey(engine).active.items() if status.state in states}
+    rule = Rule(engine)
+    doomed: set[str] = set()
+    for job, status in failed.items():
+        if status.busy:
             log.warning(f"Warning: {label(job)} is not cleared, because some of its workers are still running.")
-        elif status.state in states:
-            _clear([job.job_id()])
+            continue
+        try:
+            rule.check_removal(job_ids := rule.with_dependents([job]))
+            doomed |= job_ids
+        except SisyphusError as refusal:
+            log.warning(f"Warning: {label(job)} is not cleared. {refusal}")
+    _clear(doomed)
 
 
 def retry_failed(engine: EngineBase) -> None:
     """Have failed workers run again. Their jobs keep finished tasks, checkpoints and all other files."""
     for job, status in graph.take_survey(engine).active.items():
         failed, folder = status.workers_in(*FAILED - {State.QUEUE_ERROR}), job._sis_folder()
+        if failed and not status.busy and leave_unfinished_import(job):
+            continue
         if failed and not status.busy and not any(name.startswith("finished.") for name in folder.entries()):
             remove(folder.file(EXTERNAL_INPUTS))  # the fault may have lain in one, and nothing is based on them yet
         for worker in failed:
             worker.retire_log()
 
 
+def leave_unfinished_import(job: Job) -> bool:
+    """Put aside a link to another setup's job that is not finished any more, so that the job runs here instead."""
+    if is_import := os.path.islink(job._sis_folder().path) and bool(other_owner(job.job_id())):
+        log.info(f"{label(job)} runs here, since the job that it was imported from is no longer finished.")
+        put_aside(job.job_id())
+    return is_import
+
+
+def retry_outdated(survey: Survey) -> None:
+    """Workers that refused code which was newer than their manager's may run under a new manager."""
+    for job, status in survey.active.items():
+        if outdated := [worker for worker in status.workers_in(State.ERROR) if worker.has("outdated")]:
+            for worker in outdated:
+                worker.retire_log()
+            survey.look_again([job])
+    survey.refresh()
+
+
 def repair(engine: EngineBase) -> None:
     """Clear all that is based on a changed input, and finished jobs that lack an output that is needed."""
     if readers := _readers_of_changed_inputs(engine):
-        outdated = sorted(with_stored_descendants(job.job_id() for job in graph.with_descendants(readers)))
-        _refuse_if_live(outdated, engine, "with outdated input")
+        rule = Rule(engine)
+        rule.check_removal(outdated := rule.with_dependents(readers))
         _clear(outdated)
-    while incomplete := creators(
-        graph.take_survey(engine).missing_outputs
-    ):  # running one again may need another's output
-        job_ids = [job.job_id() for job in incomplete]
-        _refuse_if_live(stored_readers(job_ids), engine, "and reads from a job that has to run again")
-        if not _clear(job_ids):
+    _wait_for_listed_files(engine)
+    # Running one again may need another's output.
+    while incomplete := {job.job_id() for job in creators(graph.take_survey(engine).missing_outputs)}:
+        rule = Rule(engine)
+        rule.check_removal(incomplete)
+        _warn_of_readers(rule.references.readers(incomplete) - incomplete)
+        if not _clear(incomplete):
             return
 
 
 def accept_inputs(engine: EngineBase) -> None:
     """Declare that the changes to external files do not matter."""
     for job in _readers_of_changed_inputs(engine):
-        record_inputs(job._sis_folder(), external_files(job))
+        accept_changes(job)
 
 
 def extend_graph(engine: EngineBase) -> bool:
@@ -74,9 +105,33 @@ def extend_graph(engine: EngineBase) -> bool:
     return bool(callbacks)
 
 
-def _refuse_if_live(job_ids: Iterable[str], engine: EngineBase, reason: str) -> None:
-    if live := next((job_id for job_id in job_ids if is_live(job_id, engine)), None):
-        raise SisyphusError(f"{label_of(live)} is queued or running {reason}. Stop it or wait, then repair again.")
+def _wait_for_listed_files(engine: EngineBase) -> None:
+    """An input may list files of an earlier job whose folder is gone. Have that one run again, and the reader after."""
+    jobs = graph.jobs()
+    survey = graph.take_survey(engine)
+    gone = {job.job_id() for job in jobs if job not in survey.statuses and not job._sis_finished()}
+    if not gone:
+        return
+    references = References(also=gone)
+    outputs = {path for job in jobs for path in job._sis_inputs if path.creator and path.creator.job_id() in gone}
+    for job, status in survey.statuses.items():
+        if status.state is not State.FINISHED and not status.busy:
+            listed = references.behind(path.get_path() for path in job._sis_inputs)
+            earlier = {each.job_id() for each in with_ancestors([job])} & listed & gone if listed & gone else set()
+            if awaited := {path for path in outputs if path.creator and path.creator.job_id() in earlier}:
+                job._sis_inputs |= awaited
+                for worker in status.workers_in(State.ERROR):
+                    worker.retire_log()
+
+
+def _warn_of_readers(readers: Iterable[str]) -> None:
+    """A lost file is no reason to discard weeks of work that was rightly done with it."""
+    if finished := sorted(job_id for job_id in readers if folder_of(job_id).is_finished()):
+        more = f" and {len(finished) - 1} more jobs" if len(finished) > 1 else ""
+        log.warning(
+            f"Warning: the results of {label_of(finished[0])}{more} stay, though they come from a job that runs again. "
+            "`sis shortcut remove_job_and_descendants --job NAME` has them made anew."
+        )
 
 
 def _readers_of_changed_inputs(engine: EngineBase) -> set[Job]:
@@ -86,13 +141,11 @@ def _readers_of_changed_inputs(engine: EngineBase) -> set[Job]:
 
 def _clear(job_ids: Iterable[str]) -> int:
     """Returns how many had a folder."""
-    existing = [job_id for job_id in job_ids if os.path.lexists(folder_of(job_id).path)]
+    existing = [job_id for job_id in sorted(job_ids) if os.path.lexists(folder_of(job_id).path)]
     for job_id in existing:
         folder = folder_of(job_id)
         for name in folder.entries():
             if name.startswith("lock."):
                 kill_leftovers_of(Lock(folder.file(name)))
-        log.info(f"cleared: {label_of(job_id)}; its files are now in {os.path.relpath(folder.clear(), gs.BASE_DIR)}")
-        if job_id in created_jobs:
-            created_jobs[job_id]._sis_known_finished = False
+        log.info(f"cleared: {label_of(job_id)}; its files are now in {os.path.relpath(put_aside(job_id), gs.BASE_DIR)}")
     return len(existing)

@@ -1,11 +1,13 @@
 """The jobs that lie in the work folder, whether or not a config still builds them. They are known by their ids."""
 
+import contextlib
+import itertools
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from sisyphus import global_settings as gs
-from sisyphus.store.workdir import JobFolder, WorkerId, link_name
+from sisyphus.store.workdir import JobFolder, WorkerId
 
 _MARKS_OF_A_JOB = ("job.save", "finished.tar.gz", "finished", "info")
 
@@ -34,26 +36,48 @@ def short_id(job_id: str) -> str:
 
 def is_cleared(job_id: str) -> bool:
     """Whether this is a folder that was put aside, and not a job's real one."""
-    return bool(re.search(r"\.cleared\.\d+$", job_id))
+    return uncleared(job_id) != job_id
+
+
+def uncleared(job_id: str) -> str:
+    """The id of the job that a folder was put aside from."""
+    return re.sub(r"\.cleared\.\d+$", "", job_id)
 
 
 def is_job_folder(path: str) -> bool:
     return any(os.path.isfile(os.path.join(path, name)) for name in _MARKS_OF_A_JOB)
 
 
+def is_inside(path: str, folder: str) -> bool:
+    return os.path.join(path, "").startswith(os.path.join(folder, ""))
+
+
 def stored_jobs(prefix: str = "") -> Iterator[str]:
-    """Those whose ids start with `prefix`. A linked job counts; other links may lead into someone else's work."""
+    """Those whose ids start with `prefix`, also behind links. `ownership` tells which are another setup's."""
+    return (name for name, is_job in _walk(prefix, ()) if is_job)
+
+
+def broken_links() -> Iterator[str]:
+    """Links in the place of a module's folder that lead nowhere."""
+    return (folder_of(name).path for name, is_job in _walk("", ()) if not is_job)
+
+
+def _walk(prefix: str, above: tuple[str, ...]) -> Iterator[tuple[str, bool]]:
+    """Jobs with True, and broken links with False. `above` has the real folders on the way here."""
     parent, start = os.path.split(prefix)
-    try:
-        names = sorted(os.listdir(os.path.join(work_folder(), parent)))
-    except (FileNotFoundError, NotADirectoryError):
+    real = os.path.realpath(os.path.join(work_folder(), parent))
+    if not os.path.isdir(real) or any(is_inside(folder, real) for folder in above):
         return
-    for job_id in [os.path.join(parent, name) for name in names if name.startswith(start) and name[0] != "."]:
-        path = folder_of(job_id).path
-        if "." in job_id and (is_job_folder(path) or is_cleared(job_id)):
-            yield job_id
-        elif not os.path.islink(path):
-            yield from stored_jobs(job_id + "/")
+    for name in sorted(os.listdir(real)):
+        if name.startswith(start) and name[0] != "." and name != "lost+found":
+            job_id = os.path.join(parent, name)
+            path = folder_of(job_id).path
+            if "." in job_id and (is_job_folder(path) or is_cleared(job_id)):
+                yield job_id, True
+            elif "." not in job_id and os.path.islink(path) and not os.path.exists(path):
+                yield job_id, False
+            elif "." not in job_id or not os.path.islink(path):
+                yield from _walk(job_id + "/", (*above, real))
 
 
 def job_containing(path: str) -> str | None:
@@ -84,52 +108,18 @@ def destination(link: str) -> str:
     return os.path.normpath(os.path.join(os.path.dirname(link), os.readlink(link)))
 
 
-def links_under(folder: str) -> Iterator[str]:
-    for parent, folders, files in os.walk(os.path.join(gs.BASE_DIR, folder)):
-        yield from filter(os.path.islink, (os.path.join(parent, name) for name in sorted(folders + files)))
+def links_under(folder: str, limit: int | None = None) -> Iterator[str]:
+    """With `limit`, only so many entries are looked at."""
+    entries = itertools.islice(_entries_under(os.path.join(gs.BASE_DIR, folder)), limit)
+    return (entry.path for entry in entries if entry.is_symlink())
 
 
-def with_stored_ancestors(job_ids: Iterable[str], stored: Iterable[str]) -> set[str]:
-    """Goes by the names in each job's `input/`, which also cover inputs that `update()` added when the job ran.
-
-    A job whose folder is a link to another's, as after `migrate_graph`, descends from that one.
-    """
-    by_link_name = {link_name(job_id): job_id for job_id in stored}
-    found = set(job_ids)
-    pending = list(found)
-    for job_id in pending:
-        inputs = {by_link_name[name] for name in input_links(job_id) if name in by_link_name}
-        if os.path.islink(path := folder_of(job_id).path) and (original := job_containing(destination(path))):
-            inputs.add(original)
-        pending += inputs - found
-        found |= inputs
-    return found
-
-
-def stored_readers(job_ids: Iterable[str]) -> list[str]:
-    """All in the work folder that read from these jobs directly, whichever config built them."""
-    readers = _readers_by_link_name()
-    return sorted({reader for job_id in job_ids for reader in readers.get(link_name(job_id), ())})
-
-
-def with_stored_descendants(job_ids: Iterable[str]) -> set[str]:
-    """The jobs and all in the work folder that have read from them, directly or not."""
-    readers = _readers_by_link_name()
-    found = set(job_ids)
-    pending = list(found)
-    for job_id in pending:
-        added = set(readers.get(link_name(job_id), ())) - found
-        found |= added
-        pending += added
-    return found
-
-
-def _readers_by_link_name() -> dict[str, list[str]]:
-    readers: dict[str, list[str]] = {}
-    for job_id in stored_jobs():
-        for name in () if is_cleared(job_id) else input_links(job_id):
-            readers.setdefault(name, []).append(job_id)
-    return readers
+def _entries_under(folder: str) -> Iterator[os.DirEntry]:
+    with contextlib.suppress(FileNotFoundError, NotADirectoryError, PermissionError), os.scandir(folder) as entries:
+        for entry in entries:
+            yield entry
+            if entry.is_dir(follow_symlinks=False):
+                yield from _entries_under(entry.path)
 
 
 def input_links(job_id: str) -> set[str]:

@@ -8,6 +8,7 @@ import os
 import pickle
 import shutil
 import tarfile
+import time
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sisyphus import global_settings as gs
@@ -22,6 +23,10 @@ if TYPE_CHECKING:
 EXTERNAL_INPUTS = "inputs.json"
 #: Digests of the user's code that the job ran.
 SOURCES = "sources.json"
+#: The setup that last submitted the job, and how long its manager had been running by then.
+_ORIGIN = "engine/origin.json"
+#: Just before this process read any of the user's code.
+_STARTED = time.time()
 #: Entries that stay beside `finished.tar.gz`.
 _KEPT_BY_CLEANUP = {"output", "input", "info", "finished.tar.gz", EXTERNAL_INPUTS, SOURCES}
 
@@ -54,10 +59,15 @@ class JobFolder:
         """Done before every submission, so that workers get the job as the config has it now, where it is now."""
         saved = _pickled(job)
         output_folders = {os.path.dirname(name) for name in job._sis_outputs} | set(job._sis_output_dirs)
+        if os.path.islink(self.path) and not os.path.exists(self.path):  # imported, and the original is gone
+            self.clear()
         for name in ["work", "engine", "input", "output", *(f"output/{name}" for name in output_folders if name)]:
             os.makedirs(self.file(name), exist_ok=True)
         self.link_inputs(job)
         write_atomically(self.file("info"), _info_text(job))
+        work = os.path.join(gs.BASE_DIR, gs.WORK_DIR)
+        origin = {"version": 1, "setup": gs.BASE_DIR, "work": work, "code_age": time.time() - _STARTED}
+        write_atomically(self.file(_ORIGIN), json.dumps(origin))
         write_atomically(self.file("job.save"), gzip.compress(saved, compresslevel=1))
 
     def link_inputs(self, job: "Job") -> None:
@@ -71,6 +81,34 @@ class JobFolder:
             raise SisyphusError(f"{self.path} is not a job's folder: it has no job.save.")
         return gzip.decompress(saved)
 
+    def origin(self) -> dict[str, Any]:
+        """Empty if release 0.1.0 or RWTH's Sisyphus has set the folder up."""
+        try:
+            return json.loads(self.read(_ORIGIN) or b"{}")
+        except (ValueError, EOFError, tarfile.TarError):
+            return {}
+
+    def code_read_at(self) -> float:
+        """When the manager read the code that gave the job its id. By the file system's clock, as edits are."""
+        return os.path.getmtime(self.file("info")) - self.origin().get("code_age", 0)
+
+    def sources(self) -> dict[str, list[str]]:
+        """For each of the user's files, the digests of all versions that have had a part in the results."""
+        versions: dict[str, list[str]] = {}
+        for entry in [*sorted(self._workers_sources()), SOURCES]:  # in this order: cleanup merges before it removes
+            for name, digests in read_sources(self.file(entry)).items():
+                versions[name] = list(dict.fromkeys([*versions.get(name, ()), *digests]))
+        return versions
+
+    def replace_sources(self, versions: dict[str, list[str]]) -> None:
+        """One record in place of those of the workers."""
+        write_sources(self.file(SOURCES), versions)
+        for entry in self._workers_sources():
+            remove(self.file(entry))
+
+    def _workers_sources(self) -> list[str]:
+        return [name for name in self.entries() if name.startswith("sources.") and name != SOURCES]
+
     def read(self, name: str) -> bytes | None:
         """The content of an entry, wherever cleanup has left it."""
         with contextlib.suppress(FileNotFoundError), open(self.file(name), "rb") as file:
@@ -83,7 +121,7 @@ class JobFolder:
 
     def record_submission(self, task_name: str, indices: list[int], details: dict[str, Any]) -> None:
         """Retries are counted from these lines, so each must parse, whatever objects the requirements hold."""
-        details = json.loads(json.dumps(details, default=_as_plain))
+        details = json.loads(json.dumps(details | {"uid": os.getuid()}, default=_as_plain))
         with open(self.file(f"submit_log.{task_name}"), "a", encoding="utf-8") as file:
             file.write(f"{(indices, details)!r}\n")
 
@@ -101,6 +139,8 @@ class JobFolder:
         """Delete a finished job's `work/`, and pack its logs and markers into one file."""
         if not gs.JOB_CLEANUP_KEEP_WORK:
             shutil.rmtree(self.file("work"), ignore_errors=True)
+        if self._workers_sources():
+            self.replace_sources(self.sources())
         names = sorted(name for name in self.entries() - _KEPT_BY_CLEANUP if not name.startswith("."))
         if not os.path.exists(self.file("finished.tar.gz")):
             partial = self.file(".finished.tar.gz.tmp")
@@ -130,7 +170,7 @@ class WorkerId(NamedTuple):
         return JobFolder(self.job_path)
 
     def entry(self, kind: str) -> str:
-        """`kind` is log, finished, error, usage or lock."""
+        """`kind` is log, finished, error, outdated, usage, sources or lock."""
         return f"{kind}.{self.task_name}.{self.number}"
 
     def file(self, kind: str) -> str:
@@ -161,6 +201,7 @@ class WorkerId(NamedTuple):
         if self.has("log"):
             os.rename(self.file("log"), f"{self.file('log')}.error.{self.spent_tries() + 1:02}")
         remove(self.file("error"))
+        remove(self.file("outdated"))
 
     def mark_error(self) -> None:
         """The marker is a hard link to the log where possible, which needs no space on a full disk."""
@@ -173,6 +214,22 @@ class WorkerId(NamedTuple):
 def link_name(job_id: str) -> str:
     """What a job is called in the `input/` of those that read from it."""
     return job_id.replace("/", "_")
+
+
+def read_sources(file: str) -> dict[str, list[str]]:
+    """The digests of each file that a record names, oldest first; empty if there is no record."""
+    try:
+        record = json.loads(_read_text(file))
+        return {name: [*record.get("earlier", {}).get(name, ()), last] for name, last in record["sources"].items()}
+    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+        return {}
+
+
+def write_sources(file: str, versions: dict[str, list[str]]) -> None:
+    if versions:
+        latest = {name: digests[-1] for name, digests in versions.items()}
+        earlier = {name: digests[:-1] for name, digests in versions.items() if len(digests) > 1}
+        write_atomically(file, json.dumps({"version": 1, "sources": latest, "earlier": earlier}, indent=1))
 
 
 def _pickled(job: "Job") -> bytes:

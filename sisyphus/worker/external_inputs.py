@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 from sisyphus import global_settings as gs
 from sisyphus.files import write_atomically
 from sisyphus.job import Job
-from sisyphus.store.workdir import EXTERNAL_INPUTS, JobFolder
+from sisyphus.store.ownership import other_owner
+from sisyphus.store.workdir import EXTERNAL_INPUTS, JobFolder, link_name
 
 #: Larger inputs are judged by size and modification time alone.
 _LARGEST_DIGESTED = 256 * 1024**2
@@ -41,12 +42,28 @@ def external_files(job: Job) -> list[str]:
 
 def record_inputs(folder: JobFolder, names: Iterable[str]) -> None:
     """Note what these files and folders are like now."""
+    _write_record(folder.file(EXTERNAL_INPUTS), names)
+
+
+def accept_changes(job: Job) -> None:
+    """Declare that the job's results fit its inputs as they are now. Another setup's job is left as it is."""
+    file = _acceptance(job) if other_owner(job.job_id()) else job._sis_folder().file(EXTERNAL_INPUTS)
+    os.makedirs(os.path.dirname(file), exist_ok=True)
+    _write_record(file, external_files(job))
+
+
+def _write_record(file: str, names: Iterable[str]) -> None:
     files = {}
     for name in names:
         if look := _look_at(name):
             files[name] = {"size": look.size, "mtime_ns": look.mtime_ns, "sha256": _digest(look)}
     if files:
-        write_atomically(folder.file(EXTERNAL_INPUTS), json.dumps({"version": 1, "files": files}, indent=1))
+        write_atomically(file, json.dumps({"version": 1, "files": files}, indent=1))
+
+
+def _acceptance(job: Job) -> str:
+    """Where this setup notes the inputs that it has accepted for another's job."""
+    return os.path.join(gs.BASE_DIR, "log", "accepted", f"{link_name(job.job_id())}.json")
 
 
 def changed_inputs(jobs: Iterable[Job]) -> dict[str, list[Job]]:
@@ -55,7 +72,9 @@ def changed_inputs(jobs: Iterable[Job]) -> dict[str, list[Job]]:
     look_at = functools.cache(_look_at)
     for job in jobs:
         names = external_files(job)
-        recorded = _recorded(job._sis_folder()) if names else {}
+        recorded = _recorded(job._sis_folder().file(EXTERNAL_INPUTS)) if names else {}
+        if recorded and (accepted := _recorded(_acceptance(job))) and other_owner(job.job_id()):
+            recorded = accepted
         replaced = [recorded[name] for name in recorded.keys() - names] if getattr(job, _SAME_CONTENT, False) else []
         for name in names:
             records = [recorded[name]] if name in recorded else replaced
@@ -64,9 +83,9 @@ def changed_inputs(jobs: Iterable[Job]) -> dict[str, list[Job]]:
     return changed
 
 
-def _recorded(folder: JobFolder) -> dict[str, Any]:
+def _recorded(record: str) -> dict[str, Any]:
     try:
-        with open(folder.file(EXTERNAL_INPUTS), "rb") as file:
+        with open(record, "rb") as file:
             return json.load(file)["files"]
     except (OSError, ValueError, KeyError):
         return {}

@@ -20,9 +20,10 @@ from sisyphus.store.workdir import EXTERNAL_INPUTS, WorkerId
 from sisyphus.task import Task
 from sisyphus.worker import attempt, processes
 from sisyphus.worker.attempt import Outcome
+from sisyphus.worker.code_check import OutdatedJob, check_code
 from sisyphus.worker.external_inputs import record_inputs
 from sisyphus.worker.nodes import NodeGroup
-from sisyphus.worker.sources import record_sources
+from sisyphus.worker.sources import note_sources
 
 
 class Worker:
@@ -49,17 +50,21 @@ class Worker:
             attempt.redirect_output(self.id.file("log"))
         try:
             task = attempt.load_task(self.id)
+            check_code(task.job)
         except Exception as error:
             attempt.report_failure(error)
             if not self.by_hand:  # where it may be a mistyped task name
+                if isinstance(error, OutdatedJob):
+                    touch(self.id.file("outdated"))
                 self.id.mark_error()
             self._lock.release()
             return 1
         if was_started and not (task.resumeable() or task.continuable or self.force):
             raise SisyphusError("This task was interrupted and is not resumable. --force_resume runs it regardless.")
         remove(self.id.file("error"))
+        remove(self.id.file("outdated"))
         touch(self.id.file("log"))
-        outcome = self._execute(task)
+        outcome = self._execute(task, was_started)
         if outcome is not Outcome.FINISHED:
             return self._record(task, outcome)
         self._completed = task
@@ -79,14 +84,14 @@ class Worker:
         processes.kill_leftovers(lock.previous_holder, self.id.job_path)
         return self.id.has("log") and not failed
 
-    def _execute(self, task: Task) -> Outcome:
+    def _execute(self, task: Task, was_started: bool) -> Outcome:
         _say(f"Starting {task.name()}.{self.id.number} of {task.job} on {host_name()} as process {self.pid}")
         self.usage.start()
         signal.signal(signal.SIGTERM, self._on_termination)
         os.register_at_fork(after_in_child=lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL))
         if not os.path.exists(self.id.folder.file(EXTERNAL_INPUTS)):
             record_inputs(self.id.folder, self.submission.get("external_files", []))
-        record_sources(task.job)
+        note_sources(task.job, self.id, goes_on=was_started or _has_progress(task))
         variables = {processes.ATTEMPT_VARIABLE: self.token}
         return self.nodes.run(variables) if self.nodes else attempt.run_task(task, self.id, variables)
 
@@ -124,6 +129,14 @@ class Worker:
         _say("Interrupted: terminated by SIGTERM")
         processes.terminate_descendants(patience=10)
         os._exit(128 + signal.SIGTERM)
+
+
+def _has_progress(task: Task) -> bool:
+    """Whether an attempt that failed has left something to build on."""
+    try:
+        return task.resumeable() and (task.job.completed_fraction() or 0) > 0
+    except Exception:  # it may read files that are not there yet
+        return False
 
 
 def _say(text: str) -> None:

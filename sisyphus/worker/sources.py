@@ -6,7 +6,6 @@ A worker notes the files' digests in the job's folder, and keeps a copy of each 
 import contextlib
 import hashlib
 import inspect
-import json
 import os
 import sys
 
@@ -14,21 +13,31 @@ from sisyphus import global_settings as gs
 from sisyphus.errors import is_users_file
 from sisyphus.files import write_atomically
 from sisyphus.job import Job
-from sisyphus.store.workdir import SOURCES
+from sisyphus.store.workdir import WorkerId, read_sources, write_sources
 
 #: Where a job may note the digests of its `source_files()` itself. That also works under RWTH's Sisyphus.
 _PROVENANCE = "output/provenance.json"
 
 
+def note_sources(job: Job, worker: WorkerId, goes_on: bool) -> None:
+    """Note the code that a worker is about to run. If it `goes_on` from earlier attempts, their code still counts."""
+    earlier = read_sources(worker.file("sources")) if goes_on else {}
+    now = {name: list(dict.fromkeys([*earlier.get(name, ()), digest])) for name, digest in _digests(job).items()}
+    write_sources(worker.file("sources"), earlier | now)
+
+
 def record_sources(job: Job) -> None:
-    """Declare that the job's results come from its code as it is now."""
+    """Declare that all of the job's results come from its code as it is now."""
+    job._sis_folder().replace_sources({name: [digest] for name, digest in _digests(job).items()})
+
+
+def _digests(job: Job) -> dict[str, str]:
     digests = {}
     for name in [*class_files(type(job)), *named_files(job)]:
         if (text := read_source(name)) is not None:
             digests[name] = digest_of(text)
             _keep_copy(name, text)
-    if digests:
-        write_atomically(job._sis_folder().file(SOURCES), json.dumps({"version": 1, "sources": digests}, indent=1))
+    return digests
 
 
 def class_files(cls: type) -> dict[str, list[str]]:
@@ -47,12 +56,11 @@ def named_files(job: Job) -> list[str]:
     return [os.path.relpath(os.path.join(gs.BASE_DIR, file), gs.BASE_DIR) for file in files]
 
 
-def recorded_sources(job: Job) -> dict[str, str]:
-    digests: dict[str, str] = {}
-    for record in (_PROVENANCE, SOURCES):
-        with contextlib.suppress(ValueError, KeyError, TypeError):
-            digests |= json.loads(read_source(job._sis_folder().file(record)) or b"")["sources"]
-    return digests
+def recorded_sources(job: Job) -> list[tuple[str, str]]:
+    """Each version of each file that the job has run, as (file, digest)."""
+    folder = job._sis_folder()
+    versions = read_sources(folder.file(_PROVENANCE)) | folder.sources()
+    return [(name, digest) for name, digests in versions.items() for digest in digests]
 
 
 def copies_folder(name: str) -> str:

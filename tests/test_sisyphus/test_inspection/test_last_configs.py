@@ -1,7 +1,7 @@
 from tests.test_sisyphus.harness import TWO_SLOTS
 
 
-def test_commands_that_only_look_follow_the_last_manager(setup):
+def test_commands_without_a_config_follow_the_last_manager(setup):
     setup.settings(TWO_SLOTS, "DEFAULT_CONFIG = 'config.py'")
     setup.config("target('usual')")
     other = setup.write("other.py", "from toy import *\ntarget('other')")
@@ -10,6 +10,6 @@ def test_commands_that_only_look_follow_the_last_manager(setup):
     assert "Loading other.py" in text and "Step.other" in text and "Step.usual" not in text
     assert "Step.usual" in setup.sis("status", "config.py")
     assert "Step.other" in setup.sis("console", "-s", "-c", "print(tk.sis_graph.jobs())")
-    assert "Loading" not in setup.sis("clean")
+    assert "Loading other.py" in setup.sis("clean")
     other.unlink()
     assert "Step.usual" in setup.sis("status")

@@ -1,0 +1,1 @@
+"""What may be removed. `rule` decides that for every command; the other modules gather what it has to know."""
