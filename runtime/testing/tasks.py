@@ -11,6 +11,7 @@ from runtime.specs._base import walk
 from runtime.specs._render import render_config
 from runtime.specs.configs.function import OUTPUT_PREFIX, FunctionConfig
 from runtime.tasks import run_task
+from runtime.testing.rules import require
 
 _NO_DATA = ("import_paths", "log", "provenance")
 
@@ -30,15 +31,15 @@ def check_task(task: Ref | Config, *, varying: Collection[str] = ()) -> None:
     outputs = {key: paths for key, paths in files.items() if paths and key.startswith((OUTPUT_PREFIX, "output_"))}
     inputs = {key: paths for key, paths in files.items() if key not in outputs}
     written = [path for paths in outputs.values() for path in paths]
-    _require(bool(outputs), 'The task has no output. Give it a pathlib.Path under a key that begins with "out_".')
+    require(bool(outputs), 'The task has no output. Give it a pathlib.Path under a key that begins with "out_".')
     for path in written:
-        _require(not _digests([path]), f"{path} exists, and would be overwritten. Name outputs in a new folder.")
+        require(not _digests([path]), f"{path} exists, and would be overwritten. Name outputs in a new folder.")
     before = {key: _digests(paths, ignored=written) for key, paths in inputs.items()}
 
     _run_from_file(task)
     for key, paths in outputs.items():
         for path in paths:
-            _require(bool(_digests([path])), f"The task did not write {key} ({path})")
+            require(bool(_digests([path])), f"The task did not write {key} ({path})")
     first = {key: _digests(paths) for key, paths in outputs.items() if key not in varying}
 
     try:
@@ -46,9 +47,9 @@ def check_task(task: Ref | Config, *, varying: Collection[str] = ()) -> None:
     except Exception as error:
         raise AssertionError(f"The task fails on its own outputs, as after an interruption: {error}") from error
     for key, digests in first.items():
-        _require(_digests(outputs[key]) == digests, f"A second run gave another {key}. Seed it, and do not append.")
+        require(_digests(outputs[key]) == digests, f"A second run gave another {key}. Seed it, and do not append.")
     for key, digests in before.items():
-        _require(_digests(inputs[key], ignored=written) == digests, f"The task changed its input {key}")
+        require(_digests(inputs[key], ignored=written) == digests, f"The task changed its input {key}")
 
 
 def _run_from_file(config: Config) -> None:
@@ -70,8 +71,3 @@ def _digests(paths: Iterable[Path], ignored: Collection[Path] = ()) -> dict[Path
             with open(file, "rb") as stream:
                 digests[file] = hashlib.file_digest(stream, "sha256").hexdigest()
     return digests
-
-
-def _require(condition: bool, finding: str) -> None:
-    if not condition:
-        raise AssertionError(finding)

@@ -18,6 +18,7 @@ from runtime.formats.checkpoint import read_torch_file, write_checkpoint
 from runtime.formats.corpus import Corpus
 from runtime.formats.learning_rates import EpochData
 from runtime.formats.text import FilePath
+from runtime.testing.rules import require
 from runtime.training.optimizers import build_optimizer, optimizer_state, restore_optimizer, set_rate
 from runtime.training.protocols import Moment, Optimizer
 from runtime.training.schedules import build_schedule
@@ -32,11 +33,11 @@ def check_optimizer(spec: specs.Optimizer | specs.Ref, *, rate: float = 0.01) ->
     """It lowers a loss at `rate`, follows the schedule, and resumes exactly from a checkpoint."""
     whole, optimizer = _fresh(spec, seed=0)
     losses = _train(whole, optimizer, range(_STEPS), rate)
-    _require(losses[-1] < losses[0], f"{_STEPS} steps at the rate {rate} must lower the loss, but it went {losses}")
+    require(losses[-1] < losses[0], f"{_STEPS} steps at the rate {rate} must lower the loss, but it went {losses}")
 
     slower, optimizer = _fresh(spec, seed=0)
     _train(slower, optimizer, range(_STEPS), rate / 2)
-    _require(not _same_weights(slower, whole), 'The optimiser must read its rate from group["lr"] in each step')
+    require(not _same_weights(slower, whole), 'The optimiser must read its rate from group["lr"] in each step')
 
     stopped, optimizer = _fresh(spec, seed=0)
     _train(stopped, optimizer, range(_STEPS // 2), rate)
@@ -50,9 +51,7 @@ def check_optimizer(spec: specs.Optimizer | specs.Ref, *, rate: float = 0.01) ->
     resumed.load_state_dict(stopped.state_dict())
     restore_optimizer(optimizer, spec, resumed, stored)
     _train(resumed, optimizer, range(_STEPS // 2, _STEPS), rate)
-    _require(
-        _same_weights(resumed, whole), "A resumed optimiser must make the same steps: state_dict() lacks something"
-    )
+    require(_same_weights(resumed, whole), "A resumed optimiser must make the same steps: state_dict() lacks something")
 
 
 def _fresh(spec: specs.Optimizer | specs.Ref, seed: int) -> tuple[nn.Module, Optimizer]:
@@ -72,7 +71,7 @@ def _train(model: nn.Module, optimizer: Optimizer, steps: range, rate: float) ->
         optimizer.step()
         optimizer.zero_grad()
         cleared = all(parameter.grad is None or not parameter.grad.any() for parameter in model.parameters())
-        _require(cleared, "zero_grad() must clear every gradient")
+        require(cleared, "zero_grad() must clear every gradient")
         losses.append(round(loss.item(), 6))
     return losses
 
@@ -91,12 +90,12 @@ def check_schedule(spec: specs.Schedule | specs.Ref, *, epochs: int = 6, loss: s
             progress = (len(rates) + 0.5) / (epochs * updates_per_epoch)
             at = Moment(epoch=epoch, epochs=epochs, updates=len(rates), progress=progress, history=history)
             rate = running(at)
-            _require(rate is not None and 0 <= rate < math.inf, f"A rate is finite and not negative, not {rate}: {at}")
+            require(rate is not None and 0 <= rate < math.inf, f"A rate is finite and not negative, not {rate}: {at}")
             resumed = build_schedule(spec, names)(at)
-            _require(resumed == rate, f"A schedule must keep no state, but a new one gives {resumed}, not {rate}: {at}")
+            require(resumed == rate, f"A schedule must keep no state, but a new one gives {resumed}, not {rate}: {at}")
             rates.append(rate)
         history[epoch] = EpochData(rates[-1], dict.fromkeys(names, max(1 / epoch, 0.4)))  # they fall, then stall
-    _require(any(rates), "Some rate must be above 0")
+    require(any(rates), "Some rate must be above 0")
 
 
 def check_transform(
@@ -120,34 +119,29 @@ def check_transform(
     for data_pass in range(2):
         seed_everything(0)
         data = running(source, Draws(42, data_pass))
-        _require(isinstance(data, Dataset) and len(data) > 0, "A transform must return a Dataset with sequences")
-        _require(np.array_equal(source.lengths, lengths), "A transform must leave the lengths of its source alone")
+        require(isinstance(data, Dataset) and len(data) > 0, "A transform must return a Dataset with sequences")
+        require(np.array_equal(source.lengths, lengths), "A transform must leave the lengths of its source alone")
         indices = np.unique(np.linspace(0, len(data) - 1, _UTTERANCES).astype(int)).tolist()
         first = {index: _checked_streams(data, index, len(tokenizer)) for index in indices}
 
         seed_everything(1)  # as after resuming: a new transform, other global random numbers, and another order
         again = build_transform(spec, sample_rate, tokenizer)(source, Draws(42, data_pass))
         rule = "must follow from the seed, the pass and the utterance: keep no state, and use only the given generators"
-        _require(np.array_equal(again.lengths, data.lengths), f"The lengths {rule}")
+        require(np.array_equal(again.lengths, data.lengths), f"The lengths {rule}")
         for index in reversed(indices):
             tag, streams = again.load(index)
-            _require(all(np.array_equal(streams[key], x) for key, x in first[index].items()), f"{tag} {rule}")
+            require(all(np.array_equal(streams[key], x) for key, x in first[index].items()), f"{tag} {rule}")
 
 
 def _checked_streams(data: Dataset, index: int, num_labels: int) -> dict[str, np.ndarray]:
     tag, streams = data.load(index)
-    _require(INPUT in streams and TARGET in streams, f"{tag} must keep its streams {INPUT!r} and {TARGET!r}")
+    require(INPUT in streams and TARGET in streams, f"{tag} must keep its streams {INPUT!r} and {TARGET!r}")
     audio, labels, planned = streams[INPUT], streams[TARGET], data.lengths[index]
-    _require(audio.dtype == np.float32 and audio.ndim == 1, f"The audio of {tag} must be float32, of shape [samples]")
-    _require(np.isfinite(audio).all(), f"The audio of {tag} must be finite")
-    _require(
+    require(audio.dtype == np.float32 and audio.ndim == 1, f"The audio of {tag} must be float32, of shape [samples]")
+    require(np.isfinite(audio).all(), f"The audio of {tag} must be finite")
+    require(
         abs(len(audio) - planned) <= _LENGTH_TOLERANCE, f"{tag} has {len(audio)} samples, but {planned} are planned"
     )
     are_labels = labels.dtype == np.int64 and ((labels >= 0) & (labels < num_labels)).all()
-    _require(are_labels, f"The labels of {tag} must be int64 indices of the vocabulary")
+    require(are_labels, f"The labels of {tag} must be int64 indices of the vocabulary")
     return streams
-
-
-def _require(holds: object, rule: str) -> None:
-    if not holds:
-        raise AssertionError(rule)

@@ -51,7 +51,12 @@ def _add(sums: dict[str, Tensor], weights: dict[str, Any]) -> None:
 
 def _layout(checkpoint: dict[str, Any]) -> dict[str, object]:
     shapes: dict[str, object] = {name: getattr(value, "shape", None) for name, value in checkpoint["model"].items()}
-    return {**shapes, "the vocabulary": checkpoint.get("fingerprint")}
+    return {**shapes, "the vocabulary": checkpoint.get("fingerprint"), "the kinds": _later_kinds(checkpoint)}
+
+
+def _later_kinds(checkpoint: dict[str, Any]) -> list[str]:
+    """A checkpoint of 0.1.0 records none, and all its kinds are /1."""
+    return [kind for kind in checkpoint.get("kinds", ()) if not kind.endswith("/1")]
 
 
 def _require_same(first: dict[str, object], other: dict[str, object], first_file: File, other_file: File) -> None:

@@ -15,8 +15,8 @@ FRAGMENT = "# Fragment: "
 """Starts a block that cannot run by itself, and says what it lacks."""
 
 RUN_ELSEWHERE = {
-    ("own-model.md", "class Net"): "test_runtime/test_search/test_own_parts.py",
-    ("own-model.md", "class Gru"): "test_runtime/test_models/test_decoders.py",
+    ("own-model.md", "class Net"): "test_runtime/test_models/test_decoders.py",
+    ("parts.md", "class Gru("): "test_runtime/test_search/test_own_parts.py",
     ("tools.md", "onnxruntime"): "test_runtime/test_tools/test_export.py",
     ("from-returnn.md", ""): "test_runtime/test_config/test_dry_run.py",
     ("runtime.md", ""): "test_runtime/test_config/test_dry_run.py",

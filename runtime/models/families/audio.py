@@ -23,6 +23,7 @@ class AudioModel(Model):
         self.num_classes = len(tokenizer) + 1
         """One for each label, and a last one for the blank or the end of the sentence."""
         self.class_names = [*tokenizer.labels, "<blank>"]
+        self.has_ctc_outputs = type(self).ctc_log_probs is not AudioModel.ctc_log_probs
 
     def encode(self, audio: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         """Audio [B, samples] to frames [B, T, D] and their lengths."""

@@ -22,7 +22,6 @@ _VARIANCE_FLOOR = 1e-7  # as in the models' own feature extractor
 
 class PretrainedCtc(AudioModel):
     kernels = ("ctc",)
-    has_ctc_outputs = True
 
     def __init__(self, spec: specs.PretrainedCtc, tokenizer: Tokenizer) -> None:
         super().__init__(tokenizer)

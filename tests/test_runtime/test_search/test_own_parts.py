@@ -102,7 +102,7 @@ def transducer(predictor):
 
 @pytest.fixture
 def documented(tmp_path, monkeypatch):
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/own-model.md").read_text(), re.DOTALL)
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/parts.md").read_text(), re.DOTALL)
     (tmp_path / "my_decoder.py").write_text(next(block for block in blocks if "class Gru" in block))
     monkeypatch.syspath_prepend(tmp_path)
     return Ref("my_decoder:Gru", version=1, dim=8)
