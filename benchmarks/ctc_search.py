@@ -27,18 +27,18 @@ from flashlight.lib.text.dictionary import Dictionary
 from rapidfuzz.distance import Levenshtein
 
 from runtime.config.loading import load_config
-from runtime.data.tokenizer import Tokenizer, load_tokenizer
 from runtime.formats.arpa import write_arpa
 from runtime.formats.audio import read_audio
 from runtime.formats.corpus import Corpus
-from runtime.ngram.kneser_ney import estimate
-from runtime.ngram.model import NgramModel
 from runtime.search.ctc_prefix import CtcPrefixSearch
 from runtime.search.hypothesis import Pruning
 from runtime.search.label_ngram import known_words
 from runtime.search.ngram_scorer import NgramLm
 from runtime.specs import BeamSearch, Ngram, Vocabulary
 from runtime.tasks._setup import start_inference
+from runtime.text.ngram.kneser_ney import estimate
+from runtime.text.ngram.model import NgramModel
+from runtime.text.tokenizer import Tokenizer, load_tokenizer
 
 PRUNING = Pruning(size=16, threshold=BeamSearch.threshold, candidates=BeamSearch.candidates)
 LM_SCALES = (0.5, 0.25, 1.0)  # the first wins a tie

@@ -34,7 +34,7 @@ def timed(function, *arguments):
 
 def build(folder, words):
     from runtime.formats.arpa import write_arpa
-    from runtime.ngram.kneser_ney import estimate
+    from runtime.text.ngram.kneser_ney import estimate
 
     (folder / "test.txt").write_text("\n".join(map(" ".join, draw_sentences(1, TEST_SENTENCES))))
     arpa, estimating = timed(estimate, draw_sentences(0, words // SENTENCE_WORDS), ORDER)
@@ -43,7 +43,7 @@ def build(folder, words):
 
 
 def merope(folder, _):
-    from runtime.ngram.model import NgramModel
+    from runtime.text.ngram.model import NgramModel
 
     model, loading = timed(NgramModel.load, folder / "lm.arpa")
     return {"loading": loading, **score_all(folder, lambda line: model.score(line.split()) / math.log(10))}

@@ -16,7 +16,6 @@ from pathlib import Path
 
 from runtime import specs
 from runtime.data.datasets import AudioDataset
-from runtime.data.tokenizer import load_tokenizer
 from runtime.formats.corpus import Corpus, write_corpus
 from runtime.formats.hdf import write_hdf
 from runtime.formats.learning_rates import read_learning_rates
@@ -24,6 +23,7 @@ from runtime.specs._render import render_config
 from runtime.specs.configs.corpora import PrepareDigitsConfig
 from runtime.specs.configs.training import InitializeConfig, TrainConfig
 from runtime.tasks import run_task
+from runtime.text.tokenizer import load_tokenizer
 
 RATE, EPOCHS = 8000, 2
 MEROPE = [sys.executable, "-m", "runtime", "run"]
@@ -76,7 +76,7 @@ def train_step(*, model, extern_data, **_):
 BARE_TORCH = """
 import sys, torch
 from runtime.data.batch import Batch
-from runtime.data.tokenizer import Tokenizer
+from runtime.text.tokenizer import Tokenizer
 from runtime.models.families import transducer
 from runtime.specs import *
 model = transducer.Transducer({spec}, Tokenizer.from_labels(list("0123456789")))

@@ -12,7 +12,7 @@ import pytest
 
 from runtime import __version__
 from runtime import cli as merope
-from runtime.commands import COMMANDS
+from runtime.cli import COMMANDS
 from sisyphus import cli as sis
 from tests.support import ROOT
 

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from runtime.data.tokenizer import load_tokenizer
 from runtime.specs import BeamSearch, Vocabulary
 from runtime.specs._base import field_types, walk
 from runtime.specs._types import File
@@ -21,6 +20,7 @@ from runtime.specs.configs.tools import ServeConfig
 from runtime.specs.configs.training import CleanupConfig, InitializeConfig, TrainConfig
 from runtime.specs.sources import Generated
 from runtime.tasks import run_task
+from runtime.text.tokenizer import load_tokenizer
 
 log = logging.getLogger(__name__)
 

@@ -7,11 +7,11 @@ from collections.abc import Mapping
 import numpy as np
 
 from runtime.data.batch import INPUT, TARGET, Attributes
-from runtime.data.tokenizer import Tokenizer
 from runtime.errors import DataError
 from runtime.formats.audio import read_audio
 from runtime.formats.corpus import Corpus, Utterance
 from runtime.formats.text import read_lines
+from runtime.text.tokenizer import Tokenizer
 
 
 class Dataset(abc.ABC):

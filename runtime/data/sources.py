@@ -12,7 +12,6 @@ from runtime.data.datasets import AudioDataset, Dataset, GeneratedDataset, open_
 from runtime.data.declared import Declared
 from runtime.data.generated import fitting_streams
 from runtime.data.streams import HdfSequences, Subset, TaggedDataset, selected
-from runtime.data.tokenizer import Tokenizer
 from runtime.errors import DataError, suggestion
 from runtime.formats.audio import probe_audio
 from runtime.formats.corpus import Corpus, is_corpus
@@ -22,6 +21,7 @@ from runtime.frontend import Dim, Tensor, batch_dim
 from runtime.parts import construct
 from runtime.specs import Vocabulary
 from runtime.specs.sources import Generated, HDFDataset, OggZipDataset, RawAudio, Source
+from runtime.text.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
     from runtime.models.base import Model

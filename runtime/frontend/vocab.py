@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from runtime.data.tokenizer import load_tokenizer
 from runtime.errors import DataError
 from runtime.specs.sources import Labels
+from runtime.text.tokenizer import load_tokenizer
 
 
 class Vocab:

@@ -8,13 +8,13 @@ import torch
 from torch import nn
 
 from runtime import specs
-from runtime.data.tokenizer import Tokenizer, load_tokenizer
 from runtime.formats.checkpoint import read_checkpoint
 from runtime.models.base import Model
 from runtime.models.weights import load_weights, preload
 from runtime.parts import construct
 from runtime.specs._kinds import as_recorded
 from runtime.specs.ref import code_of, import_target
+from runtime.text.tokenizer import Tokenizer, load_tokenizer
 
 _PLAIN_MODULE = "runtime.models.families.plain:PlainModule"
 

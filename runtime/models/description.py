@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from runtime import specs
-from runtime.data.tokenizer import Tokenizer
 from runtime.errors import DataError, MeropeError
 from runtime.formats.text import FilePath
 from runtime.specs._base import is_ours, walk
 from runtime.specs._kinds import as_recorded, kinds_in
 from runtime.specs._render import class_names, render
 from runtime.specs.ref import code_of, import_target
+from runtime.text.tokenizer import Tokenizer
 
 ModelDef = specs.ModelDef | specs.Ref
 

@@ -7,10 +7,10 @@ import numpy as np
 import torch
 
 from runtime.data.batch import Batch
-from runtime.data.tokenizer import Tokenizer
 from runtime.errors import MeropeError, suggestion
 from runtime.frontend import Dim, Tensor, TensorDict, batch_dim
 from runtime.models.base import Model
+from runtime.text.tokenizer import Tokenizer
 
 OUTPUT = "output"
 

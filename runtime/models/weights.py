@@ -9,9 +9,9 @@ from typing import Any
 from torch import Tensor, nn
 
 from runtime import specs
-from runtime.data.tokenizer import Tokenizer
 from runtime.errors import DataError, abridged
 from runtime.formats.checkpoint import read_checkpoint
+from runtime.text.tokenizer import Tokenizer
 
 log = logging.getLogger(__name__)
 

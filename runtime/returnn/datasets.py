@@ -7,14 +7,14 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from runtime.corpus.readers.entries import Problem, ReadOptions
+from runtime.corpus.readers.ogg_zip import read_ogg_zip
 from runtime.data.batch import INPUT, TARGET, Attributes
 from runtime.data.datasets import utterance_attributes
 from runtime.data.sources import Needs, open_spec
 from runtime.data.streams import Subset, TaggedDataset, selected
 from runtime.errors import DataError, abridged, suggestion
 from runtime.formats.audio import probe_audio, read_audio
-from runtime.formats.corpora.entries import Problem, ReadOptions
-from runtime.formats.corpora.ogg_zip import read_ogg_zip
 from runtime.formats.corpus import Utterance
 from runtime.formats.text import FilePath
 from runtime.frontend.vocab import Vocab

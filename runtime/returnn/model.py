@@ -7,7 +7,6 @@ import torch
 from torch import nn
 
 from runtime.data.batch import Batch
-from runtime.data.tokenizer import Tokenizer
 from runtime.errors import MeropeError, abridged
 from runtime.frontend import Tensor, TensorDict, batch_dim
 from runtime.frontend.context import MarkedLoss, RunContext
@@ -15,6 +14,7 @@ from runtime.models.base import Loss, Wrapper
 from runtime.models.export import Export, marked_outputs
 from runtime.parts import call_with
 from runtime.specs.functions import ConfigModel
+from runtime.text.tokenizer import Tokenizer
 
 
 class FunctionModel(Wrapper):

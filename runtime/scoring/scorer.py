@@ -7,10 +7,10 @@ from collections.abc import Mapping, Sequence
 from runtime.errors import DataError
 from runtime.scoring.alignment import SUBSTITUTION, Token, TooLongError, align, count_errors
 from runtime.scoring.markup import map_words, parse_markup
-from runtime.scoring.normalization import normalize
 from runtime.scoring.results import Counts, ScoredUtterance
 from runtime.scoring.transcripts import References
 from runtime.specs.scoring import Normalization
+from runtime.text.normalization import normalize
 
 log = logging.getLogger(__name__)
 

@@ -12,11 +12,11 @@ from pathlib import Path
 
 import numpy as np
 
+from runtime.corpus.readers.entries import Entry, Problem, ReadOptions, summarise_problems
+from runtime.corpus.readers.sources import read_source, recognise
+from runtime.corpus.readers.table import has_text_column
 from runtime.errors import DataError, abridged
 from runtime.formats import nist
-from runtime.formats.corpora.entries import Entry, Problem, ReadOptions, summarise_problems
-from runtime.formats.corpora.sources import read_source, recognise
-from runtime.formats.corpora.table import has_text_column
 from runtime.formats.corpus import Utterance
 from runtime.formats.nist import Segment, TimedWord, segment_of
 from runtime.formats.search_output import read_best

@@ -15,7 +15,7 @@ import numpy as np
 
 from runtime.formats.arpa import END, START
 from runtime.jit import jit
-from runtime.ngram.model import NgramModel, Tables, step
+from runtime.text.ngram.model import NgramModel, Tables, step
 
 # Counting references to arrays, and passing them in calls, would cost more than these small functions' own work.
 jit_without_allocation = jit(_nrt=False, forceinline=True)

@@ -8,11 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from runtime.data.tokenizer import Tokenizer, load_tokenizer
 from runtime.errors import DataError, abridged
 from runtime.formats.arpa import as_word
 from runtime.jit import jit
-from runtime.ngram.model import NgramModel
 from runtime.search.label_ngram import (
     BETWEEN_WORDS,
     LabelNgram,
@@ -25,6 +23,8 @@ from runtime.search.label_ngram import (
 from runtime.search.sentences import by_labels, require_same_labels
 from runtime.search.state import State
 from runtime.specs import Ngram
+from runtime.text.ngram.model import NgramModel
+from runtime.text.tokenizer import Tokenizer, load_tokenizer
 
 log = logging.getLogger(__name__)
 

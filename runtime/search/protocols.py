@@ -5,8 +5,8 @@ from typing import Protocol
 
 from torch import Tensor
 
-from runtime.data.tokenizer import Tokenizer
 from runtime.search.state import State
+from runtime.text.tokenizer import Tokenizer
 
 
 class History(Protocol):

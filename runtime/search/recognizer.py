@@ -8,7 +8,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from runtime.data.tokenizer import Tokenizer
 from runtime.errors import MeropeError
 from runtime.models.base import Model
 from runtime.padding import zero_padding
@@ -20,6 +19,7 @@ from runtime.search.ngram_scorer import NgramScorer
 from runtime.search.protocols import LabelScorer
 from runtime.search.scorer_loading import load_label_prior, load_label_scorer
 from runtime.specs import BeamSearch, Search
+from runtime.text.tokenizer import Tokenizer
 
 
 class Word(NamedTuple):

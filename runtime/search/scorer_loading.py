@@ -4,7 +4,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from runtime.data.tokenizer import Tokenizer
 from runtime.errors import DataError
 from runtime.formats.priors import read_prior
 from runtime.formats.text import FilePath
@@ -16,6 +15,7 @@ from runtime.search.labels import padded_labels
 from runtime.search.protocols import FusableScorer, LabelScorer, SentenceScorer
 from runtime.search.sentences import by_labels, require_same_labels
 from runtime.specs import Ref, TextScorer, TrainedModel
+from runtime.text.tokenizer import Tokenizer
 
 _LOWEST_LOG_PRIOR = -20.0  # subtracting the prior of a label that was never seen must not make it certain
 

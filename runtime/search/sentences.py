@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 
 from runtime.data.batching import inference_batches
-from runtime.data.tokenizer import Tokenizer
 from runtime.errors import DataError
 from runtime.formats.text import FilePath
 from runtime.search.memory import halving
 from runtime.search.protocols import SentenceScorer
 from runtime.specs import SpecError
+from runtime.text.tokenizer import Tokenizer
 
 
 def by_labels(tokenizer: Tokenizer, score_labels: Callable[[list[list[int]]], Sequence[float]]) -> SentenceScorer:

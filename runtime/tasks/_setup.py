@@ -11,7 +11,6 @@ from runtime.data.batch import Batch
 from runtime.data.batching import inference_batches
 from runtime.data.datasets import Dataset
 from runtime.data.loader import load_batches
-from runtime.data.tokenizer import Tokenizer
 from runtime.devices import choose_device, describe_device
 from runtime.formats.atomic import write_json
 from runtime.frontend import TensorDict
@@ -21,6 +20,7 @@ from runtime.models.outputs import sequence_outputs
 from runtime.search.corpus_batches import map_batches
 from runtime.specs.configs import Config, DeviceConfig
 from runtime.specs.configs.models import InferenceConfig
+from runtime.text.tokenizer import Tokenizer
 
 log = logging.getLogger(__name__)
 

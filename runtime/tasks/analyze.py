@@ -9,7 +9,6 @@ import torch
 
 from runtime.data.loader import load_batches
 from runtime.data.sources import Needs, open_source
-from runtime.data.tokenizer import Tokenizer
 from runtime.errors import DataError, abridged, suggestion
 from runtime.formats.atomic import write_json
 from runtime.kernels import ctc_automata, viterbi_alignment
@@ -18,6 +17,7 @@ from runtime.models.outputs import best_labels, class_name, main_output, require
 from runtime.models.statistics import TensorStatistics, watching_activations
 from runtime.specs.configs.forward import AnalyzeConfig
 from runtime.tasks._setup import start_inference
+from runtime.text.tokenizer import Tokenizer
 
 log = logging.getLogger(__name__)
 

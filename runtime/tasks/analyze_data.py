@@ -9,7 +9,6 @@ import torch
 
 from runtime.data.datasets import Dataset
 from runtime.data.sources import Needs, native_rate, open_source
-from runtime.data.tokenizer import load_tokenizer
 from runtime.errors import DataError, suggestion
 from runtime.formats.priors import write_prior
 from runtime.formats.text import write_lines
@@ -17,6 +16,7 @@ from runtime.models.protocols import Features
 from runtime.models.slots import build_features
 from runtime.moments import Moments
 from runtime.specs.configs.analyze_data import AnalyzeDataConfig
+from runtime.text.tokenizer import load_tokenizer
 
 log = logging.getLogger(__name__)
 

@@ -3,10 +3,10 @@
 import logging
 from collections.abc import Sequence
 
-from runtime.data.tokenizer import load_tokenizer
-from runtime.data.vocabulary_building import build_vocabulary
 from runtime.formats.transcripts import read_sentences
 from runtime.specs.configs.text import BuildVocabularyConfig
+from runtime.text.tokenizer import load_tokenizer
+from runtime.text.vocabulary_building import build_vocabulary
 
 log = logging.getLogger(__name__)
 

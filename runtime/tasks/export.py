@@ -1,6 +1,6 @@
 """Export a model to ONNX."""
 
-from runtime.export.writing import export_model
+from runtime.deploy.export.writing import export_model
 from runtime.specs.configs.tools import ExportConfig
 from runtime.tasks._setup import start_inference
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from runtime.corpora.librispeech import fetch_part
+from runtime.corpus.catalog.librispeech import fetch_part
 from runtime.specs.configs.corpora import FetchLibriSpeechConfig
 
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from runtime.corpora.librispeech import fetch_text
+from runtime.corpus.catalog.librispeech import fetch_text
 from runtime.specs.configs.corpora import FetchLibriSpeechTextConfig
 
 

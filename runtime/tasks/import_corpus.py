@@ -6,17 +6,17 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from runtime.data.corpus_checks import Checker
-from runtime.data.corpus_shards import Parts
-from runtime.data.corpus_statistics import Statistics, plot_lengths
-from runtime.data.tokenizer import load_tokenizer
+from runtime.corpus.checks import Checker
+from runtime.corpus.readers.entries import Finding, Problem, ReadOptions, summarise_problems
+from runtime.corpus.readers.sources import read_source
+from runtime.corpus.shards import Parts
+from runtime.corpus.statistics import Statistics, plot_lengths
 from runtime.errors import DataError
 from runtime.formats.atomic import write_json
-from runtime.formats.corpora.entries import Finding, Problem, ReadOptions, summarise_problems
-from runtime.formats.corpora.sources import read_source
 from runtime.formats.corpus import Utterance, write_corpus
 from runtime.formats.text import write_lines
 from runtime.specs.configs.import_corpus import ImportCorpusConfig
+from runtime.text.tokenizer import load_tokenizer
 
 log = logging.getLogger(__name__)
 

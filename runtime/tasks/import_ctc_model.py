@@ -7,7 +7,6 @@ from typing import Any
 
 from torch import Tensor
 
-from runtime.data.tokenizer import Tokenizer
 from runtime.errors import DataError, abridged
 from runtime.formats.atomic import write_json
 from runtime.formats.checkpoint import write_checkpoint
@@ -17,6 +16,7 @@ from runtime.models.pretrained.loading import load, load_weights, location
 from runtime.specs import HuggingFace, PretrainedCtc
 from runtime.specs._base import field_values
 from runtime.specs.configs.pretrained import ImportCtcModelConfig
+from runtime.text.tokenizer import Tokenizer
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,6 @@ import torch
 
 from runtime.data.loader import load_batch
 from runtime.data.sources import Needs, generated_data
-from runtime.data.tokenizer import load_tokenizer
 from runtime.errors import MeropeError, abridged
 from runtime.formats.checkpoint import write_checkpoint
 from runtime.models.base import Model
@@ -16,6 +15,7 @@ from runtime.models.description import describe_model
 from runtime.models.weights import preload
 from runtime.specs.configs.training import InitializeConfig
 from runtime.tasks._setup import start_device
+from runtime.text.tokenizer import load_tokenizer
 from runtime.training.buffers import buffers_kept
 from runtime.training.diagnosis import first_bad_module
 from runtime.training.scores import compute_losses

@@ -6,7 +6,6 @@ import math
 import numpy as np
 import torch
 
-from runtime.data.tokenizer import Tokenizer, load_tokenizer
 from runtime.errors import DataError
 from runtime.formats.atomic import write_json
 from runtime.formats.text import clean_transcript
@@ -18,6 +17,7 @@ from runtime.search.sentences import score_all
 from runtime.specs import Ngram, TrainedModel
 from runtime.specs.configs.recognition import PerplexityConfig
 from runtime.tasks._setup import start_device
+from runtime.text.tokenizer import Tokenizer, load_tokenizer
 
 log = logging.getLogger(__name__)
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from runtime.corpora import digits
+from runtime.corpus.catalog import digits
 from runtime.formats.corpus import write_corpus
 from runtime.specs.configs.corpora import PrepareDigitsConfig
 

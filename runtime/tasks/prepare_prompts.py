@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from runtime.corpora.prompts import load_parts
+from runtime.corpus.catalog.prompts import load_parts
 from runtime.formats.corpus import write_corpus
 from runtime.specs.configs.corpora import PreparePromptsConfig
 

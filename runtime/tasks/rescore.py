@@ -10,7 +10,6 @@ import torch
 from runtime.data.batch import Batch
 from runtime.data.batching import inference_batches
 from runtime.data.datasets import AudioDataset
-from runtime.data.tokenizer import Tokenizer
 from runtime.errors import DataError, abridged
 from runtime.formats.corpus import Corpus
 from runtime.formats.search_output import NBest, read_nbest, write_nbest
@@ -24,6 +23,7 @@ from runtime.search.sentences import score_all
 from runtime.specs import SpecError, TrainedModel
 from runtime.specs.configs.recognition import RescoreConfig
 from runtime.tasks._setup import start_device
+from runtime.text.tokenizer import Tokenizer
 
 log = logging.getLogger(__name__)
 

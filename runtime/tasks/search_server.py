@@ -1,7 +1,7 @@
 """Recognise audio that is sent over HTTP."""
 
-from runtime.serving.server import serve
-from runtime.serving.transcriber import Transcriber
+from runtime.deploy.server import serve
+from runtime.deploy.transcriber import Transcriber
 from runtime.specs.configs.tools import ServeConfig
 from runtime.tasks._setup import start_inference
 

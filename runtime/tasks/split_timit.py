@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from runtime.corpora.timit import list_parts
+from runtime.corpus.catalog.timit import list_parts
 from runtime.formats.text import write_lines
 from runtime.specs.configs.corpora import SplitTimitConfig
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from runtime.corpora.synthetic import synthesize_utterance
+from runtime.corpus.catalog.synthetic import synthesize_utterance
 from runtime.formats.corpus import write_corpus
 from runtime.formats.nist import write_ctm
 from runtime.specs.configs.corpora import SynthesizeCorpusConfig

@@ -1,6 +1,6 @@
 """Writes sentences of the synthetic corpus's grammar, for a language model."""
 
-from runtime.corpora.synthetic import draw_text
+from runtime.corpus.catalog.synthetic import draw_text
 from runtime.formats.atomic import write_text
 from runtime.specs.configs.corpora import SynthesizeTextConfig
 

@@ -10,7 +10,6 @@ from pathlib import Path
 
 from runtime.data.datasets import Dataset
 from runtime.data.sources import Needs, open_source, within_lengths
-from runtime.data.tokenizer import Tokenizer, load_tokenizer
 from runtime.data.transforms.base import build_transform
 from runtime.formats.checkpoint import read_checkpoint
 from runtime.kernels import backend_for
@@ -21,6 +20,7 @@ from runtime.models.weights import load_weights, preload
 from runtime.specs import SpecError
 from runtime.specs.configs.training import Cleanup, TrainConfig
 from runtime.tasks._setup import note_provenance, start_device
+from runtime.text.tokenizer import Tokenizer, load_tokenizer
 from runtime.training.cleanup import remove_epochs, surplus_epochs
 from runtime.training.parameters import freeze, recompute_blocks
 from runtime.training.ranks import RankLostError, Ranks

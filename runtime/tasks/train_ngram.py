@@ -3,13 +3,13 @@
 import logging
 from collections.abc import Iterator
 
-from runtime.data.tokenizer import load_tokenizer
 from runtime.errors import DataError
 from runtime.formats.arpa import as_word, write_arpa
 from runtime.formats.text import FilePath
 from runtime.formats.transcripts import read_sentences
-from runtime.ngram.kneser_ney import estimate
 from runtime.specs.configs.train_ngram import TrainNgramConfig
+from runtime.text.ngram.kneser_ney import estimate
+from runtime.text.tokenizer import load_tokenizer
 
 logger = logging.getLogger(__name__)
 

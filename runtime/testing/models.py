@@ -14,7 +14,6 @@ from runtime import specs
 from runtime.data.batch import Batch
 from runtime.data.loader import load_batch
 from runtime.data.sources import Needs, generated_data
-from runtime.data.tokenizer import Tokenizer
 from runtime.errors import MeropeError, abridged
 from runtime.models.base import Model
 from runtime.models.building import build_model
@@ -33,6 +32,7 @@ from runtime.search.recognizer import Recognizer
 from runtime.search.scorer_loading import load_label_scorer, load_text_scorer
 from runtime.search.state import State
 from runtime.testing.rules import require
+from runtime.text.tokenizer import Tokenizer
 from runtime.training.updates import seed_everything
 
 _CPU = torch.device("cpu")

@@ -11,7 +11,6 @@ from torch import nn
 from runtime import specs
 from runtime.data.batch import INPUT, TARGET
 from runtime.data.datasets import AudioDataset, Dataset, GeneratedDataset
-from runtime.data.tokenizer import Tokenizer, load_tokenizer
 from runtime.data.transforms.base import Draws, build_transform
 from runtime.errors import DataError
 from runtime.formats.checkpoint import read_torch_file, write_checkpoint
@@ -19,6 +18,7 @@ from runtime.formats.corpus import Corpus
 from runtime.formats.learning_rates import EpochData
 from runtime.formats.text import FilePath
 from runtime.testing.rules import require
+from runtime.text.tokenizer import Tokenizer, load_tokenizer
 from runtime.training.optimizers import build_optimizer, optimizer_state, restore_optimizer, set_rate
 from runtime.training.protocols import Moment, Optimizer
 from runtime.training.schedules import build_schedule

@@ -12,8 +12,8 @@ from runtime.errors import DataError, abridged
 from runtime.formats.search_output import read_nbest_columns
 from runtime.formats.text import FilePath
 from runtime.formats.transcripts import read_transcripts
-from runtime.scoring.normalization import normalize
 from runtime.specs import Normalization
+from runtime.text.normalization import normalize
 from runtime.tuning.lists import Groups, Lists
 
 _LARGEST_SCORE = 1e100  # Some tools write the largest float for "impossible", which would overflow in a sum.

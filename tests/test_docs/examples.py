@@ -17,7 +17,7 @@ FRAGMENT = "# Fragment: "
 RUN_ELSEWHERE = {
     ("own-model.md", "class Net"): "test_runtime/test_models/test_decoders.py",
     ("parts.md", "class Gru("): "test_runtime/test_search/test_own_parts.py",
-    ("tools.md", "onnxruntime"): "test_runtime/test_tools/test_export.py",
+    ("tools.md", "onnxruntime"): "test_runtime/test_deploy/test_export.py",
     ("from-returnn.md", ""): "test_runtime/test_config/test_dry_run.py",
     ("runtime.md", ""): "test_runtime/test_config/test_dry_run.py",
     ("tutorial.md", "def py("): "test_docs/test_tutorial.py",

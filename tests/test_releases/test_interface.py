@@ -145,7 +145,7 @@ def flags():
 
 
 def routes():
-    from runtime.serving.server import Service, create_app
+    from runtime.deploy.server import Service, create_app
 
     for rule in create_app(mock.Mock(), Service()).url_map.iter_rules():
         yield f"merope serve: {' '.join(sorted(rule.methods - {'HEAD', 'OPTIONS'}))} {rule}"

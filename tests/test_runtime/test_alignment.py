@@ -5,10 +5,9 @@ import numpy as np
 import pytest
 import torch
 
-from runtime.corpora import grammar
-from runtime.corpora.synthesiser import RATE, Voice, add_noise, speak
+from runtime.corpus.catalog import grammar
+from runtime.corpus.catalog.synthesiser import RATE, Voice, add_noise, speak
 from runtime.data.batch import collate
-from runtime.data.tokenizer import Tokenizer
 from runtime.errors import DataError
 from runtime.formats.audio import write_audio
 from runtime.formats.corpus import Corpus, Utterance, write_corpus
@@ -18,6 +17,7 @@ from runtime.models.building import build_model
 from runtime.specs import Blstm, Hmm, LogMel, OneCycle, Subsampling, Vocabulary
 from runtime.specs.configs.alignment import AlignConfig, CompareWordTimesConfig
 from runtime.tasks import run_task
+from runtime.text.tokenizer import Tokenizer
 from tests import tiny
 
 TINY_HMM = Hmm(encoder=tiny.BLSTM, features=tiny.FEATURES, states_per_label=2, prior_scale=0.3)

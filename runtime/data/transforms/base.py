@@ -9,9 +9,9 @@ import numpy as np
 from runtime import specs
 from runtime.data.batch import Attributes
 from runtime.data.datasets import Dataset, DatasetWrapper
-from runtime.data.tokenizer import Tokenizer
 from runtime.errors import MeropeError
 from runtime.parts import build_part
+from runtime.text.tokenizer import Tokenizer
 
 
 @dataclasses.dataclass(frozen=True)

@@ -3,11 +3,11 @@
 from torch import Tensor
 
 from runtime import specs
-from runtime.data.tokenizer import Tokenizer
 from runtime.models.families.audio import AudioModel
 from runtime.models.protocols import Encoder, FeatureMasking
 from runtime.models.slots import build_encoder, build_features
 from runtime.parts import build_part
+from runtime.text.tokenizer import Tokenizer
 
 
 class AcousticModel(AudioModel):

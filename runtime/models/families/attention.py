@@ -6,7 +6,6 @@ from torch import Tensor, nn
 
 from runtime import specs
 from runtime.data.batch import Batch
-from runtime.data.tokenizer import Tokenizer
 from runtime.models.base import Loss
 from runtime.models.decoders.transformer import TransformerDecoder, stacked_memory, unstacked_memory
 from runtime.models.export import Export, LabelStep, Tensors
@@ -15,6 +14,7 @@ from runtime.models.slots import build_attending_decoder
 from runtime.search.decoding import AttentionDecoding, Decoding
 from runtime.search.labels import label_losses, with_start
 from runtime.search.state import State
+from runtime.text.tokenizer import Tokenizer
 
 
 class Attention(EndToEndModel):

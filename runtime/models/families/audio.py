@@ -6,12 +6,12 @@ from torch import Tensor
 
 from runtime import frontend
 from runtime.data.batch import Batch
-from runtime.data.tokenizer import Tokenizer
 from runtime.errors import MeropeError
 from runtime.kernels import Alignment, ctc_automata, viterbi_alignment
 from runtime.models.base import Model
 from runtime.models.export import Export, Tensors, WholeSequences
 from runtime.models.outputs import OUTPUT
+from runtime.text.tokenizer import Tokenizer
 
 
 class AudioModel(Model):

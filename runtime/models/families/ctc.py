@@ -1,9 +1,9 @@
 """The CTC model (Graves et al., 2006)."""
 
 from runtime import specs
-from runtime.data.tokenizer import Tokenizer
 from runtime.models.families.end_to_end import EndToEndModel
 from runtime.search.decoding import CtcDecoding, Decoding
+from runtime.text.tokenizer import Tokenizer
 
 
 class Ctc(EndToEndModel):

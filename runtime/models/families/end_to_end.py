@@ -7,13 +7,13 @@ from torch import Tensor, nn
 
 from runtime import specs
 from runtime.data.batch import Batch
-from runtime.data.tokenizer import Tokenizer
 from runtime.kernels import ctc_loss
 from runtime.models.base import Loss
 from runtime.models.families.acoustic import AcousticModel
 from runtime.models.protocols import Encoder, LayeredEncoder
 from runtime.models.slots import build_layered_encoder
 from runtime.specs.models import EndToEndModel as EndToEndSpec
+from runtime.text.tokenizer import Tokenizer
 
 
 class EndToEndModel(AcousticModel):

@@ -9,12 +9,12 @@ from torch.nn.utils.rnn import pad_sequence
 
 from runtime import specs
 from runtime.data.batch import Batch
-from runtime.data.tokenizer import Tokenizer
 from runtime.kernels import Alignment, Automata, HmmCosts, full_sum_loss, hmm_automata, viterbi_alignment
 from runtime.models.base import Loss
 from runtime.models.export import Export, Tensors
 from runtime.models.families.acoustic import AcousticModel
 from runtime.padding import valid_mask
+from runtime.text.tokenizer import Tokenizer
 
 SILENCE = "[SILENCE]"
 

@@ -4,7 +4,6 @@ from torch import Tensor, nn
 
 from runtime import specs
 from runtime.data.batch import Batch
-from runtime.data.tokenizer import Tokenizer
 from runtime.models.base import Loss, Model
 from runtime.models.export import Export, LabelStep, Tensors
 from runtime.models.slots import build_decoder
@@ -13,6 +12,7 @@ from runtime.search.label_scorers import NetworkScorer
 from runtime.search.labels import label_losses, with_start
 from runtime.search.protocols import LabelScorer
 from runtime.search.state import State
+from runtime.text.tokenizer import Tokenizer
 
 
 class NeuralLm(Model):

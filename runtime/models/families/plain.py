@@ -10,7 +10,6 @@ from runtime import frontend
 from runtime.data.batch import Batch
 from runtime.data.datasets import GeneratedDataset
 from runtime.data.loader import load_batch
-from runtime.data.tokenizer import Tokenizer
 from runtime.errors import abridged
 from runtime.kernels import Alignment
 from runtime.models.base import Loss, Wrapper
@@ -20,6 +19,7 @@ from runtime.search.decoding import CtcDecoding, Decoding
 from runtime.search.label_scorers import NetworkScorer
 from runtime.search.protocols import LabelScorer
 from runtime.specs import SpecError
+from runtime.text.tokenizer import Tokenizer
 
 
 class PlainModule(Wrapper, AudioModel):

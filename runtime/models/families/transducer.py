@@ -6,7 +6,6 @@ from torch import Tensor, nn
 
 from runtime import specs
 from runtime.data.batch import Batch
-from runtime.data.tokenizer import Tokenizer
 from runtime.kernels import lean_rnnt_loss
 from runtime.models.base import Loss
 from runtime.models.export import Export, LabelStep, RowWise, Tensors
@@ -15,6 +14,7 @@ from runtime.models.slots import build_decoder
 from runtime.search.decoding import Decoding, TransducerDecoding
 from runtime.search.labels import with_start
 from runtime.search.state import State
+from runtime.text.tokenizer import Tokenizer
 
 
 class Transducer(EndToEndModel):

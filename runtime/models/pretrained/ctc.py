@@ -8,7 +8,6 @@ from torch import Tensor, nn
 
 from runtime import specs
 from runtime.data.batch import Batch
-from runtime.data.tokenizer import Tokenizer
 from runtime.errors import MeropeError, suggestion
 from runtime.kernels import ctc_loss
 from runtime.models.base import Loss
@@ -16,6 +15,7 @@ from runtime.models.export import Export
 from runtime.models.families.audio import AudioModel
 from runtime.models.pretrained.loading import import_transformers
 from runtime.search.decoding import CtcDecoding, Decoding
+from runtime.text.tokenizer import Tokenizer
 
 _VARIANCE_FLOOR = 1e-7  # as in the models' own feature extractor
 

@@ -12,10 +12,10 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
+from runtime.corpus.readers.entries import Problem, ReadOptions
+from runtime.corpus.readers.sources import read_source
 from runtime.errors import DataError
 from runtime.formats.audio import write_audio
-from runtime.formats.corpora.entries import Problem, ReadOptions
-from runtime.formats.corpora.sources import read_source
 
 seeded = settings(
     derandomize=True, max_examples=60, deadline=None, database=None, suppress_health_check=list(HealthCheck)

@@ -5,11 +5,11 @@ import torch
 from torch import nn
 
 from runtime import specs, testing
-from runtime.data.tokenizer import Tokenizer
 from runtime.models import Loss, families
 from runtime.models.building import build_model
 from runtime.search import CtcDecoding, TransducerDecoding
 from runtime.specs import BeamSearch, Ref, SpecError
+from runtime.text.tokenizer import Tokenizer
 from tests.test_runtime.test_search.support import write_ngram
 from tests.tiny import BLSTM, CONFORMER, FEATURES, MODEL, WORDS
 

@@ -9,14 +9,12 @@ import torch
 
 from runtime.data.datasets import GeneratedDataset, open_dataset
 from runtime.data.loader import load_batch
-from runtime.data.tokenizer import Tokenizer
 from runtime.errors import DataError
 from runtime.formats.learning_rates import read_learning_rates
 from runtime.formats.search_output import read_best
 from runtime.formats.transcripts import read_transcripts
 from runtime.models import build_decoder
 from runtime.models.building import build_model
-from runtime.ngram.model import NgramModel
 from runtime.search.labels import with_start
 from runtime.search.recognizer import Recognizer
 from runtime.specs import (
@@ -35,6 +33,8 @@ from runtime.specs import (
 )
 from runtime.specs.configs.recognition import PerplexityConfig
 from runtime.tasks import run_task
+from runtime.text.ngram.model import NgramModel
+from runtime.text.tokenizer import Tokenizer
 from runtime.training.scores import compute_losses
 from tests.support import ROOT
 from tests.test_runtime.test_search.support import recognize, run, write_ngram

@@ -5,12 +5,12 @@ import pytest
 import torch
 
 from runtime import specs
-from runtime.data.tokenizer import Tokenizer
 from runtime.models.dropout import Dropout
 from runtime.models.encoders.subsampling import Subsampling
 from runtime.models.families.ctc import Ctc
 from runtime.models.features.log_mel import LogMel
 from runtime.models.features.spec_augment import SpecAugment
+from runtime.text.tokenizer import Tokenizer
 from tests.tiny import BLSTM, CONFORMER, FEATURES, MODEL
 
 WIDE = specs.Subsampling(strides=(3, 1, 2), kernel=5, channels=4, over_frequency=True)

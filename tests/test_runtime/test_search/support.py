@@ -7,16 +7,16 @@ import numpy as np
 import pytest
 import torch
 
-from runtime.data.tokenizer import load_tokenizer
 from runtime.formats.arpa import write_arpa
 from runtime.formats.search_output import read_nbest
 from runtime.models.building import build_model
-from runtime.ngram.kneser_ney import estimate
-from runtime.ngram.model import NgramModel
 from runtime.search.hypothesis import Pruning
 from runtime.specs import TrainedModel
 from runtime.specs.configs.recognition import RescoreConfig, SearchConfig
 from runtime.tasks import run_task
+from runtime.text.ngram.kneser_ney import estimate
+from runtime.text.ngram.model import NgramModel
+from runtime.text.tokenizer import load_tokenizer
 
 NO_PRUNING = Pruning(size=400, threshold=math.inf, candidates=100)
 CPU = torch.device("cpu")

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 import torch
 
-from runtime.data.tokenizer import Tokenizer
 from runtime.search.beam import BeamSettings
 from runtime.search.ctc_prefix import CtcPrefixSearch
 from runtime.search.frame_scorers import CtcFrames
@@ -14,6 +13,7 @@ from runtime.search.label_ngram import over_labels, over_words
 from runtime.search.label_scorers import TableScorer
 from runtime.search.ngram_scorer import NgramScorer
 from runtime.search.time_sync import time_sync_search
+from runtime.text.tokenizer import Tokenizer
 from tests.test_runtime.test_search.support import (
     CPU,
     NO_PRUNING,

@@ -7,11 +7,9 @@ import numpy as np
 import pytest
 import torch
 
-from runtime.data.tokenizer import Tokenizer
 from runtime.errors import MeropeError
 from runtime.formats.priors import write_prior
 from runtime.models.building import load_model
-from runtime.ngram.model import NgramModel
 from runtime.search.alignment import align_ctc, align_transducer
 from runtime.search.hypothesis import Hypothesis, best_first
 from runtime.search.labels import label_losses, padded_labels, with_start
@@ -30,6 +28,8 @@ from runtime.specs import (
     TransformerDecoder,
     Vocabulary,
 )
+from runtime.text.ngram.model import NgramModel
+from runtime.text.tokenizer import Tokenizer
 from tests.test_runtime.test_search.support import (
     CPU,
     assert_same_hypotheses,

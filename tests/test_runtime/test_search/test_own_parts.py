@@ -8,9 +8,9 @@ from torch import nn
 
 from runtime.data.datasets import GeneratedDataset
 from runtime.data.loader import load_batch
-from runtime.data.tokenizer import Tokenizer
 from runtime.models.building import build_model
 from runtime.specs import BeamSearch, Greedy, NeuralLm, Ref, SpecError, Transducer
+from runtime.text.tokenizer import Tokenizer
 from tests.support import ROOT
 from tests.test_runtime.test_search.support import assert_same_lists, recognize, rescore, untrained
 from tests.tiny import FEATURES, MODEL, RATE, WORDS

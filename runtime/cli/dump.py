@@ -1,0 +1,66 @@
+"""Print a corpus, an HDF file or a search output: one JSON object per utterance, each with its "tag".
+
+  merope dump data/train.csv --stats --check
+  merope dump nbest.py.gz | head
+
+The format is recognised from the content. Problems go to standard error, and make the exit status 1.
+Numbers that JSON lacks are printed as the strings "nan", "inf" and "-inf".
+"""
+
+import argparse
+import json
+import os
+import sys
+from typing import Any
+
+from runtime.cli._encoding import encoding
+from runtime.errors import MeropeError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", help="a file, or the folder of a corpus")
+    parser.add_argument("--stats", action="store_true", help="print one summary instead")
+    parser.add_argument("--check", action="store_true", help="check a corpus's audio and transcripts, as import does")
+    parser.add_argument("--audio-root", metavar="DIR", help="what relative names of audio files start from")
+    parser.add_argument("--encoding", type=encoding, help="of the text, such as cp1250 (default: detected)")
+    parser.add_argument(
+        "--column", action="append", default=[], metavar="FIELD=NAME", help="choose a column, as in text=sentence"
+    )
+
+
+def main(arguments: argparse.Namespace) -> int:
+    from runtime.cli._views import open_view
+    from runtime.corpus.readers.entries import ReadOptions
+
+    if arguments.audio_root and not os.path.isdir(arguments.audio_root):
+        raise MeropeError(f"--audio-root names {arguments.audio_root}, which is no folder")
+    columns = dict(map(_parse_column, arguments.column))
+    options = ReadOptions(audio_root=arguments.audio_root, columns=columns, encoding=arguments.encoding)
+    view = open_view(arguments.file, options, arguments.check)
+    for record in [view.summary()] if arguments.stats else view.records():
+        sys.stdout.write(_as_json(record) + "\n")
+    sys.stdout.flush()
+    for problem in view.problems:
+        print(problem, file=sys.stderr)
+    return 1 if view.problems else 0
+
+
+def _parse_column(choice: str) -> tuple[str, str]:
+    from runtime.corpus.readers.fields import FIELDS
+
+    field, _, name = choice.partition("=")
+    if field not in FIELDS or not name:
+        raise MeropeError(f"--column takes FIELD=NAME, not {choice!r}. The fields are {', '.join(FIELDS)}.")
+    return field, name
+
+
+def _as_json(record: dict[str, Any]) -> str:
+    try:
+        text = json.dumps(record, ensure_ascii=False, allow_nan=False)
+    except ValueError:
+        return _as_json(json.loads(json.dumps(record), parse_constant=lambda name: str(float(name))))
+    try:
+        text.encode(sys.stdout.encoding or "utf-8")
+    except UnicodeError:  # the terminal, or a file name, is not in UTF-8
+        return json.dumps(record)
+    return text

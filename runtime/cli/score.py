@@ -1,0 +1,78 @@
+"""Count the errors of hypotheses against references, as NIST's sclite does.
+
+Each file is a 1-best or N-best file, a corpus, "id words" lines as in Kaldi, or .trn, .stm or .ctm.
+Words are compared as they are, case included, unless an option says otherwise.
+
+  merope score test/corpus.jsonl best.py.gz --details
+  merope score ref.stm hyp.ctm --ignore-case --json
+  merope score ref.trn baseline.trn --compare new.trn
+"""
+
+import argparse
+from pathlib import Path
+
+from runtime.cli._encoding import encoding
+from runtime.scoring import summary
+from runtime.scoring.outputs import write_outputs
+from runtime.scoring.results import ScoredUtterance, compare, describe, to_json, totals, wer_interval
+from runtime.scoring.scorer import score
+from runtime.scoring.transcripts import References, read_hypotheses, read_references
+from runtime.specs import Normalization
+from runtime.text.normalization import read_word_map
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("references", metavar="REF", help="what was said")
+    parser.add_argument("hypotheses", metavar="HYP", help="what was recognised")
+    parser.add_argument("--compare", metavar="HYP2", help="a second system, for a paired test against the first")
+    parser.add_argument("--encoding", type=encoding, help="of REF, such as cp1250 (default: detected)")
+    parser.add_argument("--hyp-encoding", type=encoding, metavar="ENCODING", help="the same for HYP and HYP2")
+
+    output = parser.add_argument_group("output")
+    output.add_argument("--json", action="store_true", help="print everything as one JSON object")
+    output.add_argument("--details", action="store_true", help="add each speaker's errors and the commonest errors")
+    output.add_argument("--alignments", action="store_true", help="add each utterance's alignment")
+    output.add_argument("--output", metavar="DIR", type=Path, help="write score.json, reports, STM, CTM and trn here")
+
+    text = parser.add_argument_group("normalisation of both sides, in this order")
+    text.add_argument("--drop-bracketed", action="store_true", help="drop words such as [noise] and <unk>")
+    text.add_argument("--ignore-case", action="store_true", help="as sclite does by default")
+    text.add_argument("--strip-punctuation", action="store_true", help="but not within words such as it's and 3.5")
+    text.add_argument("--word-map", metavar="FILE", help="lines of a word and the words, if any, that replace it")
+    parser.add_argument(
+        "--optional-words", action="store_true", help="a (word) in STM or trn references may be left out (sclite's -D)"
+    )
+
+
+def main(arguments: argparse.Namespace) -> None:
+    references = read_references(arguments.references, arguments.encoding)
+    utterances = _score_file(arguments.hypotheses, references, arguments)
+    description = describe(utterances)
+    if arguments.compare:
+        second = _score_file(arguments.compare, references, arguments)
+        description["comparison"] = (
+            totals(second) | {"wer_interval": wer_interval(second)} | compare(utterances, second)
+        )
+    if arguments.output:
+        write_outputs(arguments.output, utterances, references)
+    if arguments.json:
+        print(to_json(description), end="")
+        return
+    sections = [
+        summary.format_alignments(utterances) if arguments.alignments else "",
+        summary.format_details(description) if arguments.details else "",
+        summary.format_totals(description),
+        summary.format_comparison(description["comparison"]) if arguments.compare else "",
+    ]
+    print("\n\n".join(filter(None, sections)))
+
+
+def _score_file(path: str, references: References, arguments: argparse.Namespace) -> list[ScoredUtterance]:
+    rules = Normalization(
+        drop_bracketed=arguments.drop_bracketed,
+        ignore_case=arguments.ignore_case,
+        strip_punctuation=arguments.strip_punctuation,
+        word_map=read_word_map(arguments.word_map) if arguments.word_map else {},
+    )
+    hypotheses = read_hypotheses(path, references, arguments.hyp_encoding)
+    return score(references, hypotheses, rules, optional_words=arguments.optional_words)

@@ -1,0 +1,35 @@
+"""Recognise audio that is sent over HTTP.
+
+  merope serve model.pt
+  curl --data-binary @speech.wav http://127.0.0.1:12380/transcribe
+
+The answer is JSON with the text and the N-best list. GET / states the limits. There is no authentication.
+"""
+
+import argparse
+
+from runtime.cli._model import add_model_arguments, add_search_arguments, load_transcriber
+from runtime.specs._base import field_defaults
+from runtime.specs.configs.tools import Service
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_model_arguments(parser)
+    add_search_arguments(parser, beam=8)
+    helps = {
+        "host": "the address to listen on",
+        "port": "0 takes a free one",
+        "max_bytes": "of a request",
+        "max_seconds": "of a request's audio",
+        "max_requests": "that are served or wait at one time",
+    }
+    for name, default in field_defaults(Service).items():
+        flag = f"--{name.replace('_', '-')}"
+        parser.add_argument(flag, type=type(default), default=default, help=f"{helps[name]} (default: {default})")
+
+
+def main(arguments: argparse.Namespace) -> None:
+    service = Service(**{name: getattr(arguments, name) for name in field_defaults(Service)})
+    from runtime.deploy.server import serve
+
+    serve(load_transcriber(arguments), service)

@@ -1,0 +1,88 @@
+"""Fetching LibriSpeech (Panayotov, Chen, Povey and Khudanpur, CC BY 4.0). Importing it is left to the folder reader."""
+
+import logging
+import os
+import shutil
+from pathlib import Path
+
+from runtime.corpus.catalog.download import check_exists, download, extract
+from runtime.errors import DataError
+from runtime.formats.atomic import atomic_path
+
+AUDIO_URL = "https://www.openslr.org/resources/12"
+TEXT_URL = "https://www.openslr.org/resources/11"
+TEXT_NAME = "librispeech-lm-norm.txt.gz"
+SETTING = "LIBRISPEECH_PATH"
+
+_UTTERANCES = {
+    "train-clean-100": 28_539,
+    "train-clean-360": 104_014,
+    "train-other-500": 148_688,
+    "dev-clean": 2_703,
+    "dev-other": 2_864,
+    "test-clean": 2_620,
+    "test-other": 2_939,
+}
+
+log = logging.getLogger(__name__)
+
+
+def fetch_part(part: str, source: Path | None, target: Path) -> None:
+    """Make `target` the folder of a part: a link into the local copy `source`, or else an unpacked archive."""
+    if target.is_dir() and not target.is_symlink():  # unpacked by a run that was interrupted later
+        return
+    if source is None:
+        archive = target.with_name(f".{part}.tar.gz")
+        download(f"{AUDIO_URL}/{part}.tar.gz", archive, setting=SETTING)
+        try:
+            _unpack(archive, part, target)
+        finally:
+            archive.unlink()  # a damaged one too, so that the next attempt fetches it anew
+    elif folder := _find(source, part):
+        _link(folder, target)
+    elif local_archive := _find(source, f"{part}.tar.gz"):
+        _unpack(local_archive, part, target)
+    else:
+        raise DataError(
+            f"{source}, which the setting {SETTING} names, holds neither the folder {part} nor {part}.tar.gz. "
+            f"Put {AUDIO_URL}/{part}.tar.gz there, or remove the setting to have all parts downloaded."
+        )
+    _warn_if_partial(part, target)
+
+
+def fetch_text(source: Path | None, target: Path) -> None:
+    """The text for language models. Local copies of the audio often lack it, and then it is downloaded."""
+    if source and (text := _find(source, TEXT_NAME) or _find(source, TEXT_NAME.removesuffix(".gz"))):
+        _link(text, target)
+    else:
+        download(f"{TEXT_URL}/{TEXT_NAME}", target, setting=SETTING)
+
+
+def _find(source: Path, name: str) -> Path | None:
+    """The archives unpack into a folder LibriSpeech. People name either that or the one above it."""
+    check_exists(source, setting=SETTING)
+    return next(filter(Path.exists, [source / name, source / "LibriSpeech" / name]), None)
+
+
+def _link(original: Path, target: Path) -> None:
+    with atomic_path(target) as partial:
+        partial.symlink_to(original.resolve())
+
+
+def _unpack(archive: Path, part: str, target: Path) -> None:
+    log.info("Unpacking %s", archive)
+    scratch = target.with_name(f".{part}.unpacking")
+    extract(archive, scratch)
+    if not (folder := scratch / "LibriSpeech" / part).is_dir():
+        raise DataError(f"{archive} does not hold the folder LibriSpeech/{part}. Fetch {AUDIO_URL}/{part}.tar.gz.")
+    target.unlink(missing_ok=True)
+    folder.rename(target)
+    shutil.rmtree(scratch)
+
+
+def _warn_if_partial(part: str, folder: Path) -> None:
+    found = sum(name.endswith(".flac") for _, _, names in os.walk(folder, followlinks=True) for name in names)
+    if found != _UTTERANCES[part]:
+        log.warning(
+            "%s has %d FLAC files, not %d: results will not compare with others.", part, found, _UTTERANCES[part]
+        )

@@ -1,0 +1,1 @@
+"""A model outside its experiment: transcribing, serving and exporting."""

@@ -1,1 +1,0 @@
-"""Recognition of single recordings, from the command line or over HTTP."""

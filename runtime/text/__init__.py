@@ -1,0 +1,1 @@
+"""From words to labels and back, their normalisation, and n-grams."""
