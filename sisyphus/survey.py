@@ -78,8 +78,8 @@ class Survey:
     def sweep(self) -> None:
         """Have the next `refresh` examine all that can change without notice."""
         self.look_again(job for job, status in self.active.items() if set(status.workers.values()) != {State.QUEUE})
-        self.missing_inputs = {path for path in self.missing_inputs if not _says_available(path)}
-        for path in [path for path in self._waiting_for_path if _says_available(path)]:
+        self.missing_inputs = {path for path in self.missing_inputs if not says_available(path)}
+        for path in [path for path in self._waiting_for_path if says_available(path)]:
             self._stale.update(dict.fromkeys(self._waiting_for_path.pop(path)))
 
     def take_changes(self) -> dict[Job, JobStatus]:
@@ -103,7 +103,7 @@ class Survey:
             consumer, needed = stack.pop()
             self._unconfirmed[consumer] = needed
             self._stale[consumer] = None
-            self.missing_inputs.update(path for path in needed if not path.creator and not _says_available(path))
+            self.missing_inputs.update(path for path in needed if not path.creator and not says_available(path))
             for job in creators(needed):
                 if job not in self.statuses:
                     status = self.statuses[job] = _FINISHED if job._sis_finished() else _WAITING
@@ -193,7 +193,7 @@ def _follows_creator(path: AbstractPath) -> bool:
     return path.creator is not None and not path._available and type(path.creator).path_available is Job.path_available
 
 
-def _says_available(path: AbstractPath) -> bool:
+def says_available(path: AbstractPath) -> bool:
     """An exception in the user's test counts as yes: examining the consumer then reports it."""
     try:
         return path.available()

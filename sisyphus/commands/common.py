@@ -7,7 +7,12 @@ import json
 import sys
 from typing import Any
 
+from sisyphus.errors import SisyphusError
 from sisyphus.loader import config_manager
+
+
+class ConfigExited(SisyphusError):
+    """In place of a config's SystemExit, which would end the command as if that had nothing to say."""
 
 
 def add_configs(parser: argparse.ArgumentParser) -> None:
@@ -16,8 +21,12 @@ def add_configs(parser: argparse.ArgumentParser) -> None:
 
 def load_graph(configs: list[str]) -> None:
     """What a config prints goes to the error stream, where it cannot spoil the answer."""
-    with contextlib.redirect_stdout(sys.stderr):
-        config_manager.load_configs(configs)
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            config_manager.load_configs(configs)
+    except SystemExit as request:
+        error = ConfigExited(f"The config calls exit({request.code!r}) before it has built the whole graph.")
+        raise error.with_traceback(request.__traceback__) from None
 
 
 def print_json(answer: dict[str, Any]) -> None:

@@ -7,9 +7,11 @@ from collections.abc import Iterator
 from sisyphus.commands.arguments import new_parser
 from sisyphus.commands.common import add_configs, load_graph, print_json
 from sisyphus.commands.last_configs import or_last_configs
-from sisyphus.inspection.overview import JobRow, Overview, take_overview
+from sisyphus.inspection.overview import Overview, take_overview
+from sisyphus.inspection.rows import JobRow
 from sisyphus.manager import messages
-from sisyphus.manager.messages import command_line, label_of
+from sisyphus.manager.messages import command_line
+from sisyphus.store.folders import short_id
 from sisyphus.store.state import BUSY, FAILED, STARTABLE, State
 
 _GROUPS = {
@@ -19,6 +21,8 @@ _GROUPS = {
     "Running": BUSY,
     "Failed": FAILED,
 }
+_BLOCKED = "Blocked by a failure"
+_STRAYS = "Running, but needed by no target of these configs"
 
 
 def main(argv: list[str]) -> int:
@@ -44,16 +48,20 @@ def main(argv: list[str]) -> int:
 
 
 def _job_lines(overview: Overview, list_all: bool) -> Iterator[str]:
-    for heading, states in _GROUPS.items():
-        rows = [row for row in overview.jobs if row.state in states]
+    unblocked = [row for row in overview.jobs if not row.blocked_by]
+    groups = {heading: [row for row in unblocked if row.state in states] for heading, states in _GROUPS.items()}
+    groups |= {_BLOCKED: [row for row in overview.jobs if row.blocked_by], _STRAYS: overview.strays}
+    for heading, rows in groups.items():
         if rows and (list_all or heading != "Done"):
             rows.sort(key=lambda row: row.state is State.WAITING)
             width = max(len(row.state) for row in rows)
-            lines = [f"{row.state:{width}}  {label_of(row.id)}{_details(row)}" for row in rows]
+            lines = [f"{row.state:{width}}  {row.label()}{_details(row)}" for row in rows]
             yield "\n  ".join([f"{heading}:", *(lines if list_all else messages.abridged(lines))])
 
 
 def _details(row: JobRow) -> str:
+    if row.blocked_by:
+        return f", behind {short_id(row.blocked_by)}"
     if row.task is None or row.state is State.RUNNABLE:
         return _last_words(row)
     done = list(row.workers.values()).count(State.FINISHED)
@@ -62,7 +70,7 @@ def _details(row: JobRow) -> str:
 
 
 def _last_words(row: JobRow) -> str:
-    return f"\n      {row.last_error()}" if row.failure else ""
+    return f"\n      {messages.without_controls(row.error)}" if row.error else ""
 
 
 def _conclusion(overview: Overview) -> Iterator[str]:

@@ -7,7 +7,7 @@ from typing import NoReturn
 
 from sisyphus import global_settings as gs
 from sisyphus.commands.arguments import new_parser
-from sisyphus.commands.common import add_configs, load_graph
+from sisyphus.commands.common import ConfigExited, add_configs, load_graph
 from sisyphus.commands.last_configs import or_last_configs
 from sisyphus.errors import SisyphusError, describe
 from sisyphus.graph import graph
@@ -48,17 +48,15 @@ def show(port: int | None, load: Callable[[], None]) -> NoReturn:
     try:
         load()
     except Exception as error:
-        if is_first:
+        if is_first and not isinstance(error, ConfigExited):
             raise
-        notes.append(
-            f"The config does not load since it was edited, so jobs are missing.\n{describe(error, gs.BASE_DIR)}"
-        )
+        notes.append(f"The config does not load, so jobs are missing.\n{describe(error, gs.BASE_DIR)}")
         reloader.watch(error)
     else:
         reloader.watch(None)
     if any(isinstance(target, Callback) for target in graph.targets):
         notes.append("Jobs that callbacks add are not shown here. `sis manager --http PORT` shows them.")
-    observer = Observer(notes)
+    observer = Observer(lambda: list(filter(None, [reloader.obstacle, *notes])))
     if is_first:
         with contextlib.redirect_stdout(sys.stderr):
             observer.snapshot()  # a mistake in the settings shows now, in the terminal

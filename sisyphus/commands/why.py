@@ -9,7 +9,7 @@ from sisyphus.commands.common import load_graph, print_json
 from sisyphus.commands.last_configs import or_last_configs
 from sisyphus.errors import SisyphusError
 from sisyphus.identity import created_jobs
-from sisyphus.inspection.explain import Explainer
+from sisyphus.inspection.explain import MOST_EXPLAINED, QUICK, Explainer
 from sisyphus.inspection.lookup import JOB_HELP, find_job_id
 from sisyphus.inspection.overview import take_overview
 from sisyphus.inspection.wording import cause_lines, drift_behind, drift_lines, job_lines
@@ -18,9 +18,6 @@ from sisyphus.manager.messages import label_of
 from sisyphus.store.ownership import other_owner
 from sisyphus.store.state import State
 from sisyphus.worker.sources import record_sources
-
-#: Each explanation compares a job with all finished ones of its class.
-_MOST_EXPLAINED = 200
 
 
 def main(argv: list[str]) -> int:
@@ -33,7 +30,7 @@ def main(argv: list[str]) -> int:
     parser = new_parser("why", main)
     parser.usage = "sis why [options] [JOB] [CONFIG...]"
     parser.add_argument("words", nargs="*", metavar="JOB", help=JOB_HELP)
-    parser.add_argument("--against", metavar="OTHER", help="compare with this job instead of the nearest finished one")
+    parser.add_argument("--against", metavar="OTHER", help="compare with this job instead of the nearest one")
     parser.add_argument("--accept", action="store_true", help="declare that the edits to the code change no result")
     parser.add_argument("--json", action="store_true", help="print the answer as JSON")
     options = parser.parse_intermixed_args(argv)
@@ -49,8 +46,11 @@ def main(argv: list[str]) -> int:
         _accept(drift)
         return 0
     unfinished = [row.id for row in overview.jobs if row.state is not State.FINISHED]
-    explainer, other = Explainer(), options.against and find_job_id(options.against)
-    explanations = [explainer.explain(job, other) for job in ([job_id] if job_id else unfinished[:_MOST_EXPLAINED])]
+    with contextlib.redirect_stdout(sys.stderr):
+        if job_id:
+            explanations = [Explainer().explain(job_id, options.against and find_job_id(options.against))]
+        else:
+            explanations = Explainer(QUICK).explain_all(unfinished[:MOST_EXPLAINED])
     if options.json:
         print_json({"explanations": explanations, "drift": drift})
     else:

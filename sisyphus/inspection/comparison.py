@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from sisyphus.identity import created_jobs
 from sisyphus.inspection.differences import Difference, affects_id, differences
-from sisyphus.inspection.values import Value, current_arguments, saved_arguments
+from sisyphus.inspection.values import arguments_of
 from sisyphus.store.folders import class_name, class_path
 
 
@@ -53,7 +53,7 @@ class Comparer:
     """Remembers what it has read and compared, so it is for one moment in time."""
 
     def __init__(self) -> None:
-        self.arguments = functools.cache(_arguments)
+        self.arguments = functools.cache(arguments_of)
         self._steps: dict[Pair, Step] = {}
         self._relevance: dict[tuple, bool] = {}
 
@@ -61,6 +61,10 @@ class Comparer:
         if pair not in self._steps:
             self._steps[pair] = self._compare(pair)
         return self._steps[pair]
+
+    def count(self) -> int:
+        """How many pairs have been compared."""
+        return len(self._steps)
 
     def walk(self, first: Pair) -> Iterator[Pair]:
         """The pair and all behind it, the nearest first."""
@@ -108,10 +112,6 @@ class Comparer:
         if key not in self._relevance:
             self._relevance[key] = job_id not in created_jobs or affects_id(created_jobs[job_id], difference)
         return self._relevance[key]
-
-
-def _arguments(job_id: str) -> Value | None:
-    return current_arguments(created_jobs[job_id]) if job_id in created_jobs else saved_arguments(job_id)
 
 
 def _add(step: Step, pair: Pair, difference: Difference) -> None:

@@ -2,6 +2,7 @@
 
 import copy
 import difflib
+import functools
 import types
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -64,12 +65,23 @@ def affects_id(job: Job, difference: Difference) -> bool:
     """
     for undo in (_old_value, _other_value):
         try:
-            unchanged, changed = (types.SimpleNamespace(**copy.deepcopy(job._sis_kwargs)) for _ in range(2))
-            changed = _replaced(changed, difference.steps, difference, undo)
-            return type(job).hash(vars(changed)) != type(job).hash(vars(unchanged))
+            changed = _replaced(types.SimpleNamespace(**job._sis_kwargs), difference.steps, difference, undo)
+            return _hash(type(job), vars(changed)) != _present_hash(job)
         except Exception:  # the job's own code has refused the value
             continue
     return True
+
+
+@functools.lru_cache(maxsize=64)
+def _present_hash(job: Job) -> str:
+    """Not that of its id, since `__init__` may have changed the arguments."""
+    return _hash(type(job), job._sis_kwargs)
+
+
+def _hash(cls: Any, arguments: dict[str, Any]) -> str:
+    """A `hash` method of the user's may change what it is given."""
+    is_ours = getattr(cls.hash, "__func__", None) is vars(Job)["hash"].__func__
+    return cls.hash(arguments if is_ours else copy.deepcopy(arguments))
 
 
 def _old_value(current: Any, old: Value | None) -> Any:
@@ -95,7 +107,9 @@ def _replaced(value: Any, steps: tuple[str, ...], difference: Difference, undo: 
             elements.insert(index, _ABSENT)
         elements[index] = _replaced(elements[index], rest, difference, undo)
         return type(value)(element for element in elements if element is not _ABSENT)
-    value = copy.copy(value)
+    original, value = value, copy.copy(value)
+    if value is original:
+        raise TypeError("It cannot be copied, and the job's own arguments must stay as they are.")
     members = vars(value) if step.startswith(".") else value
     key = step[1:] if step.startswith(".") else _key(members, step)
     if difference.new is not None and key not in members:

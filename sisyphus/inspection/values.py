@@ -8,6 +8,7 @@ import os
 from typing import Any
 
 from sisyphus import global_settings as gs
+from sisyphus.identity import created_jobs
 from sisyphus.inspection.pickles import StandIn, as_if_saved, read_inert
 from sisyphus.job import Job
 from sisyphus.store.folders import folder_of, input_links, short_id
@@ -34,8 +35,9 @@ class Value:
 
     @functools.cached_property
     def fingerprint(self) -> bytes:
-        parts = sorted((step, part.fingerprint) for step, part in self.parts.items())
-        return hashlib.sha256(ascii((self.text, self.job, parts)).encode()).digest()
+        steps = sorted(self.parts)
+        parts = b"".join([self.parts[step].fingerprint for step in steps])
+        return hashlib.sha256(ascii((self.text, self.job, steps)).encode() + parts).digest()
 
     @functools.cached_property
     def summary(self) -> str:
@@ -60,6 +62,10 @@ class Value:
         return f"{step[1:]}=" if step.startswith(".") else f"{step[1:-1]}: "
 
 
+def arguments_of(job_id: str) -> Value | None:
+    return current_arguments(created_jobs[job_id]) if job_id in created_jobs else saved_arguments(job_id)
+
+
 def current_arguments(job: Job) -> Value:
     builder = _Builder()
     return Value("arguments", {f".{name}": builder.build(_inert(value)) for name, value in job._sis_kwargs.items()})
@@ -76,11 +82,28 @@ def saved_arguments(job_id: str) -> Value | None:
         return None
 
 
+def output_names(job_id: str) -> list[str]:
+    """Those that a job declares, or has declared when it was saved. RWTH's Sisyphus saves absolute ones."""
+    if job_id in created_jobs:
+        return list(created_jobs[job_id]._sis_outputs)
+    try:
+        names = read_inert(folder_of(job_id).saved_job()).attributes()["_sis_outputs"]
+        return [name.split(f"{job_id}/output/")[-1] for name in names]
+    except Exception:  # as for the arguments
+        return []
+
+
 def scalar_text(value: Any) -> str:
     """Small floats as people write learning rates."""
     if isinstance(value, float) and 0 < abs(value) < 0.01:
         return f"{decimal.Decimal(repr(value)):e}"
     return repr(value)
+
+
+@functools.lru_cache(maxsize=1 << 14)
+def _scalar(notation: str, value: Any) -> Value:
+    """Jobs share most keys and numbers, and so their fingerprints. `notation` tells 1 from 1.0, and 0.0 from -0.0."""
+    return Value(scalar_text(value), plain=value)
 
 
 def _inert(value: Any) -> Any:
@@ -113,7 +136,7 @@ class _Builder:
 
     def build(self, saved: Any) -> Value:
         if type(saved) in _SCALARS:
-            return Value(scalar_text(saved), plain=saved)
+            return _scalar(repr(saved), saved)
         if id(saved) not in self._built:
             self._built[id(saved)] = saved, Value("<itself>")
             self._built[id(saved)] = saved, self._composite(saved)

@@ -24,9 +24,12 @@ def job_lines(explanation: Explanation, overview: Overview) -> Iterator[str]:
     job = explanation.job
     row = next((row for row in overview.jobs if row.id == job), None)
     state = row.state if row else f"needed by no target, and {'' if folder_of(job).is_finished() else 'not '}finished"
-    yield f"{label_of(job)}: {state}"
+    if stray := next((row for row in overview.strays if row.id == job), None):
+        yield f"{stray.label()}: {stray.state}, but needed by no target"
+    else:
+        yield f"{label_of(job)}: {state}"
     if row and row.state in FAILED:
-        yield f"  {row.last_error()}"
+        yield f"  {messages.without_controls(row.error)}"
     if row and row.state is State.WAITING:
         yield from (f"  It waits for {obstacle}." for obstacle in messages.abridged(_obstacles(job, overview), 5))
     if not folder_of(job).is_finished() and (cleared := list(stored_jobs(job + ".cleared."))):
@@ -46,11 +49,18 @@ def _obstacles(job_id: str, overview: Overview) -> list[str]:
 
 def comparison_lines(explanation: Explanation) -> Iterator[str]:
     if explanation.compared_with is None:
-        yield f"No other {class_name(explanation.job)} has finished, so there is nothing to compare it with."
+        absent = f"No other {class_name(explanation.job)} has finished or begun"
+        if explanation.causes:
+            yield f"{absent}. The jobs that it waits for differ from earlier ones in this:"
+        else:
+            yield f"{absent}, so there is nothing to compare it with."
     elif not explanation.causes:
         yield "The two are one job."
     else:
-        remark = ", which the graph has too," if explanation.is_addition else ""
+        facts = ["the graph has too"] if explanation.is_addition else []
+        if not folder_of(explanation.compared_with).is_finished():
+            facts.append("has not finished")
+        remark = f", which {' and which '.join(facts)}," if facts else ""
         yield f"It differs from {label_of(explanation.compared_with)}{remark} in this:"
     for cause in explanation.causes:
         yield f"  {_change_text(cause.change)}"
@@ -73,9 +83,9 @@ def cause_lines(explanations: list[Explanation], unfinished: int) -> Iterator[st
     """By cause, since one edit usually reruns many jobs."""
     jobs_by_cause: dict[str, list[str]] = {}
     for explanation in explanations:
-        remark = "  (added beside a finished job)" if explanation.is_addition else ""
+        remark = "  (added beside another job)" if explanation.is_addition else ""
         texts = [_change_text(cause.change) + remark for cause in explanation.causes]
-        for text in texts or ["New: no job of the class has finished"]:
+        for text in texts or ["New: no job of the class has finished or begun"]:
             jobs_by_cause.setdefault(text, []).append(explanation.job)
     for text, jobs in jobs_by_cause.items():
         yield f"{text}\n    {len(jobs)} to run: {_class_counts(jobs)}"

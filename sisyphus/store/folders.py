@@ -4,7 +4,7 @@ import contextlib
 import itertools
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from sisyphus import global_settings as gs
 from sisyphus.store.workdir import JobFolder, WorkerId
@@ -52,9 +52,12 @@ def is_inside(path: str, folder: str) -> bool:
     return os.path.join(path, "").startswith(os.path.join(folder, ""))
 
 
-def stored_jobs(prefix: str = "") -> Iterator[str]:
-    """Those whose ids start with `prefix`, also behind links. `ownership` tells which are another setup's."""
-    return (name for name, is_job in _walk(prefix, ()) if is_job)
+def stored_jobs(prefix: str = "", skipped: Container[str] = ()) -> Iterator[str]:
+    """Those whose ids start with `prefix`, also behind links. `ownership` tells which are another setup's.
+
+    The folders of those `skipped` are not even looked at.
+    """
+    return (name for name, is_job in _walk(prefix, (), skipped) if is_job)
 
 
 def broken_links() -> Iterator[str]:
@@ -62,7 +65,7 @@ def broken_links() -> Iterator[str]:
     return (folder_of(name).path for name, is_job in _walk("", ()) if not is_job)
 
 
-def _walk(prefix: str, above: tuple[str, ...]) -> Iterator[tuple[str, bool]]:
+def _walk(prefix: str, above: tuple[str, ...], skipped: Container[str] = ()) -> Iterator[tuple[str, bool]]:
     """Jobs with True, and broken links with False. `above` has the real folders on the way here."""
     parent, start = os.path.split(prefix)
     real = os.path.realpath(os.path.join(work_folder(), parent))
@@ -70,14 +73,15 @@ def _walk(prefix: str, above: tuple[str, ...]) -> Iterator[tuple[str, bool]]:
         return
     for name in sorted(os.listdir(real)):
         if name.startswith(start) and name[0] != "." and name != "lost+found":
-            job_id = os.path.join(parent, name)
+            if (job_id := os.path.join(parent, name)) in skipped:
+                continue
             path = folder_of(job_id).path
             if "." in job_id and (is_job_folder(path) or is_cleared(job_id)):
                 yield job_id, True
             elif "." not in job_id and os.path.islink(path) and not os.path.exists(path):
                 yield job_id, False
             elif "." not in job_id or not os.path.islink(path):
-                yield from _walk(job_id + "/", (*above, real))
+                yield from _walk(job_id + "/", (*above, real), skipped)
 
 
 def job_containing(path: str) -> str | None:

@@ -64,7 +64,7 @@ class JobFolder:
         for name in ["work", "engine", "input", "output", *(f"output/{name}" for name in output_folders if name)]:
             os.makedirs(self.file(name), exist_ok=True)
         self.link_inputs(job)
-        write_atomically(self.file("info"), _info_text(job))
+        write_atomically(self.file("info"), info_text(job))
         work = os.path.join(gs.BASE_DIR, gs.WORK_DIR)
         origin = {"version": 1, "setup": gs.BASE_DIR, "work": work, "code_age": time.time() - _STARTED}
         write_atomically(self.file(_ORIGIN), json.dumps(origin))
@@ -243,7 +243,7 @@ def _pickled(job: "Job") -> bytes:
         raise SisyphusError(f"{job} cannot be saved for its workers: {error}. {remedy}") from error
 
 
-def _info_text(job: "Job") -> str:
+def info_text(job: "Job") -> str:
     sections = [
         [f"TAG: {tag}\n" for tag in job._sis_tags],
         [f"INPUT: {path.get_path()}\n" for path in job._sis_inputs],

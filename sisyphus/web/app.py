@@ -40,10 +40,15 @@ _FILE_POLICY = f"{_NOTHING_ELSE}; sandbox; style-src 'unsafe-inline'; img-src da
 _SHOWN_TYPES = {".html": "text/html", ".jpg": "image/jpeg", ".png": "image/png", ".svg": "image/svg+xml"}
 
 
-def serve(listener: Listener, observer: Observer, until: Callable[[], bool]) -> None:
-    """`until` is asked every few seconds, and before each request, which then stays at the socket for a successor."""
+def serve(
+    listener: Listener, observer: Observer, until: Callable[[], bool], on_poll: Callable[[], None] = lambda: None
+) -> None:
+    """`until` is asked every few seconds, and before each request, which then stays at the socket for a successor.
+
+    `on_poll` is called whenever an open page gets its news.
+    """
     logging.getLogger("werkzeug").setLevel(logging.CRITICAL)  # it would log the address with the token
-    app = _create_app(listener.token, observer)
+    app = _create_app(listener.token, observer, on_poll)
     server = make_server(ADDRESS, 0, app, threaded=True, request_handler=_Handler, fd=listener.socket.fileno())
     server.timeout = 0
     with server:
@@ -59,7 +64,7 @@ class _Handler(WSGIRequestHandler):
     timeout = 60  # seconds for which a silent client keeps its thread
 
 
-def _create_app(token: str, observer: Observer) -> flask.Flask:
+def _create_app(token: str, observer: Observer, on_poll: Callable[[], None]) -> flask.Flask:
     app = flask.Flask(__name__)
     app.config["TRUSTED_HOSTS"] = [ADDRESS, "localhost"]  # on any port, since a tunnel may have another
     app.json.sort_keys = False  # type: ignore[attr-defined]
@@ -97,8 +102,9 @@ def _create_app(token: str, observer: Observer) -> flask.Flask:
 
     @app.get("/api/setup")
     def setup() -> dict[str, Any]:
-        snapshot = observer.snapshot()
-        return snapshot.status | ({} if request.args.get("known") == snapshot.version else snapshot.structure)
+        status = observer.status(request.args.get("known"))
+        on_poll()
+        return status
 
     @app.get("/api/outputs")
     def registered_outputs() -> dict[str, Any]:
@@ -106,7 +112,9 @@ def _create_app(token: str, observer: Observer) -> flask.Flask:
 
     @app.get("/api/job")
     def job() -> dict[str, Any]:
-        return details.summary(observer.latest().row(job_id()))
+        snapshot = observer.latest()
+        row = snapshot.row(request.args["job"])
+        return details.summary(row, is_stray=row in snapshot.overview.strays)
 
     @app.get("/api/arguments")
     def arguments() -> dict[str, Any]:
@@ -123,6 +131,10 @@ def _create_app(token: str, observer: Observer) -> flask.Flask:
     @app.get("/api/folder")
     def folder() -> dict[str, Any]:
         return outputs.listing(job_id(), request.args["name"], file_key)
+
+    @app.get("/api/stamp")
+    def stamp() -> dict[str, Any]:
+        return {"stamp": JobFiles(job_id()).stamp(request.args["name"])}
 
     @app.get("/api/text")
     def text() -> dict[str, Any]:

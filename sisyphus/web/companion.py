@@ -5,7 +5,9 @@ up, or change its jobs in memory.
 """
 
 import contextlib
+import ctypes
 import logging
+import mmap
 import os
 import signal
 import sys
@@ -20,6 +22,10 @@ log = logging.getLogger(__name__)
 
 #: Seconds that a fork is kept at least, however quickly callbacks add targets.
 _SHORTEST_LIFE = 3
+#: A page counts as open for so many seconds after it has asked for news. It does so every 1.5.
+_OPEN_FOR = 10
+#: Once the manager has ended, the view waits at most so long for an open page to ask, and then so long for the rest.
+_LAST_CALL, _LAST_ANSWERS = 10, 2
 
 
 class Companion:
@@ -30,6 +36,9 @@ class Companion:
         self._child: tuple[int, int] | None = None  # its process id, and a pipe whose end it does not outlive
         self._targets_shown = 0
         self._forked_at = -float("inf")
+        #: When a page last asked for news, in memory that the forks share.
+        self._polled_at = ctypes.c_double.from_buffer(mmap.mmap(-1, ctypes.sizeof(ctypes.c_double)))
+        self._polled_at.value = -float("inf")
 
     def catch_up(self) -> None:
         """Replace the fork if the graph has grown."""
@@ -45,13 +54,28 @@ class Companion:
             log.warning(f"Warning: the view cannot start ({error.strerror}). The work goes on without it.")
 
     def close(self) -> None:
-        self._end_child()
-        self._listener.socket.close()
+        """An open page is first shown how the work has ended."""
+        try:
+            if self._child and time.monotonic() < self._polled_at.value + _OPEN_FOR:
+                self._show_end()
+        finally:
+            self._end_child()
+            self._listener.socket.close()
 
-    def _fork(self) -> None:
+    def _show_end(self) -> None:
+        self._end_child()
+        began = time.monotonic()
+        with contextlib.suppress(OSError):
+            self._fork(is_last=True)
+            while self._polled_at.value < began and time.monotonic() < began + _LAST_CALL:
+                time.sleep(0.05)
+            if self._polled_at.value >= began:
+                time.sleep(_LAST_ANSWERS)
+
+    def _fork(self, is_last: bool = False) -> None:
         their_end, our_end = os.pipe()
         if (pid := os.fork()) == 0:
-            _become_view(self._listener, their_end)
+            _become_view(self._listener, their_end, self._polled_at, is_last)
         os.close(their_end)
         self._child = pid, our_end
 
@@ -64,7 +88,7 @@ class Companion:
                 os.waitpid(pid, 0)
 
 
-def _become_view(listener: Listener, lifeline: int) -> NoReturn:
+def _become_view(listener: Listener, lifeline: int, polled_at: ctypes.c_double, is_last: bool) -> NoReturn:
     """Never returns into the manager's code, nor runs its exit handlers."""
     try:
         os.setsid()  # out of reach of the terminal's Ctrl-C
@@ -74,7 +98,10 @@ def _become_view(listener: Listener, lifeline: int) -> NoReturn:
         from sisyphus.web.app import serve
         from sisyphus.web.snapshot import Observer
 
-        serve(listener, Observer([]), until=lambda: False)
+        def on_poll() -> None:
+            polled_at.value = time.monotonic()
+
+        serve(listener, Observer(is_last=is_last), until=lambda: False, on_poll=on_poll)
     except Exception as error:
         os.write(2, f"Warning: the view has stopped ({error!r}). The work goes on without it.\n".encode())
     finally:

@@ -7,9 +7,10 @@ from typing import Any
 
 from sisyphus import global_settings as gs
 from sisyphus.identity import created_jobs
-from sisyphus.inspection.explain import Explainer
-from sisyphus.inspection.overview import JobRow, Overview
-from sisyphus.inspection.values import Value, current_arguments
+from sisyphus.inspection.explain import QUICK, Explainer
+from sisyphus.inspection.overview import Overview
+from sisyphus.inspection.rows import JobRow
+from sisyphus.inspection.values import Value, arguments_of, output_names
 from sisyphus.inspection.wording import drift_behind, drift_lines, job_lines
 from sisyphus.manager import messages
 from sisyphus.manager.drift import Drift
@@ -21,19 +22,18 @@ from sisyphus.web.files import JobFiles, NotServed
 #: Arguments may share their parts, so that written out they are far larger than in memory.
 _MOST_VALUES = 50_000
 _LONGEST_VALUE = 20_000
-#: Nobody waits at a page while thousands of jobs are compared.
-_MOST_COMPARED = 200
 
 
-def summary(row: JobRow) -> dict[str, Any]:
-    job, files = created_jobs[row.id], JobFiles(row.id)
-    external = sorted(path.get_path() for path in job._sis_inputs if path.creator is None)
+def summary(row: JobRow, is_stray: bool) -> dict[str, Any]:
+    files = JobFiles(row.id)
+    inputs = created_jobs[row.id]._sis_inputs if row.id in created_jobs else ()
+    external = sorted(path.get_path() for path in inputs if path.creator is None)
     found: dict[str, Any] = {
         "folder": files.folder.path,
         "failure": row.failure,
-        "advice": messages.advice_after_failure({row.state}) if row.state in FAILED else "",
+        "advice": messages.advice_after_failure({row.state}) if row.state in FAILED and not is_stray else "",
         "externalInputs": [{"path": path, "exists": os.path.exists(path)} for path in external],
-        "outputs": [outputs.describe(files, f"output/{name}") for name in job._sis_outputs],
+        "outputs": [outputs.describe(files, f"output/{name}") for name in output_names(row.id)],
     }
     try:
         logs = files.logs()
@@ -53,7 +53,7 @@ def _configs(files: JobFiles) -> list[str]:
 def arguments(job_id: str) -> dict[str, Any]:
     """A tree. It is filled level by level, so that only the deepest values are left out of a huge one."""
     root: dict[str, Any] = {}
-    pending: list[tuple[dict[str, Any], Value]] = [(root, current_arguments(created_jobs[job_id]))]
+    pending: list[tuple[dict[str, Any], Value]] = [(root, arguments_of(job_id) or Value("unknown"))]
     for node, value in pending:
         node |= {"text": value.summary[:_LONGEST_VALUE], "job": value.job}
         if value.parts and len(pending) < _MOST_VALUES:
@@ -66,7 +66,7 @@ def why(job_id: str, overview: Overview) -> list[str]:
     """The answer of `sis why JOB`, but without the text of files from outside the setup."""
     drift = drift_behind(job_id)
     return [
-        *job_lines(Explainer(_MOST_COMPARED).explain(job_id), overview),
+        *job_lines(Explainer(QUICK).explain(job_id), overview),
         *(messages.drift(edit) for edit in drift if not _lies_in_setup(edit)),
         *drift_lines(list(filter(_lies_in_setup, drift)), job_id),
     ]

@@ -49,6 +49,14 @@ class JobFiles:
         with open_entry(self.folder, name) as file:
             yield file
 
+    def stamp(self, name: str) -> str:
+        """Changes whenever the file may have; empty if there is none. Unlike reading, it is quick for a packed one."""
+        for place in (name, _ARCHIVE):
+            with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+                found = os.stat(self.location(place))
+                return f"{found.st_ino} {found.st_mtime_ns} {found.st_size}"
+        return ""
+
     def blocks(self, name: str) -> Iterator[bytes]:
         """All of a file. Whatever speaks against it is raised by this call, and not by the first block."""
 

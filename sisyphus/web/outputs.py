@@ -3,9 +3,10 @@
 import contextlib
 import os
 import stat
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
+from sisyphus import global_settings as gs
 from sisyphus.graph import graph
 from sisyphus.store.workdir import JobFolder
 from sisyphus.targets import OutputLink
@@ -40,9 +41,9 @@ def listing(job_id: str, folder: str, file_key: FileKey) -> dict[str, Any]:
 
 
 def registered(snapshot: Snapshot, search: str, file_key: FileKey) -> dict[str, Any]:
-    """The outputs with each word of `search` in their names. `pages` are the HTML files that one is or holds."""
+    """The outputs that `search` finds. `pages` are the HTML files that one is or holds."""
     targets = {os.path.join(t.prefix, t.name): t for t in graph.targets if isinstance(t, OutputLink)}
-    titles = sorted(title for title in targets if all(word in title.lower() for word in search.lower().split()))
+    titles = _found(targets, search)
     entries = []
     for title in titles[:_MOST_LISTED]:
         target = targets[title]
@@ -53,6 +54,23 @@ def registered(snapshot: Snapshot, search: str, file_key: FileKey) -> dict[str, 
             entry["pages"] = [{"name": name, "key": file_key(job_id, name)} for name in _pages(files, entry)]
         entries.append(entry)
     return {"entries": entries, "total": len(titles)}
+
+
+def _found(titles: Iterable[str], search: str) -> list[str]:
+    """With each word in their names or, as `output/NAME`, in their places. A name that is given in full comes first."""
+    search = search.lower().replace(f"{gs.BASE_DIR}/".lower(), "").strip()
+    folder = f"{gs.OUTPUT_DIR}/".lower()
+
+    def fits(title: str, word: str) -> bool:
+        if word.startswith("-"):
+            return word == "-" or not fits(title, word[1:])
+        return word in title or (word.startswith(folder) and f"{folder}{title}/".startswith(word))
+
+    def is_exact(title: str) -> bool:
+        return search.rstrip("/") in (title, folder + title)
+
+    found = [title for title in titles if all(fits(title.lower(), word) for word in search.split())]
+    return sorted(found, key=lambda title: (not is_exact(title.lower()), title))
 
 
 def _pages(files: JobFiles, entry: dict[str, Any]) -> list[str]:

@@ -52,7 +52,7 @@ def _history(files: JobFiles) -> History:
     return _parse(next(filter(None, texts), b"{}"))
 
 
-@functools.lru_cache(maxsize=32)
+@functools.lru_cache(maxsize=256)
 def _parse(text: bytes) -> History:
     """Of `{1: EpochData(learningRate=0.1, error={"dev_loss": 2.5}), ...}`, the epochs that have scores."""
     try:

@@ -25,6 +25,9 @@ from sisyphus.machine import host_name
 from sisyphus.store.workdir import WorkerId
 from sisyphus.task import Task
 
+#: In a log, it parts the error that has ended the task from all that the task has printed.
+FAILURE_HEADING = "--- The task has failed ---"
+
 # A child's exit status as Python and as a shell report it
 _KILLED = (-signal.SIGKILL, 128 + signal.SIGKILL)
 _TERMINATED = (-signal.SIGTERM, 128 + signal.SIGTERM)
@@ -119,7 +122,7 @@ def _compresses(file: io.IOBase) -> bool:
 def report_failure(error: BaseException) -> Outcome:
     with contextlib.suppress(OSError):  # the disk may be full
         sys.stdout.flush()
-        print(describe(error, gs.BASE_DIR), file=sys.stderr, flush=True)
+        print(FAILURE_HEADING, describe(error, gs.BASE_DIR), sep="\n", file=sys.stderr, flush=True)
     return Outcome.FAILED
 
 

@@ -22,7 +22,7 @@ from sisyphus.errors import SisyphusError
 from sisyphus.store.locks import held_count
 from sisyphus.store.workdir import WorkerId
 from sisyphus.worker import attempt
-from sisyphus.worker.lifecycle import Worker
+from sisyphus.worker.lifecycle import Worker, stamped
 
 _THIS_SIS = [sys.executable, os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(__file__))), "__main__.py")]
 
@@ -124,7 +124,10 @@ def _serve() -> dict[str, Any] | None:
     while not requests.closed:
         if alarm in select.select([requests.descriptor, alarm], [], [])[0]:
             os.read(alarm, 1 << 16)
-        while children and (pid := os.waitpid(-1, os.WNOHANG)[0]):
+        while children and (ended := os.waitpid(-1, os.WNOHANG))[0]:
+            pid, status = ended
+            if os.WIFSIGNALED(status):
+                _note_signal(WorkerId(*children[pid]), os.WTERMSIG(status))
             _send(sys.stdout.fileno(), children.pop(pid))
         for request in requests.read():
             if (pid := os.fork()) == 0:
@@ -135,6 +138,15 @@ def _serve() -> dict[str, Any] | None:
                 return request
             children[pid] = request["worker"]
     return None
+
+
+def _note_signal(worker: WorkerId, number: int) -> None:
+    """A killed worker gets no last word, and only its parent learns why. A log that is absent must stay so."""
+    with (
+        contextlib.suppress(OSError, ValueError),
+        open(os.open(worker.file("log"), os.O_WRONLY | os.O_APPEND), "w") as log,
+    ):
+        log.write(stamped(f"Interrupted: killed by {signal.Signals(number).name} ({signal.strsignal(number)})"))
 
 
 def _become_worker(worker: list[Any], command: list[str], variables: dict[str, str]) -> int:

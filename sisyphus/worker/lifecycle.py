@@ -142,4 +142,9 @@ def _has_progress(task: Task) -> bool:
 def _say(text: str) -> None:
     """Safe in a signal handler, and on a full disk."""
     with contextlib.suppress(OSError):
-        os.write(2, f"[{time.strftime('%Y-%m-%d %H:%M:%S')}] {text}\n".encode())
+        os.write(2, stamped(text).encode())
+
+
+def stamped(text: str) -> str:
+    """A line of ours in a task's log."""
+    return f"[{time.strftime('%Y-%m-%d %H:%M:%S')}] {text}\n"

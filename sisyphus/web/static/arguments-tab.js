@@ -1,7 +1,7 @@
 // A job's arguments, as a tree that unfolds.
 
-import { get } from "./api.js";
-import { empty, html, put, quiet } from "./dom.js";
+import { paced } from "./api.js";
+import { empty, html, put, quiet, redraw } from "./dom.js";
 import { caption, setup } from "./model.js";
 import { jobLink } from "./route.js";
 
@@ -10,10 +10,12 @@ const FIRST_LINES = 70;
 
 export function argumentsTab(job) {
   const element = html("section", { class: "card tree" });
+  const ask = paced("arguments"); // those that are not hashed can change
   async function update() {
-    if (element.hasChildNodes()) return;
-    const { parts } = await get("arguments", { job: job.id });
-    put(element, parts ? parts.map(part => branch(part, levelsThatFit(parts))) : empty("It has no arguments."));
+    const { parts } = await ask({ job: job.id });
+    redraw(element, [parts], () =>
+      parts ? parts.map(part => branch(part, levelsThatFit(parts))) : empty("It has no arguments."),
+    );
   }
   return { element, update };
 }

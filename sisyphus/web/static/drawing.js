@@ -58,7 +58,7 @@ export class Drawing {
     const passing = members.filter(passes).length;
     const fraction = job?.activity?.fraction;
     const looks = [!job && "group", !passing && "dimmed", job && job === this.focus && "focus"];
-    view.className = ["box", state, ...looks.filter(Boolean)].join(" ");
+    view.className = ["box", state, ...looks, job?.isStray && "stray"].filter(Boolean).join(" ");
     view.href = job ? jobLink(job.id) : this.groupLink(box);
     redraw(view, [counts, passing, fraction], () => {
       const states = counts.map(([name, number]) => `${count(number)} ${name}`).join(", ");

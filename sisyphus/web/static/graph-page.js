@@ -5,7 +5,8 @@ import { Drawing } from "./drawing.js";
 import { count, counted } from "./format.js";
 import { FEW_JOBS, MOST_UNGROUPED, boxesOf, isGrouping } from "./grouping.js";
 import { lineage, setup } from "./model.js";
-import { changed, currentFilter, route } from "./route.js";
+import { changed, route } from "./route.js";
+import { currentFilter } from "./search.js";
 import { JobList, tab } from "./widgets.js";
 
 const ZOOMS = [0.5, 0.65, 0.8, 1];

@@ -1,8 +1,8 @@
 // The page of one job: its heading, and its tabs.
 
-import { get, oneAtATime } from "./api.js";
+import { oneAtATime, paced } from "./api.js";
 import { argumentsTab } from "./arguments-tab.js";
-import { empty, html, problem, put, quiet, redraw } from "./dom.js";
+import { empty, html, problem, quiet, redraw } from "./dom.js";
 import { configTab, filesTab, logTab } from "./file-tabs.js";
 import { caption, setup } from "./model.js";
 import { jobLink, link, route } from "./route.js";
@@ -19,6 +19,10 @@ const TABS = new Map([
   ["why", whyTab],
 ]);
 
+const STRAY =
+  "No target of the configs needs this job. An edit may have given it a successor, which stops no worker. " +
+  "A manager of these configs will neither resume it nor mark it as finished.";
+
 export function jobPage() {
   const id = route().get("job");
   const job = setup.byId.get(id);
@@ -29,27 +33,27 @@ export function jobPage() {
   const tabs = [...TABS.keys()].map(name =>
     tab(name[0].toUpperCase() + name.slice(1), jobLink(id, name), name === chosen),
   );
-  let settled = null; // the details of a finished job, whose archive may be slow to read
+  const askForDetails = paced("job");
+  let details = null;
 
   const fetchDetails = oneAtATime(async () => {
-    const isFinished = job.state === "finished";
     let message;
     try {
-      const details = (isFinished && settled) || (await get("job", { job: id }));
-      settled = isFinished && details;
+      details = setup.isLost && details ? outOfDate(details) : await askForDetails({ job: id }, job.state);
       message = details.problem;
       await content.update(details);
     } catch (error) {
-      message ??= error.message;
+      if (!(setup.isLost && details)) message ??= error.message; // else the header has said it
     }
     redraw(trouble, [message], () => message && problem(message));
   });
 
   function update() {
-    redraw(heading, [job.state, job.activity], () => [
+    redraw(heading, [job.state, job.activity, job.blocker?.id], () => [
       html("h1", {}, job.className, " ", quiet(caption(job)), " ", badge(job.state)),
       html("code", { class: "selects" }, id),
-      job.activity?.error == null && activity(job),
+      job.activity?.error == null && activity(job, true),
+      job.isStray && html("p", { class: "notice" }, STRAY),
     ]);
     fetchDetails();
   }
@@ -65,6 +69,11 @@ export function jobPage() {
   return { element, update, title: job.name ?? job.className };
 }
 
+function outOfDate(details) {
+  const doubted = worker => (["running", "queue"].includes(worker.state) ? { ...worker, state: "unknown" } : worker);
+  return { ...details, tasks: details.tasks.map(task => ({ ...task, workers: task.workers.map(doubted) })) };
+}
+
 function unknownJob(id) {
   const className = id.split(".")[0].split("/").at(-1);
   const others = html("a", { href: link({ q: className }) }, `Search for ${className}`);
@@ -73,11 +82,10 @@ function unknownJob(id) {
 
 function whyTab(job) {
   const element = html("pre", { class: "card why" }, "Comparing…");
-  let answeredFor = null;
+  const ask = paced("why");
   async function update() {
-    const { state } = job;
-    if (answeredFor !== state) put(element, withJobLinks((await get("why", { job: job.id })).lines.join("\n")));
-    answeredFor = state;
+    const { lines } = await ask({ job: job.id }, [job.state, setup.notes]);
+    redraw(element, lines, () => withJobLinks(lines.join("\n")));
   }
   return { element, update };
 }

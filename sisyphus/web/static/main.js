@@ -5,7 +5,7 @@ import { html, put, redraw } from "./dom.js";
 import { count, counted } from "./format.js";
 import { graphPage } from "./graph-page.js";
 import { jobPage } from "./job-page.js";
-import { STATES, countStates, setup, takeIn } from "./model.js";
+import { STATES, countStates, loseTrack, setup, takeIn } from "./model.js";
 import { outputsPage } from "./outputs-page.js";
 import { changed, link, route } from "./route.js";
 import { trainingsPage } from "./trainings-page.js";
@@ -41,9 +41,8 @@ function showHeader() {
   const failures = setup.jobs.filter(job => job.activity?.error != null).length;
   document.title = [failures && `${failures} failed`, page.title, name].filter(Boolean).join(" · ");
   redraw(part("setup"), configs, () => [html("b", { title: folder }, name), html("small", {}, configs.join(" "))]);
-  redraw(part("manager"), manager, () =>
-    manager ? `manager ${manager.pid} on ${manager.host}` : "no manager is running",
-  );
+  const managerWords = manager ? `manager ${manager.pid} on ${manager.host}` : "no manager is running";
+  redraw(part("manager"), [managerWords, setup.isLost], () => (setup.isLost ? "not connected" : managerWords));
   redraw(part("views"), location.hash, () => [...VIEWS.keys()].map(viewTab));
   redraw(part("states"), [counts, location.hash], () => stateFilters(new Map(counts)));
   redraw(part("notes"), notes, () => notes.length > 0 && noteList(notes));
@@ -74,16 +73,23 @@ function noteList([first, ...others]) {
   return html("div", { class: "notice" }, first, others.length > 0 && more);
 }
 
+const ENDED = "The manager has ended, and its view with it. This is how it left the jobs. `sis web` shows more.";
+let missedPolls = 0;
+
 const poll = oneAtATime(async () => {
   let trouble = "";
   try {
     takeIn(await get("setup", { known: setup.version }));
+    missedPolls = 0;
   } catch (error) {
     trouble = error.message;
+    if (++missedPolls === 2) loseTrack(); // one is missed when a new view takes over
   }
-  redraw(part("connection"), trouble, () => trouble);
-  part("connection").hidden = !trouble;
-  if (!trouble) show();
+  const words = setup.isLast ? ENDED : trouble;
+  redraw(part("connection"), words, () => words);
+  part("connection").hidden = !words;
+  part("connection").classList.toggle("bad", !setup.isLast);
+  if (!trouble || missedPolls === 2) show();
 });
 
 part("search").addEventListener("input", ({ target }) => {

@@ -1,6 +1,6 @@
 // The setup as the page knows it.
 
-/** With their marks, the most urgent first. */
+/** With their marks, the most urgent first. Two are the page's own: see `takeIn` and `loseTrack`. */
 export const STATES = {
   error: "✕",
   retry_error: "✕",
@@ -10,7 +10,9 @@ export const STATES = {
   interrupted_resumable: "↻",
   queue: "…",
   runnable: "▷",
+  unknown: "?",
   hold: "‖",
+  blocked: "⊘",
   waiting: "○",
   finished: "✓",
 };
@@ -18,26 +20,41 @@ export const STATES = {
 /** `jobs` has each job after its inputs. */
 export const setup = { version: "", jobs: [], byId: new Map() };
 
-export function takeIn({ jobs, states, activities, ...rest }) {
-  Object.assign(setup, rest);
+export function takeIn({ jobs, states, activities, blockers = {}, ...rest }) {
+  Object.assign(setup, rest, { isLost: false });
   if (jobs) {
     setup.jobs = connect(jobs);
     setup.byId = new Map(setup.jobs.map(job => [job.id, job]));
   }
   setup.jobs.forEach((job, index) => {
-    job.state = states[index];
+    job.blocker = setup.jobs[blockers[index]];
+    job.state = job.blocker ? "blocked" : states[index];
     job.activity = activities[index];
   });
 }
 
+/** Once the view no longer answers, nothing may be shown as running: it may have ended long ago. */
+export function loseTrack() {
+  // After a manager's last word, only what it has left behind can move on.
+  const moving = ["running", "queue", ...(setup.isLast ? [] : ["runnable", "interrupted_resumable", "waiting"])];
+  setup.isLost = true;
+  for (const job of setup.jobs) {
+    if (moving.includes(job.state)) [job.state, job.activity] = ["unknown", undefined];
+  }
+}
+
 function connect(described) {
   const jobs = [];
-  for (const { id, inputs = [], aliases = [], outputs = [], block = [], title, hasCurves } of described) {
+  for (const { id, inputs = [], aliases = [], outputs = [], block = [], title, hasCurves, isStray } of described) {
     const dot = id.indexOf(".");
-    const job = { id, aliases, outputs, block, hasCurves, index: jobs.length, consumers: [] };
+    const job = { id, aliases, outputs, block, hasCurves, isStray, index: jobs.length, consumers: [] };
     job.className = id.slice(id.lastIndexOf("/", dot) + 1, dot);
     job.hash = id.slice(dot + 1);
     job.name = aliases[0] ?? title ?? outputs[0];
+    job.links = [
+      ...outputs.map(name => `${setup.outputFolder}/${name}`),
+      ...aliases.map(name => `${setup.aliasFolder}/${name}`),
+    ];
     job.inputs = inputs.map(index => jobs[index]);
     job.depth = job.inputs.reduce((depth, input) => Math.max(depth, input.depth + 1), 0);
     for (const input of job.inputs) input.consumers.push(job);

@@ -1,6 +1,6 @@
 // What the configs have registered as outputs, with short values and links to reports.
 
-import { get, oneAtATime } from "./api.js";
+import { oneAtATime, paced } from "./api.js";
 import { empty, html, problem, redraw, table } from "./dom.js";
 import { count } from "./format.js";
 import { setup } from "./model.js";
@@ -9,22 +9,20 @@ import { badge, entryContent, entryLink, wholeFileLink } from "./widgets.js";
 
 export function outputsPage() {
   const element = html("section", { class: "card" });
-  let askedFor = null;
+  const ask = paced("outputs");
 
   const update = oneAtATime(async () => {
     const q = route().get("q") ?? "";
-    const situation = [q, ...setup.jobs.filter(job => job.outputs.length).map(job => job.state)].join();
-    if (situation === askedFor) return;
+    const situation = setup.jobs.filter(job => job.outputs.length).map(job => job.state);
     try {
-      const { entries, total } = await get("outputs", { q });
-      askedFor = situation;
+      const { entries, total } = await ask({ q }, situation);
       redraw(element, [situation, entries], () => [
         total ? table(["Output", "Content", "State", "Job"], entries.map(row)) : empty("No output matches."),
         total > entries.length &&
           empty(`These are the first ${count(entries.length)} of ${count(total)}. Search for others.`),
       ]);
     } catch (error) {
-      redraw(element, error.message, () => problem(error.message));
+      if (!setup.isLost) redraw(element, error.message, () => problem(error.message));
     }
   });
   return { element, update, title: "Outputs" };

@@ -1,6 +1,6 @@
 // The first tab of a job: what went wrong, curves, resources, outputs and neighbours.
 
-import { get } from "./api.js";
+import { paced } from "./api.js";
 import { charts } from "./charts.js";
 import { card, empty, html, meter, problem, quiet, redraw, table } from "./dom.js";
 import { Drawing } from "./drawing.js";
@@ -24,21 +24,19 @@ export function summaryTab(job) {
   const [inputs, consumers] = [new JobList(10, "It reads from no job."), new JobList(10, "No job reads from it.")];
   const neighbours = [...neighbourBoxes(job.inputs), jobBox(job), ...neighbourBoxes(job.consumers)];
   const drawing = new Drawing(neighbours, group => link({ around: job.id, q: `/${group.key}.` }), job);
-  let curvesAreFinal = false;
+  const askForCurves = paced("curves");
 
   async function update(details) {
-    redraw(failure, details.failure, () => details.failure && failureCard(job, details));
+    redraw(failure, [details.failure, job.activity?.error], () => details.failure && failureCard(job, details));
     redraw(resources, details.tasks, () => resourceTable(job, details.tasks));
     redraw(outputs, details.outputs, () => outputTable(job, details));
     redraw(files, details.externalInputs, () => details.externalInputs.slice(0, 200).map(externalInput));
     inputs.update(job.inputs);
     consumers.update(job.consumers);
     drawing.update();
-    if (job.hasCurves && !curvesAreFinal) {
-      const isFinished = job.state === "finished";
-      const found = await get("curves", { job: job.id });
+    if (job.hasCurves) {
+      const found = await askForCurves({ job: job.id }, job.state);
       redraw(curves, found, () => (found.problem ? problem(found.problem) : charts([found])));
-      curvesAreFinal = isFinished;
     }
   }
 
@@ -144,8 +142,7 @@ function outputTable(job, { outputs, folder }) {
   const rows = outputs
     .slice(0, 200)
     .map(entry => [entryLink(job.id, entry, entry.name.replace("output/", "")), entryContent(entry)]);
-  const links = [...job.outputs.map(name => `output/${name}`), ...job.aliases.map(name => `alias/${name}`)];
-  const places = [folder, ...links].map(place =>
+  const places = [folder, ...job.links].map(place =>
     html("p", { class: "path" }, html("code", { class: "selects" }, place)),
   );
   return [rows.length ? table(["Name", "Content"], rows) : empty("It declares no output."), places];

@@ -23,6 +23,7 @@ export class TextView {
   );
   #pieces = [];
   #latest = null; // the last answer, for what it says about the whole file
+  #stamp = null; // of the file, when it was last read
   #follows = false;
   #queue = Promise.resolve();
 
@@ -38,16 +39,26 @@ export class TextView {
   }
 
   update() {
-    return this.#run(() => {
-      if (!this.#latest) return this.#jump(this.startsAtEnd);
-      const canGrow = this.#latest.identity && this.#latest.size !== null; // neither packed nor compressed
-      return this.#follows && canGrow && this.#append();
+    return this.#run(async () => {
+      const { stamp } = await get("stamp", { job: this.job.id, name: this.name });
+      if (stamp === this.#stamp) return;
+      if (!stamp) [this.#stamp, this.#text.textContent] = [null, ""];
+      if (!this.#stamp || (await this.#wasReplaced())) await this.#jump(this.startsAtEnd);
+      else if (this.#follows) await this.#append();
+      this.#stamp = stamp;
     });
+  }
+
+  /** Another run of the job may write a file of the same size, even under the same inode. */
+  async #wasReplaced() {
+    const [{ identity }, shown] = [this.#latest, this.#pieces.at(-1)];
+    const piece = await this.#fetch({ start: shown.start });
+    return (piece.identity && piece.identity !== identity) || !piece.text.startsWith(shown.text);
   }
 
   /** Steps run one after another, since each goes on from the offsets of the one before. */
   #run(step) {
-    const done = this.#queue.then(step).then(() => this.#showPosition());
+    const done = this.#queue.then(step).finally(() => this.#latest && this.#showPosition());
     this.#queue = done.catch(() => {});
     return done;
   }

@@ -5,6 +5,7 @@ import { empty, html, meter, quiet, redraw } from "./dom.js";
 import { count, duration, moment, size } from "./format.js";
 import { STATES, caption } from "./model.js";
 import { jobLink } from "./route.js";
+import { ranked } from "./search.js";
 
 export const mark = state => html("span", { class: `mark ${state}`, "aria-hidden": "true" }, STATES[state]);
 export const badge = state => html("span", { class: `badge ${state}` }, mark(state), state.replaceAll("_", " "));
@@ -17,8 +18,16 @@ export const shortName = job => [
 
 export const tab = (title, href, isCurrent) => html("a", { href, "aria-current": isCurrent && "page" }, title);
 
-/** What a job is doing, or why it has stopped. */
-export function activity({ activity: now }) {
+/** Marks a job that is at work although the configs do not need it. */
+export const strayMark = job => job.isStray && [" ", html("span", { class: "stray-mark" }, "not in the graph")];
+
+/** What a job is doing, or why it has stopped or cannot start. */
+export function activity({ activity: now, blocker }, withLink = false) {
+  if (blocker) {
+    const name = [shortName(blocker), caption(blocker) && ` (${caption(blocker)})`];
+    const link = withLink ? html("a", { href: jobLink(blocker.id) }, name) : name;
+    return html("span", { class: "activity" }, "needs ", link, ", which has failed");
+  }
   if (!now) return null;
   if (now.error != null) return html("span", { class: "last-error" }, now.error);
   const { task, fraction, secondsLeft, info } = now;
@@ -27,7 +36,7 @@ export function activity({ activity: now }) {
   return html("span", { class: "activity running" }, fraction != null && meter(fraction), words.join(" · "));
 }
 
-/** Shows the most urgent jobs first, and more on request. */
+/** Shows the best and most urgent jobs first, and more on request. */
 export class JobList {
   element = html("div", { class: "job-list" });
   #jobs = [];
@@ -37,10 +46,10 @@ export class JobList {
   }
 
   update(jobs) {
-    this.#jobs = Object.keys(STATES).flatMap(state => jobs.filter(job => job.state === state));
+    this.#jobs = ranked(jobs);
     const shown = this.#jobs.slice(0, this.limit);
     const rest = jobs.length - shown.length;
-    redraw(this.element, [rest, shown.map(job => [job.id, job.state, job.activity])], () => [
+    redraw(this.element, [rest, shown.map(job => [job.id, job.state, job.activity, job.blocker?.id])], () => [
       shown.length ? shown.map(row) : empty(this.whenEmpty),
       rest > 0 && html("button", { onclick: () => this.#showMore() }, `Show more (${count(rest)} left)`),
     ]);
@@ -53,7 +62,7 @@ export class JobList {
 }
 
 function row(job) {
-  const name = html("span", { class: "name" }, html("b", {}, shortName(job)), " ", quiet(caption(job)));
+  const name = html("span", { class: "name" }, html("b", {}, shortName(job)), " ", quiet(caption(job)), strayMark(job));
   return html("a", { href: jobLink(job.id), title: job.id }, name, badge(job.state), activity(job));
 }
 

@@ -1,6 +1,8 @@
+import random
 import shutil
 import tarfile
 
+from sisyphus.inspection.likeness import Likeness
 from tests.support import ROOT
 
 SWEEP = """
@@ -153,3 +155,39 @@ def test_the_quickstart_after_edits_to_its_specs(lab):
         "Train: training.schedule.peak 1e-3 -> 2e-3",
     ]
     assert "also in the arguments of" in text
+
+
+def test_a_training_that_failed_is_compared_with_and_explains_what_never_began(lab):
+    lab.write("recipe/lab.py", lab.read("recipe/lab.py").replace('return "hello"', "raise OSError"))
+    lab.config("output('wer', Use([Use(Make(1e-3).add_alias('train').out).out]).out)")
+    lab.run(status=1)
+    assert "Blocked by a failure:\n  waiting  lab/Use." in lab.sis("status")
+    lab.edit("config.py", "1e-3", "2e-3")
+    assert ", which has not finished, in this:\n  Make: value 1e-3 -> 2e-3\n" in lab.sis("why", "train")
+    assert "  Make: value 1e-3 -> 2e-3\n      through Use.source[0] <- Use.source <- Make." in lab.sis("why", "wer")
+    assert lab.sis("why") == "Make: value 1e-3 -> 2e-3\n    3 to run: Make, 2 Use\n"
+
+
+def test_a_bare_why_finds_every_predecessor_in_a_grid_too_large_to_compare(lab):
+    lab.config("""
+        for dim in range(6):
+            for depth in range(6):
+                for seed in range(5):
+                    train = Make({"dim": dim, "depth": depth, "seed": seed, "rate": 1, "decay": 1})
+                    output(f"{dim}-{depth}-{seed}", Use(Use(train.out).out).out)
+    """)
+    lab.console("for job in tk.sis_graph.jobs(): tk.setup_job_directory(job); job._sis_folder().mark_finished()")
+    lab.edit("config.py", '"rate": 1, "decay": 1', '"rate": 2, "decay": 3')
+    explanations = lab.json("why")["explanations"]
+    assert len(explanations) == len({explanation["compared_with"] for explanation in explanations}) == 200
+    for explanation in explanations:
+        assert changes(explanation) == [("value['rate']", "1", "2"), ("value['decay']", "1", "3")]
+
+
+def test_likeness_ranks_by_the_words_that_differ():
+    draw = random.Random(0)
+    words = [{b"%d" % draw.randrange(40) for _ in range(draw.randrange(1, 30))} for _ in range(80)]
+    likeness = Likeness([b",".join(each) for each in words[:60]])
+    for query in words:
+        expected = sorted(range(60), key=lambda position, query=query: len(words[position] ^ query))
+        assert likeness.nearest(b",".join(query), range(60), 60) == expected

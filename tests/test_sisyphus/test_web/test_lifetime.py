@@ -100,3 +100,31 @@ def test_a_file_that_is_saved_during_the_loading_is_loaded_again_but_not_for_eve
         os.utime(generated.__file__, ns=(time.time_ns(),) * 2)  # a file system's clock may lag
     """)
     assert states(View(setup.start("web", "--port", "0")).get("setup")) == {"xx": "runnable"}
+
+
+def test_the_view_follows_the_settings_and_outlives_broken_ones(setup):
+    edit(setup, "target(getattr(gs, 'NAME', 'old'))", 1)
+    view = View(setup.start("web", "--port", "0"))
+    for mistake, words in [("NAME = (", "SyntaxError"), ("raise SystemExit", "exit()")]:
+        setup.settings(mistake)
+        found = view.wait_for(lambda found, words=words: words in "".join(found["notes"]))
+        assert states(found) == {"old": "runnable"}
+    setup.settings("NAME = 'new'")
+    assert view.wait_for(lambda found: states(found) == {"new": "runnable"})["notes"] == []
+
+
+def test_the_view_finds_new_modules_and_outlives_a_config_that_exits(setup):
+    edit(setup, "target('old'); sys.exit()", 1)
+    view = View(setup.start("web", "--port", "0"))
+    assert "config.py:2: The config calls exit" in view.get("setup")["notes"][0]
+    assert "config.py:2: The config calls exit" in setup.sis("status", status=1)
+    edit(setup, "from lab.names import NAME; target(NAME)", 2)
+    assert "No module named 'lab'" in view.get("setup")["notes"][0]
+    (setup.path / "recipe/lab").mkdir()
+    assert "No module named 'lab.names'" in view.get("setup")["notes"][0]
+    setup.write("recipe/lab/names.py")
+    assert "cannot import name 'NAME'" in view.get("setup")["notes"][0]
+    setup.write("recipe/lab/names.py", "NAME = 'new'")
+    view.wait_for(lambda found: states(found) == {"new": "runnable"})
+    edit(setup, "raise SystemExit(3)", 3)
+    assert "exit(3)" in view.get("setup")["notes"][0]

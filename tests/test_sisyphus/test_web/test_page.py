@@ -1,12 +1,11 @@
 """The page in Chromium, beside a running manager."""
 
-import shutil
 from pathlib import Path
 
 import pytest
 
-from tests.support import missing
 from tests.test_sisyphus.harness import TIMEOUT, Setup, wait_until
+from tests.test_sisyphus.test_web.browser import chromium, page_of, visit
 from tests.test_sisyphus.test_web.support import View
 
 MARKUP = "<img id=injected src=x>&amp;\"'"
@@ -31,11 +30,6 @@ training = Train("training", [], code).add_alias("the training")
 for number in range(60):
     target(f"use{{number}}", [training.out, broken.out])
 """
-GO_TO = """fragment => new Promise(done => {
-  if (location.hash.slice(1) === fragment) return done();
-  addEventListener("hashchange", () => done(), { once: true });
-  location.hash = fragment;
-})"""
 
 
 @pytest.fixture(scope="module")
@@ -52,27 +46,8 @@ def view(tmp_path_factory, request):
 
 @pytest.fixture(scope="module")
 def page(view):
-    """Afterwards, checks that no script has failed, and that all requests went to the view."""
-    if not (chromium := shutil.which("chromium")):
-        missing("needs the browser chromium")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium).new_page()
-        page.set_default_timeout(1000 * TIMEOUT)
-        errors, addresses = [], []
-        page.on("pageerror", lambda error: errors.append(error))
-        page.on("request", lambda request: addresses.append(request.url))
-        page.goto(view.url)
+    with chromium() as browser, page_of(browser, view) as page:
         yield page
-        assert errors == [] and all(address.startswith(f"http://127.0.0.1:{view.port}/") for address in addresses)
-        assert page.context.cookies() == []
-
-
-def visit(page, fragment, selector):
-    """Waits until the page before is gone, on which the selector may match too."""
-    page.evaluate(GO_TO, fragment)
-    page.wait_for_selector(selector)
 
 
 def test_groups_open_and_filters_apply(page, view):
@@ -91,6 +66,14 @@ def test_groups_open_and_filters_apply(page, view):
     page.click("#states .error")
     page.wait_for_selector(".side h2:text-is('1 of 62 jobs')")
     assert page.inner_text(".last-error") == f"ValueError: {MARKUP}"
+
+
+def test_jobs_behind_a_failure_are_blocked_and_lead_to_it(page):
+    visit(page, "", "#states .blocked:has-text('60')")
+    assert page.locator("#states .waiting").count() == 0
+    page.click(".job-list a:has(.blocked):has-text('which has failed')")
+    page.click(".job-heading .activity a")
+    page.wait_for_selector(".failure")
 
 
 @pytest.mark.parametrize(

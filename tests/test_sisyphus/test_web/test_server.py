@@ -103,7 +103,9 @@ def test_why_is_the_answer_of_the_command(setup, view):
     assert view.get("why", job="toy/Step.last")["lines"] == setup.sis("why", "toy/Step.last").splitlines()
 
 
-@pytest.mark.parametrize("route", ["setup", "outputs", "job", "arguments", "why", "curves", "folder", "text", "file"])
+@pytest.mark.parametrize(
+    "route", ["setup", "outputs", "job", "arguments", "why", "curves", "folder", "stamp", "text", "file"]
+)
 def test_no_data_without_the_token(view, route):
     for header in ["", "Bearer", f"Bearer {view.token[:-1]}", f"Bearer {view.token}0", "Bearer ä"]:
         answer = view.request(f"/api/{route}", headers={"Authorization": header}, job="toy/Step.first", name="info")
@@ -148,7 +150,7 @@ def test_nothing_outside_the_work_folder_is_served(setup, view):
     names = ["output/file", "output/folder", "output/folder/learning_rates", "../../../scratch-too", str(private), "\0"]
     refused = [("first", name) for name in names] + [("linked_log", "log.run.1"), ("imported", "output/out.txt")]
     for step, name in refused:
-        for route in ("text", "folder"):
+        for route in ("text", "folder", "stamp"):
             assert view.request(f"/api/{route}", job=f"toy/Step.{step}", name=name).status == 403, (route, name)
     entries = {entry["name"]: entry for entry in view.get("folder", job="toy/Step.first", name="output")["entries"]}
     assert entries["output/file"]["kind"] == "outside"
