@@ -12,7 +12,7 @@ INPUT = "data"
 TARGET = "classes"
 
 Attributes = Mapping[str, Any]
-"""What is known of an utterance beside its streams: "speaker" and "recording", where the corpus has them."""
+"""What is known of an utterance beside its streams: "speaker", "recording", "language" and its manifest's own."""
 
 
 @dataclasses.dataclass

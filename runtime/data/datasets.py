@@ -128,8 +128,8 @@ class GeneratedDataset(Dataset):
 
 
 def utterance_attributes(utterance: Utterance) -> Attributes:
-    known = {"speaker": utterance.speaker, "recording": utterance.recording}
-    return {name: value for name, value in known.items() if value is not None}
+    known = {"speaker": utterance.speaker, "recording": utterance.recording, "language": utterance.language}
+    return {**utterance.attributes, **{name: value for name, value in known.items() if value is not None}}
 
 
 def generated_attributes(index: int) -> Attributes:

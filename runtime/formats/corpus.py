@@ -12,7 +12,7 @@ import math
 import os
 import sys
 import weakref
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, overload
 
@@ -26,7 +26,8 @@ from runtime.formats.text import FilePath
 from runtime.formats.versions import check_version
 
 FORMAT = "merope-corpus"
-VERSION = 1
+VERSION = 2
+"""Adds `language` and `attributes`. A corpus that has neither is written as version 1."""
 
 _INDEX_ROW = np.dtype([("offset", "<i8"), ("duration", "<f8")])
 _encode_json = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
@@ -44,9 +45,11 @@ class Utterance:
     channel: int | None = None  # counted from 0; None averages all channels
     speaker: str | None = None
     recording: str | None = None  # shared by the segments of one file; its name in STM and CTM files
+    language: str | None = None  # as the manifest spells it, such as "en" or "Mandarin"
+    attributes: Mapping[str, Any] = dataclasses.field(default_factory=dict, hash=False)  # any further JSON values
 
 
-_DEFAULTS = {field.name: field.default for field in dataclasses.fields(Utterance)}
+_DEFAULTS = {field.name: field.default for field in dataclasses.fields(Utterance)} | {"attributes": {}}
 
 
 def utterance_fields(utterance: Utterance) -> dict[str, Any]:
@@ -60,15 +63,20 @@ def write_corpus(path: FilePath, utterances: Iterable[Utterance]) -> None:
     real_folder = functools.lru_cache(maxsize=4096)(os.path.realpath)
     offsets, durations = array.array("q"), array.array("d")
     with atomic_path(path) as partial, open(partial, "wb") as file:
-        offset = file.write(_json_line({"format": FORMAT, "version": VERSION, "folder": folder}))
+        header = {"format": FORMAT, "version": 1, "folder": folder}
+        offset = file.write(_json_line(header))
         for utterance in utterances:
             fields = utterance_fields(utterance) | {"duration": _finite_duration(utterance)}
             if utterance.audio is not None:
                 audio_folder, name = os.path.split(utterance.audio)
                 fields["audio"] = os.path.join(real_folder(audio_folder), name)
+            if utterance.language is not None or utterance.attributes:
+                header["version"] = VERSION
             offsets.append(offset)
             durations.append(fields["duration"])
-            offset += file.write(_json_line(fields))
+            offset += file.write(_utterance_line(fields))
+        file.seek(0)
+        file.write(_json_line(header))
         with atomic_path(_index_path(path)) as partial_index:
             np.save(partial_index, _make_index(offsets, durations, end=offset))
 
@@ -144,6 +152,8 @@ class Corpus(Sequence[Utterance]):
             utterance = Utterance(**fields)
             if not (isinstance(utterance.duration, int | float) and 0 <= utterance.duration <= sys.float_info.max):
                 raise ValueError("its duration is not a number of seconds")
+            if not isinstance(utterance.attributes, dict):
+                raise ValueError("its attributes are not a mapping")
             return utterance
         except (ValueError, TypeError, RecursionError) as error:
             raise DataError(f"{self.path}, line {position + 2} is damaged ({error}). Import it again.") from None
@@ -185,6 +195,14 @@ def _finite_duration(utterance: Utterance) -> float:
     if utterance.audio is None:
         return 0.0
     raise DataError(f"The utterance {utterance.tag!r} has audio, and so needs a duration.")
+
+
+def _utterance_line(fields: dict[str, Any]) -> bytes:
+    try:
+        return _json_line(fields)
+    except ValueError:  # Python's and pandas' manifests hold NaN for a missing value, and JSON has only null
+        attributes = json.loads(json.dumps(fields.get("attributes", {})), parse_constant=lambda _: None)
+        return _json_line(fields | {"attributes": attributes})
 
 
 def _json_line(fields: dict[str, Any]) -> bytes:

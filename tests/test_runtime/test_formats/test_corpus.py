@@ -1,7 +1,14 @@
+import dataclasses
+import json
+import math
 import pickle
 
+import numpy as np
 import pytest
+import soundfile
 
+from runtime.data.datasets import AudioDataset
+from runtime.data.loader import load_batch
 from runtime.errors import DataError
 from runtime.formats.corpus import Corpus, Utterance, write_corpus
 from tests.test_runtime.test_formats.support import fuzz
@@ -81,3 +88,17 @@ def test_an_edited_duration_is_refused(path, duration):
 def test_damaged_files(path):
     path.write_text(path.read_text().replace(str(path.parent.resolve()), "/elsewhere"))
     fuzz(lambda path: Corpus(path)[:], path)
+
+
+def test_language_and_attributes_reach_the_batch(tmp_path):
+    soundfile.write(tmp_path / "a.wav", np.zeros(800), 8000)
+    plain = Utterance(tag="a", audio=str(tmp_path / "a.wav"), duration=0.1, speaker="anna")
+    rich = dataclasses.replace(plain, tag="b", language="de", attributes={"age": 31, "snr": math.nan, "x": ["y"]})
+    write_corpus(tmp_path / "plain.jsonl", [plain])
+    write_corpus(tmp_path / "rich.jsonl", [plain, rich])
+    headers = [json.loads((tmp_path / name).read_text().splitlines()[0]) for name in ("plain.jsonl", "rich.jsonl")]
+    assert [header["version"] for header in headers] == [1, 2]
+    assert load_batch(AudioDataset(Corpus(tmp_path / "rich.jsonl"), 8000), [0, 1]).attributes == [
+        {"speaker": "anna"},
+        {"speaker": "anna", "language": "de", "age": 31, "snr": None, "x": ["y"]},
+    ]

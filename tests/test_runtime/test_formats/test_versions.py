@@ -12,7 +12,7 @@ from runtime.scoring.transcripts import read_references
 from tests.test_runtime.test_formats.support import findings_of, save
 
 pytestmark = pytest.mark.parametrize(
-    ("version", "message"), [(2, "newer Merope: it has format 2, .* up to 1. Upgrade"), ("1", "version is '1'")]
+    ("version", "message"), [(9, "newer Merope: it has format 9, .* up to [12]. Upgrade"), ("1", "version is '1'")]
 )
 
 
