@@ -1,6 +1,7 @@
 """Choosing an engine: the one of settings.py, and among several the one for a task."""
 
 import inspect
+from collections.abc import Sequence
 from typing import Any
 
 from sisyphus import global_settings as gs
@@ -51,8 +52,14 @@ class EngineSelector(EngineBase):
     def cause_of_end(self, worker: WorkerId) -> dict[str, Any]:
         return {name: value for engine in self.engines.values() for name, value in engine.cause_of_end(worker).items()}
 
-    def complaint(self, worker: WorkerId) -> str:
-        return "".join(engine.complaint(worker) for engine in self.engines.values())
+    def complaint(self, workers: Sequence[WorkerId]) -> str:
+        return next(filter(None, (engine.complaint(workers) for engine in self.engines.values())), "")
+
+    def withdraw(self, worker: WorkerId) -> bool:
+        return any(engine.withdraw(worker) for engine in self.engines.values())
+
+    def has_gpus(self) -> bool:
+        return self.engines[self.default_engine].has_gpus()
 
     def descriptors(self) -> list[int]:
         return [descriptor for engine in self.engines.values() for descriptor in engine.descriptors()]

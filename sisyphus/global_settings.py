@@ -106,6 +106,8 @@ def worker_wrapper(job: "Job", task_name: str, call: list[str]) -> list[str]:
 def update_engine_rqmt(last_rqmt: dict[str, Any], last_usage: dict[str, Any]) -> dict[str, Any]:
     """The requirements for the next attempt of an interrupted task: twice of whatever ran out."""
     rqmt = dict(last_rqmt)
+    if last_usage.get("paused"):  # it has saved its progress in time, and can go on like this
+        return rqmt
     if "time" in rqmt and rqmt["time"] - last_usage.get("used_time", 0) < 0.1:
         rqmt["time"] *= 2
     peak_memory = last_usage.get("max", {}).get("rss", 0)

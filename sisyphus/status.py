@@ -1,6 +1,7 @@
 """Looks at the folder of a job whose inputs are available, and at the engine, to find out where the job stands."""
 
 import dataclasses
+import functools
 import math
 import os
 import time
@@ -28,6 +29,7 @@ class JobStatus:
     task: Task | None = None
     workers: dict[WorkerId, State] = dataclasses.field(default_factory=dict)
     #: What went wrong in the manager or the scheduler, where there is no log to tell.
+    #: For a job that is queued or running, what is unusual about that.
     message: str = ""
 
     def workers_in(self, *states: State) -> list[WorkerId]:
@@ -47,11 +49,17 @@ def job_status(job: Job, tasks: list[Task], engine: EngineBase) -> JobStatus:
     for task in tasks:
         workers = {worker: worker_state(_observe(worker, task, entries, engine)) for worker in task.workers()}
         if (state := task_state(workers.values())) is not State.FINISHED:
-            stuck = [worker for worker in workers if workers[worker] is state is State.QUEUE_ERROR]
-            status = JobStatus(state, task, workers, engine.complaint(stuck[0]) if stuck else "")
+            status = JobStatus(state, task, workers, _scheduler_message(workers, state, engine))
             break
     on_hold = job._sis_hold_job or "hold" in entries
     return JobStatus(State.HOLD) if on_hold and status.task and not status.busy else status
+
+
+def _scheduler_message(workers: dict[WorkerId, State], state: State, engine: EngineBase) -> str:
+    if state is not State.QUEUE_ERROR and state not in BUSY:
+        return ""
+    concerned = [worker for worker in workers if workers[worker] is state]
+    return engine.complaint(concerned) or (concerned[0].refusal() if state is State.QUEUE_ERROR else "")
 
 
 def completed_fraction(job: Job) -> float | None:
@@ -77,7 +85,8 @@ def _observe(worker: WorkerId, task: Task, entries: set[str], engine: EngineBase
         if not alive:
             fruitless = submissions_without_progress(submissions, completed_fraction(task.job))
             out_of_retries = fruitless - worker.spent_tries() > gs.MAX_SUBMIT_RETRIES
-    return Observation(finished, error, in_engine, alive, started, out_of_retries, task.resumeable())
+    refused = worker.entry("refused") in entries
+    return Observation(finished, error, in_engine, alive, started, out_of_retries, task.resumeable(), refused)
 
 
 def is_alive(worker: WorkerId, submissions: list[dict[str, Any]]) -> bool:
@@ -93,7 +102,14 @@ def is_alive(worker: WorkerId, submissions: list[dict[str, Any]]) -> bool:
         last_sign = max(os.path.getmtime(worker.file(kind)) for kind in ("usage", "log"))
     except FileNotFoundError:
         return False
-    return time.time() - last_sign < _HEARTBEAT_TIMEOUT
+    # The file server's clock may be ahead of ours. A sign is at least as old as our first sight of it.
+    first_seen = _first_sight(worker, last_sign)
+    return max(time.time() - last_sign, time.monotonic() - first_seen) < _HEARTBEAT_TIMEOUT
+
+
+@functools.lru_cache(maxsize=100_000)
+def _first_sight(worker: WorkerId, sign: float) -> float:
+    return time.monotonic()
 
 
 def is_live(job_id: str, engine: EngineBase) -> bool:

@@ -102,10 +102,10 @@ class SlurmCluster:
             return False
         return True
 
-    def start(self, accounting):
+    def start(self, accounting, settings):
         for name in ("state", "n1", "n2", "munge"):
             (self.folder / name).mkdir()
-        self._write("slurm.conf", CONFIG + (ACCOUNTING_CONFIG if accounting else ""))
+        self._write("slurm.conf", CONFIG + (ACCOUNTING_CONFIG if accounting else "") + settings)
         self._write("gres.conf", "NodeName=n2 Name=gpu File={folder}/gpu[0-1]\n")
         for number in range(2):
             os.mknod(self.folder / f"gpu{number}", stat.S_IFCHR | 0o666, os.makedev(1, 3))
@@ -166,8 +166,8 @@ class SlurmCluster:
 
 
 @contextlib.contextmanager
-def running_cluster(accounting=False):
-    """Skips the test where Slurm cannot run."""
+def running_cluster(accounting=False, settings=""):
+    """`settings` are more lines for slurm.conf. Skips the test where Slurm cannot run."""
     programs = ["slurmctld", "slurmd", "sbatch", "munged"] + (["slurmdbd", "mariadbd"] if accounting else [])
     if absent := [name for name in programs if not shutil.which(name, path=SEARCH_PATH)]:
         missing(f"needs Slurm, but {', '.join(absent)} cannot be found (docs/clusters.md names the packages)")
@@ -182,7 +182,7 @@ def running_cluster(accounting=False):
         os.chmod(folder, 0o755)
         cluster = SlurmCluster(Path(folder), ports)
         try:
-            cluster.start(accounting)
+            cluster.start(accounting, settings)
             yield cluster
             cluster.cancel_all()
         finally:

@@ -3,6 +3,7 @@
 import abc
 import dataclasses
 import os
+from collections.abc import Sequence
 from typing import Any
 
 from sisyphus import global_settings as gs
@@ -67,9 +68,17 @@ class EngineBase(abc.ABC):
         """Corrections to an interrupted worker's own usage record: `out_of_memory`, `used_time`."""
         return {}
 
-    def complaint(self, worker: WorkerId) -> str:
-        """Why a worker is in QUEUE_ERROR, and what to do."""
+    def complaint(self, workers: Sequence[WorkerId]) -> str:
+        """Of workers in one state: why they are in QUEUE_ERROR and what to do, or what is unusual about their wait."""
         return ""
+
+    def withdraw(self, worker: WorkerId) -> bool:
+        """Cancel a worker in QUEUE_ERROR if it asks for too much, so that it can be submitted with less."""
+        return False
+
+    def has_gpus(self) -> bool:
+        """Whether a task that asks for a GPU can get one."""
+        return True
 
     def ceilings(self, rqmt: Rqmt) -> dict[str, float]:
         """The most `time` and `mem` that such a task could be given. Escalation stops there."""

@@ -24,7 +24,7 @@ from sisyphus.manager.submitter import Submitter
 from sisyphus.status import JobStatus
 from sisyphus.store.locks import Lock
 from sisyphus.store.ownership import other_owner
-from sisyphus.store.state import FAILED, STARTABLE, State
+from sisyphus.store.state import BUSY, FAILED, STARTABLE, State
 from sisyphus.survey import Survey
 from sisyphus.targets import OutputLink, Target
 from sisyphus.worker.processes import kill_leftovers_of
@@ -135,15 +135,25 @@ class Manager:
     def _settle(self) -> None:
         """Act on all changes, and on the jobs and targets that callbacks add in turn."""
         while True:
-            for job, before in self.survey.take_changes().items():
-                self._on_change(job, before, self.survey.statuses[job])
+            changes = self.survey.take_changes()
+            reconsidered = {job for job in changes if self._reconsider(job)}
+            for job, before in changes.items():
+                if job not in reconsidered:
+                    self._on_change(job, before, self.survey.statuses[job])
             ready = self.survey.take_ready_targets()
             for target in ready:
                 self._on_target(target, target.complete)
-            if not ready:
+            if not (ready or reconsidered):
                 return
             self._take_in_targets()
             self.survey.refresh()
+
+    def _reconsider(self, job: Job) -> bool:
+        """Whether workers that the scheduler would not run get another chance, so that the job's state is outdated."""
+        if not self._submitter.reconsider(self.survey.statuses[job]):
+            return False
+        self.survey.resubmitted(job)
+        return True
 
     def _on_change(self, job: Job, before: JobStatus, status: JobStatus) -> None:
         self._startable.pop(job, None)
@@ -162,6 +172,8 @@ class Manager:
             self._take_in_jobs(creators(job._sis_inputs))
         if self._started and (status.state, status.task) != (before.state, before.task):
             self._announce(job, status)
+        if status.state in BUSY and status.message and status.message != before.message:
+            log.warning(f"Note: {messages.label(job)} is held up. {status.message}")
 
     def _announce(self, job: Job, status: JobStatus) -> None:
         if self._has_failed(status):

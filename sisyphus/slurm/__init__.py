@@ -1,6 +1,6 @@
 """Runs workers as Slurm jobs. docs/clusters.md is the manual."""
 
-from sisyphus.slurm.batch import MemoryAllocationType
 from sisyphus.slurm.engine import SlurmEngine
+from sisyphus.slurm.options import MemoryAllocationType
 
 __all__ = ["MemoryAllocationType", "SlurmEngine"]

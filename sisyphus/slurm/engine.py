@@ -1,47 +1,28 @@
-"""The engine: submits each worker exactly once, whatever sbatch and squeue do.
+"""Slurm's side of a batch engine."""
 
-Jobs are recognised by name and folder, never by an id that a crash could lose. Around each sbatch, a file in the
-job's `engine/` marks the submission as in doubt. While that mark is fresh nothing is sent again, by this manager or
-the next, and by the time it is stale the queue has shown whether the job exists.
-"""
-
-import dataclasses
-import logging
-import os
+import contextlib
 import re
-import time
-from collections.abc import Callable, Collection, Sequence
+import shlex
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
-from sisyphus import global_settings as gs
-from sisyphus.engines.base import EngineBase, Submission
+from sisyphus.engines import Array, BatchEngine, CommandFailed, QueueEntry, QueueFull
+from sisyphus.engines.base import Submission
 from sisyphus.engines.rqmt import Rqmt
-from sisyphus.files import remove, tail, write_atomically
-from sisyphus.slurm import batch
-from sisyphus.slurm.batch import MemoryAllocationType
-from sisyphus.slurm.commands import CommandFailed, Partition, SlurmCommands
-from sisyphus.slurm.queue import Key, Queue
+from sisyphus.errors import SisyphusError
+from sisyphus.files import tail
+from sisyphus.slurm import replies
+from sisyphus.slurm.limits import Limits
+from sisyphus.slurm.options import MemoryAllocationType, amounts, index_ranges, minutes, node_count, placement, words
 from sisyphus.store.locks import Lock
-from sisyphus.store.state import State
 from sisyphus.store.workdir import WorkerId
 
-log = logging.getLogger(__name__)
-
-#: Failures of sbatch that pass: a busy or restarting controller, a lost connection, a limit on queued jobs.
-_PASSING = re.compile(r"timed? ?out|unable to contact|temporar|try again|connection|zero bytes|MaxSubmit|^ssh", re.I)
-
-
-@dataclasses.dataclass
-class _Outgoing:
-    submission: Submission
-    script: str
-    recorded: bool = False
-    #: What sbatch said against it. That only counts once a later look at the queue has not shown the job.
-    refusal: str = ""
-    failed_at: float = 0.0
+#: They say which cluster to talk to. Other SLURM_* and SQUEUE_* variables describe a job around the manager,
+#: or would hide jobs from it.
+_CLUSTER_VARIABLES = ("SLURM_CONF", "SLURM_CLUSTERS", "SLURM_JWT")
 
 
-class SlurmEngine(EngineBase):
+class SlurmEngine(BatchEngine):
     """The first seven arguments are those of RWTH's engine.
 
     Args:
@@ -59,13 +40,16 @@ class SlurmEngine(EngineBase):
         timeout: Seconds for one Slurm command, and that a submission stays in doubt.
     """
 
+    name = "Slurm"
+    index_variable = "SLURM_ARRAY_TASK_ID"
+
     def __init__(
         self,
         default_rqmt: Rqmt | None = None,
         gateway: str | None = None,
         has_memory_resource: bool = True,
         auto_clean_eqw: bool = True,
-        ignore_jobs: Collection[str] = (),
+        ignore_jobs: Collection[str] | None = (),
         memory_allocation_type: MemoryAllocationType | str = MemoryAllocationType.PER_NODE,
         job_name_mapping: Callable[[str], str] | None = None,
         *,
@@ -75,140 +59,113 @@ class SlurmEngine(EngineBase):
         warning_seconds: int = 180,
         timeout: float = 30,
     ) -> None:
-        self.default_rqmt = {"cpu": 1, "mem": 1, "time": 1} | (default_rqmt or {})
-        memory = MemoryAllocationType(memory_allocation_type) if has_memory_resource else None
-        self._site = batch.Site(partition, gpu_partition, sbatch_args, memory, warning_seconds)
-        self._commands = SlurmCommands(gateway, timeout)
-        self._queue = Queue(self._commands, ignore_jobs)
-        self._map_name = job_name_mapping or str
-        self._outbox: list[_Outgoing] = []
-        self._unsent: set[WorkerId] = set()
-        self._refusals: dict[WorkerId, str] = {}
-        self._reported: dict[WorkerId, State] = {}  # what the manager believes, of all that is not UNKNOWN
-        self._keys: dict[WorkerId, Key] = {}
-        self._partitions: list[Partition] = []
+        super().__init__(
+            default_rqmt, gateway, ignore_jobs=ignore_jobs, job_name_mapping=job_name_mapping, timeout=timeout
+        )
+        self._memory = MemoryAllocationType(memory_allocation_type) if has_memory_resource else None
+        self._partition = partition
+        self._gpu_partition = gpu_partition
+        self._sbatch_args = sbatch_args
+        self._warning_seconds = warning_seconds
+        self._limits = Limits(self.run)
+        self._has_arrays = True
 
-    def submit(self, submission: Submission) -> None:
-        self._outbox.append(_Outgoing(submission, batch.script(submission)))
-        self._unsent.update(submission.workers)
-        self._reported |= dict.fromkeys(submission.workers, State.QUEUE)
+    def options(self, rqmt: Rqmt) -> list[str]:
+        """sbatch's options for these requirements. Of two that contradict each other, it takes the later."""
+        options = ["--export=ALL", *amounts(rqmt, self._memory), *words(self._sbatch_args)]
+        if partition := rqmt.get("partition") or (rqmt.get("gpu") and self._gpu_partition) or self._partition:
+            options.append(f"--partition={partition}")
+        return options + words(rqmt.get("sbatch_args") or ())
 
-    def poll(self) -> set[WorkerId]:
-        if self._queue.as_of is None:
-            self._commands.check_installed()
-        refreshed = (self._reported or self._queue.as_of is None) and self._queue.refresh_if_due()
-        if not (refreshed or self._outbox):
-            return set()
-        self._send_outbox()
-        return {worker for worker, state in list(self._reported.items()) if self.worker_state(worker) is not state}
+    def read_queue(self) -> list[QueueEntry]:
+        options = ["--me", "--all", "--noheader", "--array", "--states=all", f"--format={replies.SQUEUE_FORMAT}"]
+        return replies.queue_entries(self.run(["squeue", *options]), self._limits.accounts_are_enforced)
 
-    def worker_state(self, worker: WorkerId) -> State:
-        if worker in self._refusals:
-            state = State.QUEUE_ERROR
-        elif worker in self._unsent or (self._queue.as_of is None and _was_sent_to_slurm(worker)):
-            state = State.QUEUE
-        else:
-            state = self._queue.state(self._key(worker))
-        self._reported[worker] = state
-        if state is State.UNKNOWN:
-            del self._reported[worker]
-        return state
+    def submit_array(self, array: Array) -> list[str]:
+        as_array = self._has_arrays or array.indices != [1]
+        options = [
+            *self._warning(array),
+            *self.options(array.rqmt),
+            # By name and folder the job is found again, so these cannot be overridden.
+            f"--job-name={array.name}",
+            f"--chdir={array.folder}",
+            *([f"--array={index_ranges(array.indices)}"] if as_array else []),
+            f"--output={array.log_prefix.replace('%', '%%')}{'%a' if as_array else 1}",
+            "--open-mode=truncate",
+        ]
+        try:
+            job_id = replies.submitted_id(self.run(["sbatch", "--parsable", *options], array.script))
+        except CommandFailed as failure:
+            if as_array and "Invalid job array" in str(failure):
+                return self._after_invalid_array(array, failure)
+            raise replies.classified(failure) from None
+        return [f"{job_id}_{index}" for index in array.indices] if as_array else [job_id]
 
-    def stop_command(self, worker: WorkerId) -> str | None:
-        key = self._key(worker)
-        return self._commands.as_typed(["scancel", self._queue.rows[key].job_id]) if self._queue.holds(key) else None
+    def cancel_command(self, job_ids: Sequence[str]) -> list[str]:
+        elements: dict[str, list[int]] = {}
+        for job_id in job_ids:
+            array, _, index = job_id.partition("_")
+            elements.setdefault(array, []).extend([int(index)] if index else [])
+        return ["scancel", *(_elements_of(array, sorted(indices)) for array, indices in elements.items())]
 
-    def complaint(self, worker: WorkerId) -> str:
-        if worker in self._refusals:
-            return f"Slurm refuses it. Correct its requirements or the settings. {self._refusals[worker]}"
-        if self._queue.state(self._key(worker)) is not State.QUEUE_ERROR:
-            return ""
-        reason = self._queue.rows[self._key(worker)].reason
-        return f"Slurm will never run it ({reason}). Correct that, then remove it with `{self.stop_command(worker)}`."
+    def max_array_index(self) -> int:
+        limit = self._limits.max_array_index()
+        self._has_arrays = limit >= 1
+        return max(1, limit)
+
+    def command_environment(self) -> Mapping[str, str]:
+        return {
+            name: value
+            for name, value in super().command_environment().items()
+            if name.startswith(_CLUSTER_VARIABLES) or not name.startswith(("SLURM_", "SQUEUE_"))
+        }
+
+    def has_gpus(self) -> bool:
+        return self._limits.has_gpus()
+
+    def ceilings(self, rqmt: Rqmt) -> dict[str, float]:
+        return self._limits.ceilings(placement(self.options(rqmt)))
 
     def cause_of_end(self, worker: WorkerId) -> dict[str, Any]:
         """Asks the queue, else accounting, and reads Slurm's remarks: each of them may be all that a cluster has."""
-        if not _was_sent_to_slurm(worker):
+        if not self._was_sent_here(worker):
             return {}
         evidence = tail(worker.engine_log(), 20)
-        if row := self._queue.rows.get(self._key(worker)):
-            evidence += row.state
+        if entry := self._queue.entries.get(self._key(worker)):
+            evidence += entry.remark
         elif job_id := Lock(worker.file("lock")).holder().get("slurm_job"):
-            evidence += self._commands.final_state(job_id)
+            with contextlib.suppress(CommandFailed, SisyphusError):  # the cluster has no accounting
+                evidence += self.run(["sacct", "--noheader", "--parsable2", "-X", "--format=State", "-j", job_id])
         cause: dict[str, Any] = {}
         if re.search("TIMEOUT|DUE TO TIME LIMIT", evidence):
-            cause["used_time"] = worker.submissions()[-1]["time"]
+            cause["used_time"] = worker.last_granted()["time"]
         if re.search("OUT_OF_MEMORY|oom.kill|[Ee]xceeded (job |step )?memory limit", evidence):
             cause["out_of_memory"] = True
         return cause
 
-    def ceilings(self, rqmt: Rqmt) -> dict[str, float]:
-        self._partitions = self._partitions or self._commands.partitions()
-        names = self._site.partitions_for(rqmt)
-        usable = [p for p in self._partitions if (p.name in names if names else p.is_default)]
-        return {"time": max(p.hours for p in usable), "mem": max(p.memory for p in usable)} if usable else {}
+    def _after_invalid_array(self, array: Array, failure: CommandFailed) -> list[str]:
+        """The limit was not known, or has changed."""
+        self._limits.forget()
+        if array.indices[-1] > self.max_array_index():
+            raise QueueFull(str(failure)) from None
+        if not self._has_arrays:
+            return self.submit_array(array)
+        advice = "`scontrol show config` does not tell MaxArraySize. Give the task a lower `parallel`."
+        raise CommandFailed(f"{failure}\n{advice}") from None
 
-    def _key(self, worker: WorkerId) -> Key:
-        """Named as RWTH's Sisyphus names it, so that the jobs it has queued are taken over."""
-        if worker not in self._keys:
-            job_id = os.path.relpath(worker.job_path, os.path.join(gs.BASE_DIR, gs.WORK_DIR))
-            self._keys[worker] = self._map_name(f"{job_id.replace('/', '.')}.{worker.task_name}"), worker.number
-        return self._keys[worker]
+    def _warning(self, array: Array) -> list[str]:
+        """A task that cannot resume is better left its last minutes. `B:` signals the worker alone."""
+        seconds = min(self._warning_seconds, 60 * minutes(array.rqmt) // 3)
+        return [f"--signal=B:USR1@{seconds}"] if seconds and array.resumable else []
 
-    def _send_outbox(self) -> None:
-        """After a failure, the rest waits for the queue to answer again, instead of running into the same."""
-        waiting: list[_Outgoing] = []
-        last_failure = max((outgoing.failed_at for outgoing in self._outbox), default=0.0)
-        for outgoing in self._outbox:
-            if (self._queue.as_of or 0) > last_failure and self._send(outgoing):
-                self._unsent.difference_update(outgoing.submission.workers)
-            else:
-                waiting.append(outgoing)
-                last_failure = max(last_failure, 0 if outgoing.refusal else outgoing.failed_at)
-        self._outbox = waiting
-
-    def _send(self, outgoing: _Outgoing) -> bool:
-        """Returns whether the submission is dealt with."""
-        workers = [worker for worker in outgoing.submission.workers if self._needs_sending(worker)]
-        mark = outgoing.submission.workers[0].folder.file(f"engine/{outgoing.submission.task.name()}.in_doubt")
-        if not workers or outgoing.refusal:
-            self._refusals |= dict.fromkeys(workers, outgoing.refusal)
-            remove(mark)
-            return True
-        if self._in_doubt(mark):
-            return False
-        submission = dataclasses.replace(outgoing.submission, workers=workers)
-        name, _ = self._key(workers[0])
-        if not outgoing.recorded:
-            submission.record(workers, "slurm", engine_info=name)
-            outgoing.recorded = True
-        write_atomically(mark, "")
-        try:
-            job_id = self._commands.sbatch(self._site.options(submission, name), outgoing.script)
-        except CommandFailed as failure:
-            outgoing.failed_at = time.monotonic()
-            if _PASSING.search(str(failure)):
-                write_atomically(mark, "")
-                log.warning(f"Warning: {failure}. {name} is sent again unless it shows up in the queue.")
-            else:
-                outgoing.refusal = str(failure)
-            return False
-        for worker in workers:
-            self._queue.note_submitted(self._key(worker), job_id)
-        remove(mark)
-        return True
-
-    def _needs_sending(self, worker: WorkerId) -> bool:
-        over = worker.has("finished") or worker.has("error") or worker.folder.is_finished()
-        return os.path.isdir(worker.job_path) and not (over or self._queue.holds(self._key(worker)))
-
-    def _in_doubt(self, mark: str) -> bool:
-        """Whether the queue was last read too soon after an sbatch with an unknown result."""
-        if not os.path.exists(mark):
-            return False
-        read_at = time.time() - (time.monotonic() - (self._queue.as_of or 0))
-        return read_at < os.path.getmtime(mark) + self._commands.timeout
+    def _worker_command(self, submission: Submission, which: str) -> list[str]:
+        if node_count(submission.rqmt) == 1:
+            return super()._worker_command(submission, which)
+        on_each_node = shlex.join(submission.wrapped([*submission.call("node"), which]))
+        return [*submission.call("worker", "--redirect_output", f"--on_each_node={on_each_node}"), which]
 
 
-def _was_sent_to_slurm(worker: WorkerId) -> bool:
-    return any(submission.get("engine_name") == "slurm" for submission in worker.submissions()[-1:])
+def _elements_of(array: str, indices: list[int]) -> str:
+    if len(indices) > 1:
+        return f"{array}_[{index_ranges(indices)}]"
+    return f"{array}_{indices[0]}" if indices else array

@@ -40,6 +40,7 @@ class Observation(NamedTuple):
     started: bool
     out_of_retries: bool
     resumable: bool
+    refused: bool = False
 
 
 def worker_state(seen: Observation) -> State:
@@ -51,6 +52,8 @@ def worker_state(seen: Observation) -> State:
         return seen.in_engine
     if seen.alive:
         return State.RUNNING
+    if seen.refused:
+        return State.QUEUE_ERROR
     if not seen.started:
         return State.RUNNABLE
     if seen.out_of_retries:
@@ -64,7 +67,11 @@ def task_state(worker_states: Iterable[State]) -> State:
 
 
 def submissions_without_progress(submissions: list[dict[str, Any]], completed_fraction: float | None) -> int:
-    """How many submissions began with the job as far along as it is now."""
+    """How many submissions began with the job as far along as it is now.
+
+    A job that does not say how far it is has got further whenever it paused for its time limit.
+    """
     if completed_fraction is None:
-        return len(submissions)
+        pauses = [number for number, submission in enumerate(submissions) if submission.get("after_pause")]
+        return len(submissions) - max(pauses, default=0)
     return sum((submission.get("completed_fraction") or 0) >= completed_fraction for submission in submissions)

@@ -16,8 +16,12 @@ _WRITE_PERIOD = 60  # seconds
 
 
 class UsageRecorder:
-    def __init__(self, path: str, rqmt: dict[str, Any]) -> None:
+    def __init__(self, path: str, submissions: list[dict[str, Any]]) -> None:
         self.out_of_memory = False
+        #: Warned of its time limit, the task has saved its state and asked to be resumed.
+        self.paused = False
+        self._submission = len(submissions)
+        rqmt = submissions[-1] if submissions else {}
         self._path = path
         self._rqmt = {name: rqmt[name] for name in ("cpu", "gpu", "mem", "time") if name in rqmt}
         self._user = os.environ.get("USER", "")
@@ -37,6 +41,8 @@ class UsageRecorder:
             "max": self._peak,
             "used_time": (time.monotonic() - self._start) / 3600,
             "out_of_memory": self.out_of_memory,
+            "paused": self.paused,
+            "submission": self._submission,
             "requested_resources": self._rqmt,
             "host": host_name(),
             "pid": os.getpid(),

@@ -9,6 +9,7 @@ import pickle
 import shutil
 import tarfile
 import time
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sisyphus import global_settings as gs
@@ -125,6 +126,25 @@ class JobFolder:
         with open(self.file(f"submit_log.{task_name}"), "a", encoding="utf-8") as file:
             file.write(f"{(indices, details)!r}\n")
 
+    def retract_submission(self, task_name: str, indices: Iterable[int]) -> None:
+        """Strike out the latest submission of each of these workers, which never ran and so is no retry."""
+        left = set(indices)
+        # In place, since on NFS a worker that is reading the file would lose one that is replaced.
+        with contextlib.suppress(FileNotFoundError), open(self.file(f"submit_log.{task_name}"), "r+b") as file:
+            lines = file.readlines()
+            later: list[bytes] = []
+            while lines and left:
+                line = lines.pop()
+                record = _literal(line.decode(errors="replace"))
+                if isinstance(record, tuple):
+                    others = [index for index in record[0] if index not in left]
+                    left.difference_update(record[0])
+                    line = f"{(others, record[1])!r}\n".encode() if others else b""
+                later.append(line)
+            file.seek(sum(map(len, lines)))
+            file.write(b"".join(reversed(later)))
+            file.truncate()
+
     # Afterwards
 
     def clear(self) -> str:
@@ -170,7 +190,7 @@ class WorkerId(NamedTuple):
         return JobFolder(self.job_path)
 
     def entry(self, kind: str) -> str:
-        """`kind` is log, finished, error, outdated, usage, sources or lock."""
+        """`kind` is log, finished, error, refused, outdated, usage, sources or lock."""
         return f"{kind}.{self.task_name}.{self.number}"
 
     def file(self, kind: str) -> str:
@@ -192,6 +212,14 @@ class WorkerId(NamedTuple):
         """What the latest attempt used; empty if unknown."""
         usage = _literal(_read_text(self.file("usage")))
         return usage if isinstance(usage, dict) else {}
+
+    def last_granted(self) -> dict[str, Any]:
+        """The requirements of the latest attempt that ran. A later submission may have been cancelled in the queue."""
+        return (self.submissions() or [{}])[-1] | self.usage().get("requested_resources", {})
+
+    def refusal(self) -> str:
+        """What the scheduler said against the latest submission; empty if it took it."""
+        return _read_text(self.file("refused")).strip()
 
     def spent_tries(self) -> int:
         return sum(name.startswith(self.entry("log") + ".error.") for name in self.folder.entries())

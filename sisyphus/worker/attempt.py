@@ -56,6 +56,12 @@ def close_input() -> None:
         os.dup2(nothing.fileno(), sys.stdin.fileno())
 
 
+def hide_unassigned_gpus(worker: WorkerId) -> None:
+    """Slurm sets no variable for a job without GPUs, so it would see other people's unless the site fences them off."""
+    if not any(submission.get("gpu") for submission in worker.submissions()[-1:]):
+        os.environ.setdefault("CUDA_VISIBLE_DEVICES", "")
+
+
 def load_task(worker: WorkerId) -> Task:
     job_path.role = job_path.Role.WORKER
     expose_setup()

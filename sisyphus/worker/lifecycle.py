@@ -35,11 +35,13 @@ class Worker:
         self.force = force
         self.token = os.urandom(8).hex()
         self.pid = os.getpid()
-        self.submission = (worker.submissions() or [{}])[-1]
-        self.usage = UsageRecorder(worker.file("usage"), self.submission)
+        submissions = worker.submissions()
+        self.submission = submissions[-1] if submissions else {}
+        self.usage = UsageRecorder(worker.file("usage"), submissions)
         self.nodes = NodeGroup(worker, node_command) if node_command else None
         self._lock = Lock(worker.file("lock"))
         self._completed: Task | None = None
+        self._was_warned = False
 
     def run(self) -> int:
         """Returns the exit status. The marker of a task that has finished is written as the process ends."""
@@ -102,6 +104,7 @@ class Worker:
     def _record(self, task: Task, outcome: Outcome) -> int:
         """The marker comes last: once it is there, the manager may pack up the folder."""
         self.usage.out_of_memory = outcome is Outcome.KILLED
+        self.usage.paused = outcome is Outcome.PAUSED and self._was_warned
         self.usage.close()
         if outcome is Outcome.FAILED:  # the log ends with the error
             processes.terminate_descendants(patience=1)
@@ -121,6 +124,7 @@ class Worker:
     def _on_warning(self, *_: Any) -> None:
         """The time limit is near."""
         if os.getpid() == self.pid:
+            self._was_warned = True
             _say("The time limit is near")
             (self.nodes or processes).pass_on_warning()
 

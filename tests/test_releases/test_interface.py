@@ -35,6 +35,17 @@ OPEN_METHODS = {
     "Batch": {"audio", "audio_lengths", "targets", "target_lengths", "to"},
 }
 FOR_SUBCLASSES = {
+    "BatchEngine": {
+        "read_queue",
+        "submit_array",
+        "cancel_command",
+        "max_array_index",
+        "command_environment",
+        "run",
+        "ceilings",
+        "has_gpus",
+    },
+    "SlurmEngine": {"options"},
     "RuntimeJob": {"set_options", "declare", "config", "finish", "task_arguments", "launch", "check_outputs"},
 }
 

@@ -118,7 +118,7 @@ def test_warning_before_the_time_limit_lets_a_task_checkpoint_and_go_on(setup, s
     manager.finish()
     assert setup.events() == ["start a", "start a", "end a"]
     minutes = [round(60 * entry["time"], 1) for entry in setup.worker("a").submissions()]
-    assert minutes == [1.5, 2]  # the partition's limit
+    assert minutes == [1.5, 1.5]
 
 
 def test_kill_for_memory_brings_more_memory_or_is_named(setup):
