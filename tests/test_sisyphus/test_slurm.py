@@ -1,17 +1,13 @@
 """The Slurm engine on a real cluster. Commands that misbehave are wrappers around the real ones."""
 
 import os
-import shutil
-import signal
 
 import pytest
 
 from tests.slurm_cluster import running_cluster
-from tests.test_sisyphus.harness import TIMEOUT, Setup, wait_until
+from tests.test_sisyphus.harness import Setup, wait_until
+from tests.test_sisyphus.schedulers import slurm_jobs, use_slurm, wrap
 
-#: In a wrapper of sbatch: submits once the test has created `arrive`.
-ARRIVE_LATE = 'for _ in $(seq 6000); do [ -e arrive ] && break; sleep 0.05; done; real "$@" <<< "$script"'
-SMALL = {"mem": "300M", "time": 0.5}
 CHECKPOINTING_CHILD = """
 import os, pathlib, signal, sys, time
 signal.signal(signal.SIGUSR1, lambda *_: sys.exit(75))
@@ -21,44 +17,11 @@ for _ in range(6000):  # a signal just before one long sleep would be handled on
 """
 
 
-def use_slurm(setup, cluster, *settings, **arguments):
-    setup.environment |= cluster.environment
-    setup.settings(f"SLURM = { ({'default_rqmt': SMALL} | arguments)!r}", *settings)
-
-
 @pytest.fixture
 def setup(setup, slurm):
     use_slurm(setup, slurm)
     yield setup
     slurm.run("scancel", "--me")
-
-
-def wrap(setup, command, script):
-    """Put a shell script in front of a command. In it, `real` is the command and `once` succeeds the first time."""
-    helpers = f'real() {{ {shutil.which(command)} "$@"; }}\nonce() {{ mkdir {command}.once 2>/dev/null; }}'
-    setup.write(f"bin/{command}", f"#!/bin/bash\n{helpers}\n{script}\n").chmod(0o755)
-    setup.environment["PATH"] = f"{setup.path / 'bin'}:{os.environ['PATH']}"
-
-
-def count_queries(setup):
-    """Returns how often `squeue` has been called. It fails while there is a file `down`."""
-    wrap(
-        setup, "squeue", 'printf x >> queries; [ -e down ] && { echo "slurm_load_jobs error" >&2; exit 1; }; real "$@"'
-    )
-    queries = setup.write("queries")
-    return lambda: len(queries.read_text())
-
-
-def wait_for_queries(manager, queries):
-    """Until the manager has acted on the answer to a query that it began after this call."""
-    before = queries()
-    manager.wait_until(lambda: queries() >= before + 2)
-
-
-def slurm_jobs(cluster, setup, fields="%j"):
-    """All that this setup has submitted, oldest first."""
-    lines = cluster.run("squeue", "-h", "-r", "-t", "all", "-S", "i", "-o", f"%Z|{fields}").splitlines()
-    return [line.partition("|")[2] for line in lines if line.startswith(f"{setup.path}|")]
 
 
 def test_arrays_gpus_partitions_and_mini_tasks(setup, slurm):
@@ -77,21 +40,6 @@ def test_arrays_gpus_partitions_and_mini_tasks(setup, slurm):
         "toy.Step.gpu.run main 1 30:00 300M hi",
     ]
     assert len(setup.read("sbatch.calls").splitlines()) == 2
-
-
-def test_gateway_and_worker_wrapper(setup, slurm):
-    wrap(
-        setup,
-        "ssh",
-        'echo "$3 ${4%% *}" >> ssh.calls; cd /; exec env -i PATH="$PATH" SLURM_CONF="$SLURM_CONF" sh -c "$4"',
-    )
-    wrapper = "worker_wrapper = lambda job, task_name, call: ['env', 'SIS_WRAPPED=1', *call]"
-    use_slurm(setup, slurm, wrapper, gateway="login")
-    setup.environment["SIS_COLOUR"] = "dark 'red'"
-    setup.config('target("a", code="note((gs.WRAPPED, gs.COLOUR))")')
-    setup.run()
-    assert "(1, \"dark 'red'\")" in setup.events()
-    assert set(setup.read("ssh.calls").splitlines()) == {"login squeue", "login sbatch"}
 
 
 def test_requests_that_slurm_refuses_or_would_never_run_are_explained(setup):
@@ -149,58 +97,6 @@ def test_more_time_after_a_time_out_that_only_accounting_remembers(setup):
     assert [entry["time"] for entry in setup.worker("a").submissions()] == [0.5, 1]
 
 
-@pytest.mark.parametrize("error", ["Socket timed out on send/recv operation", "one that nobody has seen before"])
-def test_sbatch_failing_after_it_has_submitted_causes_no_copy(setup, slurm, error):
-    wrap(setup, "sbatch", f'real "$@"; echo "sbatch: error: {error}" >&2; exit 1')
-    setup.config('target("a")')
-    setup.run()
-    assert slurm_jobs(slurm, setup) == ["toy.Step.a.run"]
-
-
-@pytest.mark.parametrize("crash", [False, True], ids=["sbatch times out", "the manager dies during sbatch"])
-def test_submission_that_arrives_late_causes_no_copy(setup, slurm, crash):
-    use_slurm(setup, slurm, timeout=TIMEOUT)
-    ending = "kill -9 $PPID" if crash else 'echo "Socket timed out" >&2; exit 1'
-    wrap(setup, "sbatch", f"script=$(cat); echo >> sbatch.calls; ({ARRIVE_LATE}) >/dev/null 2>&1 & {ending}")
-    queries = count_queries(setup)
-    setup.config('target("a")')
-    if crash:
-        setup.run(status=-signal.SIGKILL)
-    manager = setup.start("manager", "-r")
-    manager.wait_for("queue: toy/Step.a")
-    wait_for_queries(manager, queries)
-    setup.write("arrive")
-    manager.finish()
-    assert slurm_jobs(slurm, setup) == ["toy.Step.a.run"] and setup.read("sbatch.calls") == "\n"
-
-
-def test_submission_that_was_lost_is_sent_again(setup, slurm):
-    use_slurm(setup, slurm, timeout=3)
-    wrap(setup, "sbatch", 'once && { echo "Unable to contact slurm controller" >&2; exit 1; }; real "$@"')
-    setup.config('target("a")')
-    setup.run()
-    assert setup.events() == ["start a", "end a"]
-
-
-def test_failing_squeue_causes_no_copy_and_ctrl_c_names_the_job(setup, slurm):
-    queries = count_queries(setup)
-    setup.config('target("a", rqmt={"sbatch_args": "--hold"})')
-    first = setup.start("manager", "-r")
-    (job_id,) = first.wait_until(lambda: slurm_jobs(slurm, setup, "%i"))
-    setup.write("down")
-    wait_for_queries(first, queries)
-    first.process.send_signal(signal.SIGINT)
-    assert f"`scancel {job_id}`" in first.finish(130)
-
-    second = setup.start("manager", "-r")
-    second.wait_for("queue cannot be read")
-    wait_for_queries(second, queries)
-    os.remove(setup.path / "down")
-    slurm.run("scontrol", "release", job_id)
-    assert second.finish().count("queue cannot be read") == 1
-    assert slurm_jobs(slurm, setup) == ["toy.Step.a.run"]
-
-
 def test_two_setups_with_equal_ids_keep_apart(setup, slurm, tmp_path):
     other = Setup(tmp_path / "other")
     use_slurm(other, slurm)
@@ -213,22 +109,6 @@ def test_two_setups_with_equal_ids_keep_apart(setup, slurm, tmp_path):
     setup.write("go")
     manager.finish()
     assert setup.events() == other.events() == ["start a", "end a"]
-
-
-def test_marker_and_output_that_show_up_late_are_waited_for(setup, slurm):
-    use_slurm(setup, slurm, f"WAIT_PERIOD_JOB_FS_SYNC = {TIMEOUT}")
-    queries = count_queries(setup)
-    setup.config('target("a", code="os._exit(0)")')
-    manager = setup.start("manager", "-r")
-    manager.wait_until(lambda: slurm_jobs(slurm, setup, "%T") == ["COMPLETED"])
-    manager.kill()
-    manager = setup.start("manager", "-r")
-    wait_for_queries(manager, queries)
-    setup.write(setup.worker("a").file("finished"))
-    manager.wait_for("finished: toy/Step.a")
-    setup.write(setup.job("a") / "output/out.txt", "late")
-    manager.finish()
-    assert setup.read("output/a") == "late" and setup.events() == ["start a"]
 
 
 def multi_node(setup, code, **options):

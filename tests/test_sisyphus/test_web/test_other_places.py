@@ -2,7 +2,7 @@
 
 import tarfile
 
-from tests.test_sisyphus.test_slurm import use_slurm, wrap
+from tests.test_sisyphus.schedulers import use_slurm, wrap
 from tests.test_sisyphus.test_web.support import View, states
 
 
