@@ -49,13 +49,14 @@ def job_status(job: Job, tasks: list[Task], engine: EngineBase) -> JobStatus:
     for task in tasks:
         workers = {worker: worker_state(_observe(worker, task, entries, engine)) for worker in task.workers()}
         if (state := task_state(workers.values())) is not State.FINISHED:
-            status = JobStatus(state, task, workers, _scheduler_message(workers, state, engine))
+            status = JobStatus(state, task, workers, scheduler_message(workers, state, engine))
             break
     on_hold = job._sis_hold_job or "hold" in entries
     return JobStatus(State.HOLD) if on_hold and status.task and not status.busy else status
 
 
-def _scheduler_message(workers: dict[WorkerId, State], state: State, engine: EngineBase) -> str:
+def scheduler_message(workers: dict[WorkerId, State], state: State, engine: EngineBase) -> str:
+    """About the workers that are in the task's `state`."""
     if state is not State.QUEUE_ERROR and state not in BUSY:
         return ""
     concerned = [worker for worker in workers if workers[worker] is state]
@@ -134,7 +135,7 @@ def _is_live(worker: WorkerId, engine: EngineBase) -> bool:
 def _doubt(worker: WorkerId, engine: EngineBase) -> str:
     """A scheduler shows each user only their own jobs, and the local engine sees no scheduler at all."""
     last = (worker.submissions() or [{}])[-1]
-    is_over = worker.has("finished") or worker.has("error") or worker.folder.is_finished()
+    is_over = any(map(worker.has, ("finished", "error", "refused"))) or worker.folder.is_finished()
     if is_over or last.get("engine_name", "local") == "local" or engine.worker_state(worker) is not State.UNKNOWN:
         return ""
     record = os.stat(worker.folder.file(f"submit_log.{worker.task_name}"))

@@ -8,7 +8,7 @@ from sisyphus.job import Job
 from sisyphus.job_path import creators
 from sisyphus.manager import messages
 from sisyphus.status import JobStatus
-from sisyphus.store.state import FAILED, State
+from sisyphus.store.state import BUSY, FAILED, State
 from sisyphus.survey import says_available
 
 
@@ -24,7 +24,7 @@ class JobRow:
     #: The first unfinished task, and the state of each of its indices.
     task: str | None
     workers: dict[int, State]
-    #: What a running job says about itself.
+    #: What a running job says about itself, or why the scheduler holds it up.
     progress: str = ""
     #: What has gone wrong: with the end of the log, and in one line.
     failure: str = ""
@@ -54,6 +54,12 @@ def job_rows(statuses: dict[Job, JobStatus]) -> list[JobRow]:
     return rows
 
 
+def _progress(job: Job, status: JobStatus) -> str:
+    if status.state in BUSY and status.message:
+        return status.message
+    return messages.progress(job) if status.busy else ""
+
+
 def _job_row(job: Job, status: JobStatus) -> JobRow:
     has_failed = status.state in FAILED
     return JobRow(
@@ -64,7 +70,7 @@ def _job_row(job: Job, status: JobStatus) -> JobRow:
         inputs=[creator.job_id() for creator in creators(job._sis_inputs)],
         task=status.task.name() if status.task else None,
         workers={worker.number: state for worker, state in status.workers.items()},
-        progress=messages.progress(job) if status.busy else "",
+        progress=_progress(job, status),
         failure=messages.failure(job, status) if has_failed else "",
         error=headline(status) if has_failed else "",
     )

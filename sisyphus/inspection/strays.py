@@ -12,7 +12,7 @@ from sisyphus.engines.base import EngineBase
 from sisyphus.files import tail
 from sisyphus.inspection.headline import headline
 from sisyphus.inspection.rows import JobRow
-from sisyphus.status import JobStatus, is_alive
+from sisyphus.status import JobStatus, is_alive, scheduler_message
 from sisyphus.store.folders import folder_of, input_links, is_cleared, known_workers, stored_jobs
 from sisyphus.store.state import BUSY, FAILED, Observation, State, task_state, worker_state
 from sisyphus.store.workdir import WorkerId, link_name
@@ -66,8 +66,7 @@ def _status(job_id: str, engine: EngineBase) -> JobStatus:
     current = next((worker for worker in unfinished if states[worker] in BUSY), unfinished[0])
     workers = {worker: state for worker, state in states.items() if worker.task_name == current.task_name}
     state = task_state(workers.values())
-    stuck = [worker for worker in workers if workers[worker] is state is State.QUEUE_ERROR]
-    return JobStatus(state, None, workers, engine.complaint(stuck[0]) if stuck else "")
+    return JobStatus(state, None, workers, scheduler_message(workers, state, engine))
 
 
 def _worker_state(worker: WorkerId, engine: EngineBase) -> State:
@@ -79,5 +78,6 @@ def _worker_state(worker: WorkerId, engine: EngineBase) -> State:
         started=worker.has("log"),
         out_of_retries=False,
         resumable=False,  # these configs will not resume it
+        refused=worker.has("refused"),
     )
     return worker_state(seen)

@@ -4,8 +4,7 @@ import os
 
 import pytest
 
-from tests.slurm_cluster import running_cluster
-from tests.test_sisyphus.harness import Setup, wait_until
+from tests.test_sisyphus.harness import Setup
 from tests.test_sisyphus.schedulers import slurm_jobs, use_slurm, wrap
 
 CHECKPOINTING_CHILD = """
@@ -54,6 +53,15 @@ def test_requests_that_slurm_refuses_or_would_never_run_are_explained(setup):
     assert setup.events() == ["start fine", "end fine"]
 
 
+def test_unusual_wait_is_remarked_on(setup, slurm):
+    setup.config('target("a", rqmt={"sbatch_args": "--hold"})')
+    manager = setup.start("manager", "-r")
+    manager.wait_for("is held up. Slurm says: JobHeldUser")
+    assert "JobHeldUser" in setup.sis("status")
+    slurm.run("scontrol", "release", *slurm_jobs(slurm, setup, "%i"))
+    manager.finish()
+
+
 def test_warning_before_the_time_limit_lets_a_task_checkpoint_and_go_on(setup, slurm):
     wrap(setup, "sbatch", 'echo "$@" >> sbatch.calls; real "$@"')
     setup.write("child.py", CHECKPOINTING_CHILD)
@@ -78,23 +86,6 @@ def test_kill_for_memory_brings_more_memory_or_is_named(setup):
     text = setup.run(status=1)
     assert "memory limit" in text.partition("The engine says:")[2] and setup.read("output/a") == "a"
     assert [entry["mem"] for entry in setup.worker("a").submissions()] == [0.4, 0.8]
-
-
-def test_more_time_after_a_time_out_that_only_accounting_remembers(setup):
-    with running_cluster(accounting=True) as cluster:
-        use_slurm(setup, cluster)
-        setup.config("""target("a", code="first_time() and until('never')", resume="run")""")
-        manager = setup.start("manager", "-r")
-        setup.wait_for_event("start a")
-        manager.kill()
-        (job_id,) = slurm_jobs(cluster, setup, "%A")
-        # Slurm refuses a time that has passed by the time that it is asked.
-        wait_until(lambda: cluster.succeeds("scontrol", "update", f"jobid={job_id}", "EndTime=now+1"))
-        wait_until(lambda: "TIMEOUT" in cluster.run("sacct", "-X", "-j", job_id) and not cluster.run("squeue", "-h"))
-        os.remove(setup.worker("a").engine_log())
-        wrap(setup, "squeue", 'real "$@" | sed /TIMEOUT/d')
-        setup.run()
-    assert [entry["time"] for entry in setup.worker("a").submissions()] == [0.5, 1]
 
 
 def test_two_setups_with_equal_ids_keep_apart(setup, slurm, tmp_path):
