@@ -5,6 +5,7 @@ import json
 import logging
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from runtime.errors import DataError, abridged
@@ -21,6 +22,7 @@ from runtime.text.tokenizer import Tokenizer
 log = logging.getLogger(__name__)
 
 _MASK_EMBEDDING = "masked_spec_embed"  # stands in for masked frames in training; many published models lack it
+_BLANK_SHARE = 0.6  # the least probability of a blank where nobody speaks; wav2vec2-base-960h gives 0.92
 
 
 def run(config: ImportCtcModelConfig) -> None:
@@ -29,8 +31,9 @@ def run(config: ImportCtcModelConfig) -> None:
         network.get_parameter(name).data.zero_()
     model_def = _model_def(network, config.source)
 
-    labels = _labels(config.source, network.config.vocab_size, config.lowercase)
-    (blank,) = set(range(network.config.vocab_size)) - labels.keys()
+    their_tokenizer = _character_tokenizer(config.source)
+    blank = _blank(network, their_tokenizer, config.source)
+    labels = _labels(their_tokenizer, network.config.vocab_size, blank, config)
     weights = _weights(network, classes=[*labels, blank])
     tokenizer = Tokenizer.from_labels(labels.values(), unit="char")
 
@@ -55,15 +58,51 @@ def _model_def(network: Any, source: HuggingFace) -> PretrainedCtc:
     )
 
 
-def _labels(source: HuggingFace, num_classes: int, lowercase: bool) -> dict[int, str]:
-    """The label of each class but the blank, which transformers calls padding. A space separates words."""
+def _character_tokenizer(source: HuggingFace) -> Any:
     tokenizer = load("AutoTokenizer", source)
-    if not hasattr(tokenizer, "word_delimiter_token") or not 0 <= tokenizer.pad_token_id < num_classes:
-        raise DataError(f"{location(source)} does not spell in characters with a blank, so it cannot be imported.")
+    if not hasattr(tokenizer, "word_delimiter_token") or hasattr(tokenizer, "phone_delimiter_token"):
+        raise DataError(f"{location(source)} does not spell words in characters, so it cannot be imported.")
+    return tokenizer
+
+
+def _blank(network: Any, tokenizer: Any, source: HuggingFace) -> int:
+    """transformers trains with the config's padding as the blank, and decodes with the tokenizer's.
+
+    In models converted from fairseq either may be wrong, as their blank is class 0, spelled <s>. So where there is a
+    choice, the model decides: its blank is what it says when nobody speaks.
+    """
+    classes = range(network.config.vocab_size)
+    declared = {index for index in (network.config.pad_token_id, tokenizer.pad_token_id) if index in classes}
+    candidates = declared | ({0} if tokenizer.bos_token_id == 0 else set())
+    if len(candidates) > 1:
+        probabilities = _probabilities_without_speech(network)
+        for index in candidates:
+            if probabilities[index] >= _BLANK_SHARE:
+                log.info("The blank is class %d, %r", index, tokenizer.convert_ids_to_tokens(index))
+                return index
+    if len(declared) != 1:
+        raise DataError(
+            f"{location(source)} has no clear blank: config.json pads with class {network.config.pad_token_id}, and "
+            f"the tokenizer with class {tokenizer.pad_token_id}. In a copy, set both to the blank."
+        )
+    return declared.pop()
+
+
+def _probabilities_without_speech(network: Any) -> Tensor:
+    """Of each class, as the mean over the frames of some noise. Shape [classes]."""
+    noise = torch.randn(1, 32000, generator=torch.Generator().manual_seed(0))
+    with torch.no_grad():
+        logits = network(noise).logits[0]  # [frames, classes]
+    return logits.softmax(dim=-1).mean(dim=0)
+
+
+def _labels(tokenizer: Any, num_classes: int, blank: int, config: ImportCtcModelConfig) -> dict[int, str]:
+    """The label of each class but the blank. A space separates words."""
+    source, lowercase = config.source, config.lowercase
     tokens = {index: token for token, index in tokenizer.get_vocab().items()}
     labels = {}
     for index in range(num_classes):
-        if index != tokenizer.pad_token_id:
+        if index != blank:
             token = tokens.get(index, f"<unused-{index}>")
             label = token.lower() if lowercase or tokenizer.do_lower_case else token
             labels[index] = " " if token == tokenizer.word_delimiter_token else label

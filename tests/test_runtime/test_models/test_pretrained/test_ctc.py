@@ -136,3 +136,26 @@ def test_what_cannot_be_imported_is_explained(save_ctc_model, lm_folder, tmp_pat
     monkeypatch.setitem(sys.modules, "transformers", None)
     with pytest.raises(MeropeError, match='the extra "hf"'):
         import_model(lm_folder, tmp_path)
+
+
+def saying_only(transformers, source, index, pad_token_id):
+    network = transformers.AutoModelForCTC.from_pretrained(source, pad_token_id=pad_token_id)
+    network.lm_head.bias.data[index] = 100
+    network.save_pretrained(source)
+    return source
+
+
+@pytest.mark.parametrize(("blank", "in_config", "other"), [(0, 0, "<pad>"), (0, 1, "<pad>"), (1, 0, "<s>")])
+def test_the_blank_is_the_one_that_the_model_uses(transformers, save_ctc_model, tmp_path, blank, in_config, other):
+    model, tokenizer = load(import_model(saying_only(transformers, save_ctc_model(), blank, in_config), tmp_path))
+    encoded, _ = model.encode(torch.rand(1, 800), torch.tensor([800]))
+    assert (model.ctc_log_probs(encoded).argmax(dim=-1) == len(tokenizer)).all() and tokenizer.labels[0] == other
+
+
+def test_an_unclear_blank_and_phonemes_are_refused(transformers, save_ctc_model, tmp_path):
+    source = saying_only(transformers, save_ctc_model(), 5, pad_token_id=0)
+    with pytest.raises(MeropeError, match="no clear blank: config.json pads with class 0, and the tokenizer with"):
+        import_model(source, tmp_path)
+    transformers.Wav2Vec2PhonemeCTCTokenizer(str(source / "vocab.json"), do_phonemize=False).save_pretrained(source)
+    with pytest.raises(MeropeError, match="does not spell words in characters"):
+        import_model(source, tmp_path)
