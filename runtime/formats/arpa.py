@@ -2,6 +2,7 @@
 
 import codecs
 import gzip
+import logging
 import os
 import re
 import zlib
@@ -22,6 +23,8 @@ _BLOCK_BYTES = 1 << 20  # Lines are parsed a block at a time, which is several t
 _BLOCK_LINES = 1 << 16
 _HEADING = re.compile(rb"\\(data\\|end\\|\d+-grams:)[ \t\r]*$", re.MULTILINE)
 _COUNT = re.compile(rb"ngram\s+(\d+)\s*=\s*(\d+)")
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -101,6 +104,12 @@ def _parse(file: BufferedIOBase) -> Arpa:
         raise DataError("it stops before \\end\\, so it was cut short." if counts else "it has no \\data\\ section.")
     orders = range(1, max([1, *counts, *blocks]) + 1)
     ngrams = [_join(blocks.pop(n, []), n, counts.get(n)) for n in orders]
+    if len(ngrams[0].tokens) > len(words.listed):
+        log.warning(
+            "The ARPA file lists the 1-gram %s twice. As in KenLM, the first counts; remove the wrong one.", END
+        )
+        _, rows = np.unique(ngrams[0].tokens, return_index=True)
+        ngrams[0] = Ngrams(ngrams[0].tokens[rows], ngrams[0].log10_probs[rows], ngrams[0].log10_backoffs[rows])
     try:
         return Arpa([word.decode() for word in words.listed], ngrams)
     except UnicodeDecodeError as error:
@@ -125,16 +134,16 @@ class _Words:
     """Numbers the words in the order of the unigrams."""
 
     def __init__(self) -> None:
-        self.listed: dict[bytes, None] = {}
+        self.listed: dict[bytes, int] = {}
         self._table: WordTable | None = None
 
     def enter(self, words: list[bytes]) -> np.ndarray:
         self._table = None
         for word in words:
-            if word in self.listed:
-                raise DataError(f"the 1-gram {word.decode(errors='replace')!r} is listed twice.")
-            self.listed[word] = None
-        return np.arange(len(self.listed) - len(words), len(self.listed), dtype=np.int32)
+            if word in self.listed and word != END.encode():  # a much-copied repair script adds that one
+                raise DataError(f"the 1-gram {word.decode(errors='replace')!r} is listed twice. Remove one line.")
+            self.listed.setdefault(word, len(self.listed))
+        return np.array([self.listed[word] for word in words], np.int32)
 
     def look_up(self, fields: Fields, indices: np.ndarray, n: int) -> np.ndarray:
         self._table = self._table or word_table(list(self.listed))

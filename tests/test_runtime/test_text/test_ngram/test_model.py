@@ -147,3 +147,12 @@ print(json.dumps([model.score(line) for line in sys.stdin]))
     expected = subprocess.check_output(command, input="".join(" ".join(words) + "\n" for words in sentences), text=True)
     model = NgramModel.load(tmp_path / "lm.arpa")
     assert [log10_score(model, words) for words in sentences] == pytest.approx(json.loads(expected), abs=1e-4)
+
+
+def test_of_two_end_markers_the_first_counts_as_in_kenlm(tmp_path, caplog):
+    unigrams = "-1 <unk> 0\n0 <s> -0.3\n0 </s> -0.3\n-0.7 </s> 0\n-0.5 good -0.2\n-0.6 night -0.1\n"
+    bigrams = "-0.2 <s> good\n-0.1 good night\n"
+    path = tmp_path / "lm.arpa"
+    path.write_text(f"\\data\\\nngram 1=6\nngram 2=2\n\\1-grams:\n{unigrams}\\2-grams:\n{bigrams}\\end\\\n")
+    assert NgramModel.load(path).score(["good", "night"]) == pytest.approx(-0.4 * math.log(10))
+    assert "</s> twice" in caplog.text
