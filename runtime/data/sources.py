@@ -22,11 +22,13 @@ from runtime.parts import construct
 from runtime.specs import Vocabulary
 from runtime.specs.sources import Generated, HDFDataset, OggZipDataset, RawAudio, Source
 from runtime.text.tokenizer import Tokenizer
+from runtime.text.unknown_labels import UnknownLabels
 
 if TYPE_CHECKING:
     from runtime.models.base import Model
 
 log = logging.getLogger(__name__)
+_SAMPLED_TRANSCRIPTS = 2000
 
 
 class Needs(NamedTuple):
@@ -60,6 +62,16 @@ def generated_data(size: int, needs: Needs) -> Dataset:
     if needs.model is not None and needs.extern_data:
         return fitting_streams(size, needs.model, needs.labelled)
     return GeneratedDataset(size, len(needs.tokenizer), needs.sample_rate, needs.tokenizer)
+
+
+def report_unknown_labels(dataset: Dataset, tokenizer: Tokenizer, name: str, refuse: bool) -> None:
+    """Judged by a sample, so that a start takes no longer with more data."""
+    if tokenizer.unknown_index is None:  # an unknown symbol is then an error anyway
+        return
+    labels = UnknownLabels(tokenizer)
+    for index in np.linspace(0, len(dataset) - 1, min(len(dataset), _SAMPLED_TRANSCRIPTS), dtype=int).tolist():
+        labels.add(dataset.text(index) or "")
+    labels.report(name, refuse)
 
 
 def within_lengths(dataset: Dataset, least: int | Mapping[str, int], most: int | Mapping[str, int]) -> Dataset:

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from runtime.data.datasets import Dataset
-from runtime.data.sources import Needs, open_source, within_lengths
+from runtime.data.sources import Needs, open_source, report_unknown_labels, within_lengths
 from runtime.data.transforms.base import build_transform
 from runtime.formats.checkpoint import read_checkpoint
 from runtime.kernels import backend_for
@@ -77,6 +77,8 @@ def build_trainer(config: TrainConfig, ranks: Ranks) -> Trainer:
         recompute_blocks(model)
     _describe(config, model, ranks)
     data = _datasets(config, model, tokenizer)
+    for name, dataset in data.items():
+        report_unknown_labels(dataset, tokenizer, f"the {name} data", refuse=name == "train")
     transforms = [build_transform(spec, model.sample_rate, tokenizer) for spec in config.training.transforms]
     trainer = Trainer(model, data, transforms, config, ranks, describe_model(config.model_def, tokenizer))
     if config.cleanup_old_models is not None and ranks.is_rank_0:

@@ -19,6 +19,7 @@ from runtime.specs import Vocabulary
 from runtime.text.bpe import CONTINUATION, BpeSplitter
 
 SPACE_LABELS = (" ", "<space>", "▁", "|")  # the first that a character vocabulary has stands between words
+UNKNOWN_WORD = re.compile("<unk>", re.IGNORECASE)  # what transcribers write for a word that they cannot make out
 
 
 class Tokenizer:
@@ -73,11 +74,23 @@ class Tokenizer:
 
     def split(self, text: str) -> list[str]:
         """The symbols of `text`, known to the vocabulary or not."""
-        return self._split(clean_transcript(text))
+        text = clean_transcript(text)
+        if self._literal_unknown is None or not self._literal_unknown.search(text):
+            return self._split(text)
+        before, *pieces = self._literal_unknown.split(text)
+        symbols = self._split(before)
+        for literal, after in zip(pieces[::2], pieces[1::2], strict=True):
+            symbols += [*self._boundary_after(before), self._as_listed(literal), *self._split(after)]
+            before = after
+        return symbols
 
     def unknown_symbols(self, text: str) -> list[str]:
         """The symbols of `text` that the vocabulary lacks."""
         return [symbol for symbol in self.split(text) if symbol not in self._indices]
+
+    def index_of(self, symbol: str) -> int | None:
+        """That of the unknown label, if the vocabulary lacks `symbol`."""
+        return self._indices.get(symbol, self.unknown_index)
 
     def encode(self, text: str) -> list[int]:
         indices = [self._indices.get(symbol, self.unknown_index) for symbol in self.split(text)]
@@ -109,6 +122,24 @@ class Tokenizer:
                 spans[-1][1] = position + 1
                 within_word = not spelling.endswith(" ")
         return [(word, begin, end) for begin, end in spans for word in self.decode(indices[begin:end]).split()]
+
+    @functools.cached_property
+    def _literal_unknown(self) -> re.Pattern[str] | None:
+        """Matches the unknown label where a transcript spells it out. Words are never split, and so need none."""
+        label = self._state.get("unknown_label")
+        if self.unit == "word" or not (label or any(map(UNKNOWN_WORD.fullmatch, self._indices))):
+            return None
+        own = rf"|(?<!\w){re.escape(label)}(?!\w)" if label and len(label) > 1 else ""
+        return re.compile(f"((?i:{UNKNOWN_WORD.pattern}){own})")
+
+    def _as_listed(self, literal: str) -> str:
+        """The vocabulary's spelling of a literal unknown label."""
+        spellings = (literal, self._state.get("unknown_label"), literal.lower(), literal.upper())
+        return next((spelling for spelling in spellings if spelling in self._indices), literal)
+
+    def _boundary_after(self, text: str) -> list[str]:
+        """The symbols, beyond those of `text`, that come before a label which is spelled without a word boundary."""
+        return []
 
     def _split(self, text: str) -> list[str]:
         raise NotImplementedError
@@ -161,6 +192,9 @@ class _SentencePieces(Tokenizer):
 
     def _split(self, text: str) -> list[str]:
         return self._processor.encode(text, out_type=str)
+
+    def _boundary_after(self, text: str) -> list[str]:
+        return ["▁"] if "▁" in self._indices and text[-1:] in ("", " ") else []
 
     def _spell(self, index: int, label: str) -> str:
         if self._processor.is_control(index):

@@ -11,7 +11,7 @@ from runtime.formats.text import clean_transcript
 from runtime.formats.vocabulary import write_merges, write_vocabulary
 from runtime.specs import Vocabulary
 from runtime.text.bpe import CONTINUATION, BpeSplitter, learn_merges
-from runtime.text.tokenizer import character_pattern
+from runtime.text.tokenizer import UNKNOWN_WORD, character_pattern
 
 MAX_SENTENCEPIECE_LINES = 5_000_000  # beyond this it trains on a sample, since it holds all lines in memory
 
@@ -31,6 +31,8 @@ def build_vocabulary(lines: Iterable[str], spec: Vocabulary, size: int | None) -
         return
     reserved = [label for label in dict.fromkeys([spec.unknown_label, *spec.user_defined_symbols]) if label]
     words = Counter(word for sentence in sentences_again for word in sentence.split() if word not in reserved)
+    if spec.unit != "word" and _take_out_unknown(words) and spec.unknown_label is None and "<unk>" not in reserved:
+        reserved.append("<unk>")
     if spec.unit == "bpe":
         labels = _learn_bpe(words, spec, size)
     elif spec.unit == "char":
@@ -39,6 +41,16 @@ def build_vocabulary(lines: Iterable[str], spec: Vocabulary, size: int | None) -
     else:
         labels = _most_frequent(words, reserved, size)
     write_vocabulary(spec.file, reserved + sorted(labels.difference(reserved)))
+
+
+def _take_out_unknown(words: Counter[str]) -> bool:
+    """Remove each literal <unk>, which is one label and no spelling, and tell whether there was one."""
+    holding = list(filter(UNKNOWN_WORD.search, words))
+    for word in holding:
+        count = words.pop(word)
+        for rest in filter(None, UNKNOWN_WORD.split(word)):
+            words[rest] += count
+    return bool(holding)
 
 
 def _count_characters(words: Counter[str], spec: Vocabulary) -> Counter[str]:
