@@ -10,8 +10,7 @@ from jobs._base import RuntimeJob
 from runtime.specs import Preload, Ref, SpecError, TrainedModel, Training, Vocabulary
 from runtime.specs._types import Count, File
 from runtime.specs.configs.training import InitializeConfig, TrainConfig
-from runtime.specs.models import ModelDef
-from runtime.specs.training import has_features
+from runtime.specs.models import ModelDef, has_features
 from sisyphus import Task
 
 

@@ -140,6 +140,17 @@ class AcousticModel(ModelDef):
     spec_augment: SpecAugment | Ref | None = None
 
 
+def has_features(model_def: object) -> bool:
+    """Whether the spec alone tells that the model reads audio."""
+    return isinstance(model_def, AcousticModel)
+
+
+def log_mel_of(model_def: object) -> LogMel | None:
+    """Only of these features is the sample rate known before they are built."""
+    features = model_def.features if isinstance(model_def, AcousticModel) else None
+    return features if isinstance(features, LogMel) else None
+
+
 class EndToEndModel(AcousticModel):
     """A model that goes from audio straight to labels: CTC, a transducer, or an attention encoder-decoder."""
 

@@ -150,11 +150,6 @@ class Training(Spec, kind="training/1"):
                 require_code(part)
 
 
-def has_features(model_def: Spec) -> bool:
-    """Whether the spec alone tells that the model reads audio."""
-    return getattr(model_def, "features", None) is not None
-
-
 def check_ordering(ordering: str, where: str) -> None:
     if not re.fullmatch(r"default|reverse|sorted|sorted_reverse|random|laplace(:\.?[1-9]\d*)?", ordering):
         raise SpecError(

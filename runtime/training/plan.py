@@ -12,7 +12,8 @@ from runtime.data.transforms.chunking import Chunked
 from runtime.data.transforms.speed import SpeedPerturbed
 from runtime.errors import DataError
 from runtime.specs import ModelDef, Ref, Training
-from runtime.specs.training import has_features, parse_chunking
+from runtime.specs.models import has_features
+from runtime.specs.training import parse_chunking
 
 
 class Planner:

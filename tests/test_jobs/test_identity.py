@@ -6,7 +6,7 @@ from jobs import AvgCheckpoints, InitModel, Train
 from jobs._identity import plain
 from runtime.specs import AdamW, Blstm, Ctc, OneCycle, Ref, SpecError, Training, Vocabulary
 from runtime.specs._base import KINDS
-from runtime.specs.models import Encoder
+from runtime.specs.models import Encoder, ModelDef
 from sisyphus import tk
 
 VOCABULARY = Vocabulary(file=tk.Path("/site/vocab", hash_overwrite="vocab"), unit="word")
@@ -108,3 +108,12 @@ def test_a_node_asks_for_the_resources_of_all_its_ranks(each, both):
     job.rqmt.update(gpu=1, mem=each, time=3, multi_node_slots=2)
     [task] = job.tasks()
     assert [task._rqmt[key] for key in ("gpu", "mem", "time")] == [2, both, 3]
+
+
+class Tagger(ModelDef, kind="test-tagger/1", builds="lab.tagger:Tagger"):
+    features: int = 40
+
+
+def test_a_field_named_features_makes_no_model_of_audio():
+    training = TRAINING.replace(batch_seconds=None, batch_labels=9)
+    assert train(training, Tagger()).config().training.batch_labels == 9

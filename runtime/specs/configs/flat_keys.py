@@ -5,6 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 from runtime.specs._base import field_types, field_values
 from runtime.specs._types import PositiveInt, SpecError, coerce
+from runtime.specs.models import log_mel_of
 from runtime.specs.training import Training, check_ordering
 
 
@@ -54,8 +55,8 @@ def with_flat_keys(training: Training | None, keys: Mapping[str, Any]) -> Traini
 
 def rounded_down(training: Training, model_def: object) -> Training:
     """The flat key `batch_seconds` drops a fraction of a sample, which `Training.batch_seconds` rounds up."""
-    sample_rate = getattr(getattr(model_def, "features", None), "sample_rate", 0)
-    samples = (training.batch_seconds or 0) * sample_rate
+    features = log_mel_of(model_def)
+    samples = (training.batch_seconds or 0) * features.sample_rate if features else 0
     return training.replace(batch_seconds=None, batch_labels=max(int(samples), 1)) if samples % 1 else training
 
 
