@@ -23,7 +23,7 @@ def build_model(model_def: specs.ModelDef | specs.Ref, tokenizer: Tokenizer, epo
     """A fresh model. One that names `epoch` or `step` among its arguments is told how far its training has come."""
     offered = {"tokenizer": tokenizer, "epoch": epoch, "step": step}
     if isinstance(model_def, specs.Ref):
-        module = construct(model_def, _for_target(model_def, tokenizer), {"tokenizer": tokenizer})
+        module = construct(model_def, _for_target(model_def, tokenizer), {})
     elif model_def.needs_vocabulary and not len(tokenizer):
         raise specs.SpecError(f"{type(model_def).__name__} needs a vocabulary")
     else:
@@ -35,11 +35,19 @@ def build_model(model_def: specs.ModelDef | specs.Ref, tokenizer: Tokenizer, epo
     return import_target(_PLAIN_MODULE)(module, tokenizer)
 
 
-def _for_target(ref: specs.Ref, tokenizer: Tokenizer) -> dict[str, int]:
-    """One class for each label, and a last one for the blank or the end, unless the tokenizer is all that it asks."""
+def _for_target(ref: specs.Ref, tokenizer: Tokenizer) -> dict[str, object]:
+    """One class for each label, and a last one for the blank or the end, unless the tokenizer is all that it asks.
+
+    An argument `tokenizer` that has a value already, from the Ref or as its default, is the user's own.
+    """
     parameters = inspect.signature(import_target(ref.target)).parameters
-    is_wanted = "num_classes" in parameters or "tokenizer" not in parameters
-    return {"num_classes": len(tokenizer) + 1} if is_wanted and len(tokenizer) else {}
+    own = parameters.get("tokenizer")
+    supplied: dict[str, object] = {}
+    if own is not None and "tokenizer" not in ref.options and (own.default is own.empty or own.default is None):
+        supplied["tokenizer"] = tokenizer
+    if len(tokenizer) and ("num_classes" in parameters or not supplied):
+        supplied["num_classes"] = len(tokenizer) + 1
+    return supplied
 
 
 def load_model(

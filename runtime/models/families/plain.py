@@ -1,7 +1,9 @@
 """A user's plain `torch.nn.Module` as a model. What it can do follows from the methods that it has."""
 
+import dataclasses
+import inspect
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
@@ -51,7 +53,7 @@ class PlainModule(Wrapper, AudioModel):
 
     def decoding(self) -> Decoding:
         """Its own, or else that of CTC, unless that would leave out the very decoder that it was trained for."""
-        if hasattr(self.wrapped, "decoding"):
+        if inspect.ismethod(getattr(self.wrapped, "decoding", None)):
             return self._own().decoding()
         module = self._own("recognise audio", "sample_rate", "frame_seconds", "encode", "ctc_log_probs")
         if unused := self._label_embeddings_beside_ctc():
@@ -71,9 +73,18 @@ class PlainModule(Wrapper, AudioModel):
 
     def export(self) -> Export:
         if hasattr(self.wrapped, "outputs"):
-            return marked_outputs(self.outputs)
-        self._own("be exported", "encode")
-        return super().export()
+            export = marked_outputs(self.outputs)
+        else:
+            self._own("be exported", "encode")
+            export = super().export()
+        noted = {"labels": "class_names", "monotonic": "monotonic"}
+        metadata = {key: getattr(self.wrapped, name) for key, name in noted.items() if hasattr(self.wrapped, name)}
+        return dataclasses.replace(export, metadata=metadata)
+
+    def to(self, *arguments: Any, **options: Any) -> Self:
+        """A module may override this, to move tensors that it has not registered."""
+        self.wrapped.to(*arguments, **options)
+        return self
 
     def _own(self, purpose: str = "", *needed: str) -> Any:
         """The module, once it is known to have all that is `needed`."""
