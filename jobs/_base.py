@@ -159,7 +159,7 @@ class RuntimeJob(Job):
             _installation.warn_of_extra(type(self).__name__, extra)
 
     def _site_keys(self, config: Config) -> dict[str, Any]:
-        keys: dict[str, Any] = {"import_paths": _launcher.import_paths(), "provenance": self.out_provenance}
+        keys: dict[str, Any] = {"import_paths": _launcher.task_import_paths(), "provenance": self.out_provenance}
         if isinstance(config, DeviceConfig) and self.rqmt.get("gpu") and "device" not in self.options:
             keys["device"] = _gpu.device()
         return keys

@@ -14,6 +14,8 @@ import sysconfig
 from sisyphus import gs
 
 _PACKAGE_ROOT = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+# Read as a worker loads its job, which is before it clears its environment and leaves the setup folder.
+_PYTHON_PATH = [os.path.abspath(entry) for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry]
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS")
 _INTERRUPTED = (os.EX_TEMPFAIL, -signal.SIGTERM, -signal.SIGKILL, 128 + signal.SIGKILL)
 
@@ -32,6 +34,11 @@ def import_paths() -> list[str]:
     """The folders from which the manager imports recipes, so that a `Ref` finds the same modules."""
     folders = [entry if entry.endswith("/") else os.path.dirname(entry) for entry in gs.IMPORT_PATHS]
     return list(dict.fromkeys(os.path.normpath(os.path.join(gs.BASE_DIR, folder)) for folder in ["", *folders]))
+
+
+def task_import_paths() -> list[str]:
+    """With those that the manager has from PYTHONPATH. A task searches all after its interpreter's own."""
+    return list(dict.fromkeys([*import_paths(), *_PYTHON_PATH]))
 
 
 def environment(threads: int) -> dict[str, str]:

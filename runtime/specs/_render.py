@@ -50,10 +50,16 @@ def class_names(value: object) -> dict[type, str]:
 
 def _imports(names: Mapping[type, str]) -> str:
     by_module: dict[str, list[str]] = {}
+    assignments = []
     for cls, name in names.items():
         module = specs.__name__ if getattr(specs, cls.__name__, None) is cls else cls.__module__
-        by_module.setdefault(module, []).append(name if name == cls.__name__ else f"{cls.__name__} as {name}")
-    return "\n".join(f"from {module} import {', '.join(sorted(by_module[module]))}" for module in sorted(by_module))
+        if all(part.isidentifier() and not keyword.iskeyword(part) for part in module.split(".")):
+            by_module.setdefault(module, []).append(name if name == cls.__name__ else f"{cls.__name__} as {name}")
+        else:  # a setup's config file may be named 01-baseline.py
+            by_module["importlib"] = ["import_module"]
+            assignments.append(f"{name} = import_module({_literal(module)}).{cls.__name__}")
+    statements = [f"from {module} import {', '.join(sorted(by_module[module]))}" for module in sorted(by_module)]
+    return "\n".join([*statements, *assignments])
 
 
 def render(value: object, indent: int = 0, column: int = 0, names: Mapping[type, str] | None = None) -> str:
