@@ -5,6 +5,7 @@
 
 from runtime.data.batch import Batch
 from runtime.models.base import Loss, Model
+from runtime.models.building import load_trained_model
 from runtime.models.protocols import AttendingDecoder, Decoder, Encoder, Features, LayeredEncoder
 from runtime.models.slots import build_decoder, build_encoder, build_features
 
@@ -20,4 +21,5 @@ __all__ = [
     "build_decoder",
     "build_encoder",
     "build_features",
+    "load_trained_model",
 ]

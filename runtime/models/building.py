@@ -70,3 +70,8 @@ def load_model(
     elif model.state_dict().keys() - preloaded:
         raise specs.SpecError("There is no checkpoint to load. Set `load`, or train first so that `model` has one.")
     return model.to(device).eval(), tokenizer
+
+
+def load_trained_model(model: specs.TrainedModel, device: torch.device | str = "cpu") -> tuple[Model, Tokenizer]:
+    """The model in evaluation mode, and its tokenizer, which has `labels`, `encode(text)` and `decode(indices)`."""
+    return load_model(model.model_def, model.vocabulary, model.checkpoint, torch.device(device))

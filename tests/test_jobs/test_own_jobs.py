@@ -2,26 +2,32 @@
 
 import inspect
 import json
+import os
 import re
 import subprocess
 import sys
 from collections.abc import Mapping
 from pathlib import Path
 
+import numpy as np
 import pytest
+import soundfile
 import torch
 
 import jobs
 from jobs import RuntimeJob
 from runtime.cli import main
-from runtime.specs import Encoder, File, Normalization, PositiveInt, Ref, SpecError, Unhashed
+from runtime.models.building import build_model
+from runtime.specs import Encoder, File, Normalization, PositiveInt, Ref, SpecError, TrainedModel, Unhashed
 from runtime.specs._base import field_types
 from runtime.specs.configs import config_classes
 from runtime.specs.ref import import_target
+from runtime.text.tokenizer import load_tokenizer
 from sisyphus import gs, tk
 from tests.support import ROOT
 from tests.test_docs.pages import blocks
 from tests.test_sisyphus.harness import Setup
+from tests.tiny import MODEL
 
 GRAPH = """
 import sys
@@ -42,6 +48,29 @@ assert "torch" not in sys.modules
 FILTERS = """
 def shorter_than(text, words, out_text):
     out_text.write_text("".join(line for line in text.open() if len(line.split()) < words))
+"""
+SCALING = """
+from jobs import RuntimeJob
+from runtime.specs import Spec
+
+def double(factor, out_value):
+    out_value.write_text(repr(2 * factor.value))
+
+class Double(RuntimeJob, kind="lab-double/1", builds=double):
+    factor: Spec
+
+    def declare(self):
+        self.out_value = self.output_var("value")
+"""
+FACTOR = """
+from lab_scaling import Double
+from runtime.specs import Spec
+from sisyphus import tk
+
+class Factor(Spec, kind="lab-factor/1"):
+    value: int
+
+tk.register_output("value", Double(Factor(value=3)).out_value)
 """
 
 
@@ -216,3 +245,28 @@ def test_our_own_tasks_exist_and_fit_their_jobs():
     for cls in (getattr(jobs, name) for name in jobs.__all__):
         if getattr(cls, "builds", ""):
             assert field_types(cls).keys() <= inspect.signature(import_target(cls.builds)).parameters.keys()
+
+
+def test_a_spec_may_stand_in_a_config_of_any_name_and_a_job_on_the_python_path(tmp_path, monkeypatch):
+    (tmp_path / "lab_scaling.py").write_text(SCALING)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    setup = Setup(tmp_path / "setup")
+    setup.write("config/01-first.py", FACTOR)
+    try:
+        setup.run("config/01-first.py")
+    finally:
+        setup.stop()
+    assert setup.read("output/value") == "6"
+
+
+def test_the_guides_task_reads_a_corpus_and_runs_a_trained_model(tones, tmp_path):
+    [code] = [block.code for block in blocks(ROOT / "docs/own-job.md", "python") if "def mean_frames" in block.code]
+    exec(code, names := {})
+    network = build_model(MODEL, load_tokenizer(tones.vocabulary)).eval()
+    torch.save({"model": network.state_dict()}, tmp_path / "model.pt")
+    model = TrainedModel(model_def=MODEL, vocabulary=tones.vocabulary, checkpoint=tmp_path / "model.pt")
+    names["mean_frames"](model, tones.dev, torch.device("cpu"), tmp_path / "means.npz")
+    audio = torch.from_numpy(soundfile.read(tones.dev.with_name("dev-3.wav"), dtype="float32")[0])
+    expected = network.encode(audio[None], torch.tensor([len(audio)]))[0][0].mean(0)
+    means = np.load(tmp_path / "means.npz")
+    assert len(means) == 6 and torch.allclose(torch.from_numpy(means["dev-3"]), expected, atol=1e-6)

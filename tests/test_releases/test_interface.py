@@ -29,6 +29,7 @@ OPEN_METHODS = {
     "Spec": {"replace"},
     "EngineBase": set(),
     "Range": set(),
+    "Corpus": set(),
     "Graph": {"jobs", "find", "get_jobs_by_status"},
     "Task": {"name", "rqmt", "task_ids"},
     "Dataset": {"load", "attributes", "text"},
