@@ -2,16 +2,17 @@
 
 import dataclasses
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
-from jobs import BuildVocabulary, CorpusText, ImportCorpus, SplitCorpus
-from runtime.specs import Vocabulary
+from jobs import BuildVocabulary, ConcatCorpora, CorpusText, ImportCorpus, NormalizeCorpus, NormalizeText, SplitCorpus
+from runtime.specs import Normalization, Vocabulary
 from sisyphus import tk
 
 __all__ = ["Data", "Source", "own_data"]
 
 Source = str | os.PathLike[str]
+_Sources = Source | Sequence[Source] | Mapping[str, Source]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -30,39 +31,53 @@ class Data:
 
 def own_data(
     name: str,
-    train: Source,
-    dev: Source | None = None,
-    test: Source | Mapping[str, Source] | None = None,
+    train: _Sources,
+    dev: _Sources | None = None,
+    test: Source | Sequence[Source] | Mapping[str, _Sources] | None = None,
     *,
     unit: Literal["word", "char", "sentencepiece", "bpe"] = "char",
     size: int | None = None,
     vocabulary: Vocabulary | None = None,
     text: Source | None = None,
+    normalization: Normalization | None = None,
     shards: int = 1,
     **options: Any,
 ) -> Data:
     """Corpora in any format of Merope's docs/formats.md. Without `dev` or `test`, 5% of `train` are held out for it.
 
-    `name` stands for the files in all ids, so other data need a new name. Unless a `vocabulary` is given, one is
-    built from `train`. `text` is for language models. `options` are those of ImportCorpus.
+    `name` stands for the files in all ids, so other data need a new name. A list or dict of sources is joined as by
+    ConcatCorpora, but a dict for `test` names several test sets. Unless a `vocabulary` is given, one is built from
+    `train`. `text` is for language models. `normalization` rewrites `train`, `dev` and `text`; the tests stay as they
+    are, to be normalised by scoring. `options` are those of ImportCorpus.
     """
+    checked_against = vocabulary if normalization is None else None
 
-    def load(part: str, source: Source) -> tk.Path:
+    def load(part: str, source: _Sources) -> tk.Path:
+        if isinstance(source, Mapping):
+            return ConcatCorpora({key: load(f"{part}/{key}", each) for key, each in source.items()}).out_corpus
+        if isinstance(source, Sequence) and not isinstance(source, str):
+            return ConcatCorpora([load(f"{part}/{number}", each) for number, each in enumerate(source, 1)]).out_corpus
         source = os.path.expanduser(source) if isinstance(source, str) else source
-        job = ImportCorpus(source, f"{name}/{part}", vocabulary=vocabulary, **options).set_options(shards=shards)
+        job = ImportCorpus(source, f"{name}/{part}", vocabulary=checked_against, **options).set_options(shards=shards)
         job.add_alias(f"{name}/corpora/{part}")
         return job.out_corpus
 
     corpus = load("train", train)
     split = SplitCorpus(corpus, dev=0.05 if dev is None else 0, test=0.05 if test is None else 0)
     train_corpus = split.out_train if dev is None or test is None else corpus
+    dev_corpus = split.out_dev if dev is None else load("dev", dev)
+    lm_text = text if text is None or isinstance(text, tk.Path) else tk.Path(os.fspath(text))
+    if normalization is not None:
+        train_corpus = NormalizeCorpus(train_corpus, normalization, options.get("keep_empty", False)).out_corpus
+        dev_corpus = NormalizeCorpus(dev_corpus, normalization, keep_empty=True).out_corpus
+        lm_text = None if lm_text is None else NormalizeText(lm_text, normalization).out_text
     sources = test if isinstance(test, Mapping) else {} if test is None else {"test": test}
     transcripts = CorpusText(train_corpus).out_text
     return Data(
         name=name,
         train=train_corpus,
-        dev=split.out_dev if dev is None else load("dev", dev),
+        dev=dev_corpus,
         tests={part: load(part, source) for part, source in sources.items()} or {"test": split.out_test},
-        text=transcripts if text is None else text if isinstance(text, tk.Path) else tk.Path(os.fspath(text)),
+        text=transcripts if lm_text is None else lm_text,
         vocabulary=vocabulary or BuildVocabulary(transcripts, unit, size, unknown_label="<unk>").out_vocabulary,
     )

@@ -9,7 +9,7 @@ import numpy as np
 from runtime.data.batch import INPUT, TARGET, Attributes
 from runtime.errors import DataError
 from runtime.formats.audio import read_audio
-from runtime.formats.corpus import Corpus, Utterance
+from runtime.formats.corpus import Corpus, known_attributes
 from runtime.formats.text import read_lines
 from runtime.text.tokenizer import Tokenizer
 
@@ -76,7 +76,7 @@ class AudioDataset(Dataset):
         return utterance.tag, streams
 
     def attributes(self, index: int) -> Attributes:
-        return utterance_attributes(self.corpus[index])
+        return known_attributes(self.corpus[index])
 
     def text(self, index: int) -> str | None:
         return self.corpus[index].text
@@ -125,11 +125,6 @@ class GeneratedDataset(Dataset):
 
     def text(self, index: int) -> str | None:
         return self.tokenizer.decode(self.load(index)[1][TARGET].tolist()) if self.tokenizer else None
-
-
-def utterance_attributes(utterance: Utterance) -> Attributes:
-    known = {"speaker": utterance.speaker, "recording": utterance.recording, "language": utterance.language}
-    return {**utterance.attributes, **{name: value for name, value in known.items() if value is not None}}
 
 
 def generated_attributes(index: int) -> Attributes:

@@ -57,6 +57,12 @@ def utterance_fields(utterance: Utterance) -> dict[str, Any]:
     return {name: value for name, default in _DEFAULTS.items() if (value := getattr(utterance, name)) != default}
 
 
+def known_attributes(utterance: Utterance) -> dict[str, Any]:
+    """Its free attributes, with its speaker, recording and language as far as it has them."""
+    own = {"speaker": utterance.speaker, "recording": utterance.recording, "language": utterance.language}
+    return {**utterance.attributes, **{name: value for name, value in own.items() if value is not None}}
+
+
 def write_corpus(path: FilePath, utterances: Iterable[Utterance]) -> None:
     """Write a corpus and its index, holding one utterance at a time. Audio needs a finite duration."""
     folder = os.path.realpath(Path(path).parent)

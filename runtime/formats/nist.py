@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -107,16 +107,20 @@ def write_trn(path: FilePath, texts: Mapping[str, str]) -> None:
 
 
 def read_stm(path: FilePath, encoding: str | None = None) -> list[Segment]:
-    return _read(path, encoding, _parse_segment, "recording channel speaker start end [<labels>] words")
+    return list(_read(path, encoding, _parse_segment, "recording channel speaker start end [<labels>] words"))
 
 
 def read_ctm(path: FilePath, encoding: str | None = None) -> list[TimedWord]:
+    return list(stream_ctm(path, encoding))
+
+
+def stream_ctm(path: FilePath, encoding: str | None = None) -> Iterator[TimedWord]:
     return _read(path, encoding, _parse_word, "recording channel start duration word [confidence]")
 
 
 def read_trn(path: FilePath, encoding: str | None = None) -> list[tuple[str, str]]:
     """Tags and texts."""
-    return _read(path, encoding, _parse_transcript, "words (id)")
+    return list(_read(path, encoding, _parse_transcript, "words (id)"))
 
 
 def is_comment_or_blank(line: str) -> bool:
@@ -136,16 +140,16 @@ def _one_field(name: str) -> str:
     return re.sub(r"\s", "_", name)
 
 
-def _read(path: FilePath, encoding: str | None, parse: Callable[[list[str]], _Record], layout: str) -> list[_Record]:
-    records = []
+def _read(
+    path: FilePath, encoding: str | None, parse: Callable[[list[str]], _Record], layout: str
+) -> Iterator[_Record]:
     for number, line in enumerate(read_lines(path, encoding), start=1):
         if is_comment_or_blank(line):
             continue
         try:
-            records.append(parse(line.split()))
+            yield parse(line.split())
         except ValueError as error:
             raise DataError(f"{path}, line {number}: {error}. A line reads: {layout}") from None
-    return records
 
 
 def _parse_segment(fields: list[str]) -> Segment:

@@ -10,12 +10,11 @@ import numpy as np
 from runtime.corpus.readers.entries import Problem, ReadOptions
 from runtime.corpus.readers.ogg_zip import read_ogg_zip
 from runtime.data.batch import INPUT, TARGET, Attributes
-from runtime.data.datasets import utterance_attributes
 from runtime.data.sources import Needs, open_spec
 from runtime.data.streams import Subset, TaggedDataset, selected
 from runtime.errors import DataError, abridged, suggestion
 from runtime.formats.audio import probe_audio, read_audio
-from runtime.formats.corpus import Utterance
+from runtime.formats.corpus import Utterance, known_attributes
 from runtime.formats.text import FilePath
 from runtime.frontend.vocab import Vocab
 from runtime.specs.sources import Labels, MetaDataset, OggZipDataset, RawAudio, Source
@@ -72,7 +71,7 @@ class OggZipSequences(TaggedDataset):
         return utterance.tag, streams
 
     def attributes(self, index: int) -> Attributes:
-        return utterance_attributes(self.utterances[index])
+        return known_attributes(self.utterances[index])
 
     def text(self, index: int) -> str | None:
         return self.utterances[index].text
