@@ -30,18 +30,22 @@ log = logging.getLogger(__name__)
 def clear_failed(engine: EngineBase, states: Collection[State]) -> None:
     """Have the jobs in these states start afresh, and those that have read what they released early."""
     failed = {job: status for job, status in graph.take_survey(engine).active.items() if status.state in states}
-    rule = Rule(engine)
-    doomed: set[str] = set()
-    for job, status in failed.items():
-        if status.busy:
-            log.warning(f"Warning: {label(job)} is not cleared, because some of its workers are still running.")
-            continue
-        try:
-            rule.check_removal(job_ids := rule.with_dependents([job]))
-            doomed |= job_ids
-        except SisyphusError as refusal:
-            log.warning(f"Warning: {label(job)} is not cleared. {refusal}")
-    _clear(doomed)
+    for job in [job for job, status in failed.items() if status.busy]:
+        log.warning(f"Warning: {label(job)} is not cleared, because some of its workers are still running.")
+    if idle := [job for job, status in failed.items() if not status.busy]:
+        _clear(_clearable(idle, Rule(engine)))
+
+
+def _clearable(jobs: list[Job], rule: Rule) -> set[str]:
+    """Asking about each of a thousand jobs would take long, so they are only divided where the rule refuses."""
+    try:
+        rule.check_removal(job_ids := rule.with_dependents(jobs))
+        return job_ids
+    except SisyphusError as refusal:
+        if len(jobs) == 1:
+            log.warning(f"Warning: {label(jobs[0])} is not cleared. {refusal}")
+            return set()
+    return _clearable(jobs[::2], rule) | _clearable(jobs[1::2], rule)
 
 
 def retry_failed(engine: EngineBase) -> None:

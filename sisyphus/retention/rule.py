@@ -3,6 +3,7 @@
 Where that cannot be known, nothing is removed.
 """
 
+import functools
 import os
 from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
@@ -36,6 +37,7 @@ class Rule:
 
     def __init__(self, engine: EngineBase) -> None:
         self._engine = engine
+        self._is_live = functools.cache(lambda job_id: not is_cleared(job_id) and is_live(job_id, engine))
         self.references = References()
 
     # Whole jobs that must stay, each kind with all that it was made from
@@ -138,7 +140,7 @@ class Rule:
         return {job_id for reader in readers for job_id in self.references.behind(reader.inputs, reader.names)}
 
     def _live(self, among: Iterable[str]) -> list[str]:
-        return [job_id for job_id in among if not is_cleared(job_id) and is_live(job_id, self._engine)]
+        return list(filter(self._is_live, among))
 
     def _results(self) -> set[str]:
         return self.references.behind((), links_under(gs.OUTPUT_DIR))
