@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from jobs._base import RuntimeJob
 from jobs._config import resolve
@@ -31,6 +31,15 @@ class BestCheckpoint(RuntimeJob, kind="best-checkpoint/1"):
         self.out_checkpoint = self.output_path("checkpoint.pt")
         self.out_epoch = self.output_var("epoch")
         self.out_model = self.model.replace(checkpoint=self.out_checkpoint)
+
+    def needed_parts(self) -> dict[Any, Any]:
+        """Lets the training thin its checkpoints before this job has chosen, if it goes by that training's scores."""
+        training = getattr(self.model_dir, "creator", None)
+        if training is None or getattr(training, "out_learning_rates", None) != self.learning_rates:
+            return {}
+        if not isinstance(self.index, int) or not isinstance(self.key, str | None):  # computed by another job
+            return {}
+        return {self.model_dir: {"best": self.index + 1, "key": self.key}}
 
     def config(self) -> SelectCheckpointConfig:
         assert isinstance(self.model_dir, tk.Path)

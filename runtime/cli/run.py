@@ -26,7 +26,9 @@ from runtime.errors import MeropeError
 from runtime.returnn.foreign import IMPORT_ADVICE
 from runtime.returnn.loading import load_config
 from runtime.specs.configs import Config
+from runtime.specs.configs.training import CleanupConfig, TrainConfig
 from runtime.tasks import run_task
+from runtime.training.claims import for_own_setup
 
 log = logging.getLogger(__name__)
 
@@ -49,6 +51,8 @@ def main(arguments: argparse.Namespace) -> None:
     try:
         with logs.held_back() as notes:
             config = _load(files, overrides)
+            if isinstance(config, (TrainConfig, CleanupConfig)) and config.cleanup_old_models is not None:
+                config = for_own_setup(config, files[0])
         _open_log(config, ["merope", "run", *["--check"] * arguments.check, *arguments.words], notes)
         _run(config, arguments.check or options.check)
     except ModuleNotFoundError as error:  # in a module that the config imports

@@ -3,6 +3,7 @@
 from runtime.specs._base import Spec
 from runtime.specs._types import Count, File, Fraction, NonNegative, Positive, PositiveInt, Range, SpecError
 from runtime.specs.configs import Config, DeviceConfig, Unhashed
+from runtime.specs.configs.training import Cleanup
 from runtime.specs.decoders import (
     Attention,
     Decoder,
@@ -55,6 +56,7 @@ __all__ = [
     "Between",
     "Blstm",
     "CausalLm",
+    "Cleanup",
     "Config",
     "Conformer",
     "Constant",

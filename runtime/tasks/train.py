@@ -1,6 +1,5 @@
 """Train a model."""
 
-import functools
 import logging
 import os
 import signal
@@ -18,10 +17,10 @@ from runtime.models.building import build_model
 from runtime.models.description import describe_model
 from runtime.models.weights import load_weights, preload
 from runtime.specs import SpecError
-from runtime.specs.configs.training import Cleanup, TrainConfig
+from runtime.specs.configs.training import TrainConfig
 from runtime.tasks._setup import note_provenance, start_device
 from runtime.text.tokenizer import Tokenizer, load_tokenizer
-from runtime.training.cleanup import remove_epochs, surplus_epochs
+from runtime.training.cleanup import Thinning
 from runtime.training.parameters import freeze, recompute_blocks
 from runtime.training.ranks import RankLostError, Ranks
 from runtime.training.trainer import Trainer
@@ -82,17 +81,14 @@ def build_trainer(config: TrainConfig, ranks: Ranks) -> Trainer:
     transforms = [build_transform(spec, model.sample_rate, tokenizer) for spec in config.training.transforms]
     trainer = Trainer(model, data, transforms, config, ranks, describe_model(config.model_def, tokenizer))
     if config.cleanup_old_models is not None and ranks.is_rank_0:
-        trainer.after_epoch.append(functools.partial(_clean_up, config, config.cleanup_old_models, trainer))
+        thinning = Thinning(config, config.cleanup_old_models)
+        trainer.after_epoch.append(lambda: thinning.after_epoch(trainer.history))
     if not trainer.resume():
         if start := config.import_model_train_epoch1:
             load_weights(model, read_checkpoint(start), start, tokenizer)
         for part in config.preload_from_files.values():
             preload(model, part)
     return trainer
-
-
-def _clean_up(config: TrainConfig, rule: Cleanup, trainer: Trainer) -> None:
-    remove_epochs(config.model, surplus_epochs(config.model, trainer.history, rule, config.needed_epochs))
 
 
 def _describe(config: TrainConfig, model: Model, ranks: Ranks) -> None:

@@ -48,6 +48,8 @@ class References:
 
     def places(self, name: str) -> Iterator[tuple[str, str]]:
         """The jobs on the way to a file, each with the file's name inside the job's folder."""
+        if name in self._by_last_part.get(os.path.basename(name), ()):  # a job's id is no file's name
+            return
         for way in _ways_to(name):
             parts = way.split("/")
             for end, part in enumerate(parts, 1):

@@ -63,8 +63,10 @@ class TrainConfig(ModelConfig, task="train", builds="runtime.tasks.train:run"):
     """Gets each epoch's rate and scores. By default, "learning_rates" beside the checkpoints."""
     progress_file: File | None = None
     """Gets the share of the work that is done and the time left, as JSON."""
-    cleanup_old_models: Cleanup | None = None
+    cleanup_old_models: Unhashed[Cleanup | None] = None
     """Remove checkpoints after each epoch."""
+    setup: File | None = None
+    """The setup that is asked which checkpoints it needs. By default the one that holds the config file."""
     needed_epochs: Sequence[PositiveInt] = ()
     """No cleanup removes these. A Train job lists those that its graph uses."""
     checkpoint_seconds: Unhashed[NonNegative] = 900
@@ -148,6 +150,7 @@ class CleanupConfig(Config, task="cleanup_old_models", builds="runtime.tasks.cle
     learning_rate_file: File | None = None
     cleanup_old_models: Cleanup = Cleanup()
     needed_epochs: Sequence[PositiveInt] = ()
+    setup: File | None = None
     confirmed: bool = False
     """Do not ask."""
     dry_run: bool = False

@@ -1,4 +1,5 @@
 import io
+import shutil
 from pathlib import Path
 
 import pytest
@@ -72,6 +73,33 @@ def test_what_a_job_or_an_output_needs_stays(clean):
 def test_a_job_that_has_yet_to_choose_an_epoch_keeps_all(clean):
     add_job("BestCheckpoint", PREFIX.parent)
     assert len(clean()) == 12
+
+
+def test_a_job_that_has_no_folder_yet_counts_and_a_broken_config_stops_all(clean):
+    Path("later.py").write_text(
+        "from sisyphus import Job, tk\n"
+        "class Read(Job):\n"
+        "    def __init__(self, name, job_id): self.out = self.output_path('out')\n"
+        f"tk.register_output('x', Read('{PREFIX}.005', '{JOB.relative_to('work')}').out)\n"
+    )
+    Path("broken.py").write_text("def py(): 1 / 0")
+    assert len(clean(status=2)) == 12
+    Path("broken.py").unlink()
+    assert clean() == [3, 5, 7, 9, 12]
+
+
+@pytest.mark.parametrize("is_link", [False, True])
+def test_a_copied_config_never_touches_the_original(clean, tmp_path_factory, capsys, is_link):
+    keys = f"model = {str(PREFIX.absolute())!r}\ncleanup_old_models = {{'keep_best_n': 0, 'keep': []}}"
+    (JOB / "output/config.py").write_text(keys)
+    copy = tmp_path_factory.mktemp("copy") / JOB
+    copy.parent.mkdir(parents=True)
+    copy.symlink_to(JOB.absolute()) if is_link else shutil.copytree(JOB, copy)
+    status = main(["run", str(copy / "output/config.py"), "++task", "cleanup_old_models", "++confirmed", "True"])
+    assert len(saved_epochs(PREFIX)) == 12 and status == (2 if is_link else 0)
+    if not is_link:
+        assert saved_epochs(copy / "output/models/epoch") == [11, 12]
+        assert f"MB in {copy}/output/models" in capsys.readouterr().out
 
 
 def test_a_training_cleans_up_as_it_goes_and_can_still_resume(experiment):
