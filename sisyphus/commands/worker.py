@@ -7,6 +7,7 @@ from sisyphus.commands.arguments import new_parser
 from sisyphus.commands.worker_number import add_worker_arguments, named_worker
 from sisyphus.errors import SisyphusError
 from sisyphus.files import wait_for
+from sisyphus.store.ownership import check_saved_here
 from sisyphus.worker.attempt import hide_unassigned_gpus
 from sisyphus.worker.lifecycle import Worker
 
@@ -29,6 +30,8 @@ def main(argv: list[str]) -> int:
     if not wait_for(worker.folder.file("job.save"), 0 if by_hand else gs.WAIT_PERIOD_JOB_FS_SYNC):
         problem = "is finished and cleaned up" if worker.folder.is_finished() else "is not a job's folder"
         raise SisyphusError(f"{options.jobdir} {problem}: it has no job.save.")
-    if not by_hand:
+    if by_hand:
+        check_saved_here(worker.job_path)
+    else:
         hide_unassigned_gpus(worker)
     return Worker(worker, by_hand, force=options.force_resume, node_command=options.on_each_node).run()

@@ -26,9 +26,10 @@ from sisyphus.loader import config_manager
 from sisyphus.manager.loop import Manager
 from sisyphus.manager.session import only_manager, run_manager
 from sisyphus.retention.configs import note_configs
+from sisyphus.retention.rule import Rule
 from sisyphus.store.folders import folder_of
 from sisyphus.store.locks import Lock
-from sisyphus.store.ownership import check_ours
+from sisyphus.store.ownership import check_ours, check_own_files
 from sisyphus.store.workdir import JobFolder, WorkerId
 from sisyphus.targets import Target
 from sisyphus.task import Task
@@ -97,6 +98,9 @@ def run_job(
     if (worker.has("finished") or job._sis_finished()) and not force_resume:
         raise SisyphusError(f"{worker.task_name}.{task_id} of {job} has finished. force_resume=True runs it again.")
     check_ours(job.job_id())
+    if job._sis_finished():  # its outputs are about to be replaced
+        check_own_files(job.job_id())
+        Rule(configured_engine()).check_removal({job.job_id()})
     with _as_worker(job, worker) as task:
         note_sources(job, worker, goes_on=False)
         try:

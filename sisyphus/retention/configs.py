@@ -86,8 +86,11 @@ def _default() -> list[str]:
 
 
 def _config_files() -> list[str]:
-    names = [name for place in _PLACES for name in sorted(glob.glob(place, root_dir=gs.BASE_DIR, recursive=True))]
-    return [name for name in names if _looks_like_config(os.path.join(gs.BASE_DIR, name))]
+    known = [*config_manager.loaded, *_default(), *(config for group in configs_that_ran() for config in group)]
+    folders = sorted({os.path.dirname(config) for config in known if config.endswith(".py")} - {"."})
+    places = [*_PLACES, *(os.path.join(glob.escape(folder), "*.py") for folder in folders)]
+    names = [name for place in places for name in sorted(glob.glob(place, root_dir=gs.BASE_DIR, recursive=True))]
+    return [name for name in dict.fromkeys(names) if _looks_like_config(os.path.join(gs.BASE_DIR, name))]
 
 
 def _looks_like_config(path: str) -> bool:

@@ -92,9 +92,10 @@ class Rule:
         for job_id in sorted(live, key=lambda job_id: job_id not in job_ids):
             read = closure(self.references.read_by(job_id), self.references.linked_from).intersection(job_ids)
             if job_id in job_ids or read:
-                state = why_in_doubt(job_id, self._engine) or "is queued or running"
+                doubt = why_in_doubt(job_id, self._engine)
                 reads = "" if job_id in job_ids else f" and reads from {min(read)}"
-                raise SisyphusError(f"{job_id} {state}{reads}, so nothing was removed. Stop it, or wait for it.")
+                remedy = "Wait for it, or do this as whoever submitted it." if doubt else "Stop it, or wait for it."
+                raise SisyphusError(f"{job_id} {doubt or 'is queued or running'}{reads}. Nothing was changed. {remedy}")
 
     # Single files
 

@@ -39,6 +39,30 @@ def check_ours(job_id: str) -> None:
         )
 
 
+def check_saved_here(path: str) -> None:
+    """A saved job has the absolute names of its outputs, so in a copied folder it would write into the original."""
+    real, root = os.path.realpath(path), os.path.realpath(work_folder())
+    job_id = os.path.relpath(path, work_folder()) if is_inside(path, work_folder()) else os.path.relpath(real, root)
+    if job_id.startswith(".."):
+        return
+    check_ours(job_id)
+    _, work = _origin(job_id)
+    if work and os.path.realpath(original := os.path.join(work, job_id)) != real:
+        raise SisyphusError(
+            f"This job was saved in {original}, and would write there. "
+            "Let `sis manager` run it, or `tk.run_job` in `sis console`."
+        )
+
+
+def check_own_files(job_id: str) -> None:
+    """Before outputs are written again: those of a job that was imported by hard links are another setup's too."""
+    setup, _ = _origin(job_id)
+    if os.path.isdir(setup) and not os.path.samefile(setup, gs.BASE_DIR):
+        files = [os.path.join(top, name) for top, _, names in os.walk(folder_of(job_id).path) for name in names]
+        if any(os.lstat(file).st_nlink > 1 for file in files if "/output/" in file):
+            raise SisyphusError(f"{job_id} shares its files with {setup}. Remove the job here, then run it anew.")
+
+
 def _origin(job_id: str) -> tuple[str, str]:
     """The setup that last submitted the job, and its work folder; empty if unknown."""
     folder = folder_of(job_id)

@@ -91,7 +91,7 @@ class JobFolder:
 
     def code_read_at(self) -> float:
         """When the manager read the code that gave the job its id. By the file system's clock, as edits are."""
-        return os.path.getmtime(self.file("info")) - self.origin().get("code_age", 0)
+        return os.path.getmtime(self.file("job.save")) - self.origin().get("code_age", 0)
 
     def sources(self) -> dict[str, list[str]]:
         """For each of the user's files, the digests of all versions that have had a part in the results."""

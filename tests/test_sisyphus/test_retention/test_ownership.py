@@ -61,3 +61,17 @@ def test_an_imported_job_runs_here_once_its_original_is_gone_or_unfinished(origi
     before = files_of(original.path)
     lab.run()
     assert lab.read("output/b") == "22ab" and files_of(original.path) == before
+
+
+def test_running_a_task_by_hand_does_not_write_into_the_original(original, new_lab, lab):
+    original.settings()
+    original.run()
+    copy = new_lab("copy")
+    shutil.copytree(original.path, copy.path, symlinks=True, dirs_exist_ok=True)
+    lab.config(CONFIG)
+    lab.sis("shortcut", "import_from_dir", "--dir", "../original/work", "--mode", "hardlink")
+    before = files_of(original.path)
+    assert "would write there" in copy.sis("worker", "--force_resume", "work/toy/Step.b", "run", status=1)
+    copy.console("tk.run_job('b', force_resume=True)")
+    assert "shares its files" in lab.console("tk.run_job('b', force_resume=True)", status=1)
+    assert files_of(original.path) == before
