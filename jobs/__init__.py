@@ -8,6 +8,7 @@ from jobs.corpus import (
     FetchLibriSpeech,
     FetchLibriSpeechText,
     ImportCorpus,
+    PrepareAn4,
     PrepareDigits,
     PreparePrompts,
     SplitCorpus,
@@ -28,7 +29,7 @@ from jobs.export import ExportOnnx
 from jobs.forward import Analyze, Classify, ComputePrior, Evaluate, Forward
 from jobs.hyper_params import TuneTraining
 from jobs.lm import Perplexity, TrainNgram
-from jobs.pretrained import ImportCtcModel
+from jobs.pretrained import ImportCtcModel, ImportWhisper
 from jobs.recognition import Recog, Rescore, TakeBest
 from jobs.reports import Report
 from jobs.scoring import Score
@@ -59,10 +60,12 @@ __all__ = [
     "HoldOutSpeakers",
     "ImportCorpus",
     "ImportCtcModel",
+    "ImportWhisper",
     "InitModel",
     "NormalizeCorpus",
     "NormalizeText",
     "Perplexity",
+    "PrepareAn4",
     "PrepareDigits",
     "PreparePrompts",
     "PseudoLabel",

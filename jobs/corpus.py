@@ -129,6 +129,25 @@ class SplitCorpus(RuntimeJob, kind="split-corpus/1"):
         )
 
 
+class PrepareAn4(RuntimeJob, kind="prepare-an4/1", builds="runtime.tasks.prepare_an4:run"):
+    """AN4: 48 minutes of spelt names, numbers and addresses by 84 speakers, at 16 kHz, in lower case.
+
+    It is downloaded, unless the setting AN4_PATH names its archive or folder. The id is the same either way.
+    The test set is the official one, and dev is seven of the training speakers. `out_lexicon` is in CMUdict's format.
+    """
+
+    mini_task = True  # compute nodes often cannot download
+
+    def declare(self) -> None:
+        self.out_train = self.output_path("train/corpus.jsonl")
+        self.out_dev = self.output_path("dev/corpus.jsonl")
+        self.out_test = self.output_path("test/corpus.jsonl")
+        self.out_lexicon = self.output_path("an4.dic")
+
+    def task_arguments(self) -> dict[str, Any]:
+        return super().task_arguments() | {"source": _local_copy("AN4_PATH")}
+
+
 class PrepareDigits(RuntimeJob, kind="prepare-digits/1"):
     """Strings of one to seven digits, joined from the Free Spoken Digit Dataset, at 8 kHz.
 

@@ -1,12 +1,15 @@
 """Models that others have trained."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from jobs._base import RuntimeJob
-from runtime.specs import HuggingFace, PretrainedCtc, TrainedModel, Vocabulary
+from runtime.specs import HuggingFace, Normalization, PretrainedCtc, TrainedModel, Vocabulary, Whisper
+from runtime.specs._base import field_values
 from runtime.specs.configs.pretrained import ImportCtcModelConfig
+from sisyphus import tk
 
 
 class ImportCtcModel(RuntimeJob, kind="import-ctc-model/1"):
@@ -38,7 +41,52 @@ class ImportCtcModel(RuntimeJob, kind="import-ctc-model/1"):
         )
 
     def finish(self) -> None:
-        """The fields travel as Variables, so that later configs and checkpoints spell them out."""
-        values = json.loads(Path(self._model_def.get_path()).read_text(encoding="utf-8"))
-        for name, variable in self._fields.items():
-            variable.set(values[name])
+        _set_fields(self._fields, self._model_def)
+
+
+class ImportWhisper(RuntimeJob, kind="import-whisper/1", builds="runtime.tasks.import_whisper:run"):
+    """Whisper from Hugging Face, as `out_model`. `out_normalization` scores English as Whisper's authors do.
+
+    The options are those of the spec `Whisper`.
+    """
+
+    source: HuggingFace
+    language: str | None = None
+    translate: bool = False
+    fill_window: bool = True
+
+    default_rqmt = {"cpu": 1, "mem": 8, "time": 1}
+    mini_task = True
+
+    def declare(self) -> None:
+        self.out_checkpoint = self.output_path("model.pt")
+        self.out_vocabulary = Vocabulary(file=self.output_path("tokenizer.json"), unit="byte_bpe")
+        self.out_normalization = Normalization(whisper_english=self.output_path("normalizer.json"))
+        self._model_def = self.output_path("model_def.json")
+        names = ("config", "preprocessor", "generation")
+        self._fields: dict[str, Any] = {name: self.output_var(f"model_{name}") for name in names}
+        model_def = Whisper(
+            **self._fields, language=self.language, translate=self.translate, fill_window=self.fill_window
+        )
+        self.out_model = TrainedModel(
+            model_def=model_def, vocabulary=self.out_vocabulary, checkpoint=self.out_checkpoint
+        )
+
+    def task_arguments(self) -> dict[str, Any]:
+        files = {
+            "out_checkpoint": self.out_checkpoint,
+            "out_tokenizer": self.out_vocabulary.file,
+            "out_spellings": self.out_normalization.whisper_english,
+            "out_fields": self._model_def,
+        }
+        return field_values(self) | files
+
+    def finish(self) -> None:
+        _set_fields(self._fields, self._model_def)
+
+
+def _set_fields(variables: Mapping[str, tk.Variable], file: tk.Path) -> None:
+    """The fields of a spec travel as Variables, so that later configs and checkpoints spell them out."""
+    values = json.loads(Path(file.get_path()).read_text(encoding="utf-8"))
+    for name, variable in variables.items():
+        variable.set(values[name])

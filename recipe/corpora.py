@@ -6,6 +6,7 @@ from jobs import (
     FetchLibriSpeech,
     FetchLibriSpeechText,
     ImportCorpus,
+    PrepareAn4,
     PrepareDigits,
     PreparePrompts,
     SplitTimit,
@@ -16,7 +17,18 @@ from jobs.wiring.corpora import Data, Source, own_data
 from runtime.specs import Normalization
 from sisyphus import tk
 
-__all__ = ["TIMIT_39_PHONES", "Data", "Source", "digits", "librispeech", "own_data", "prompts", "synthetic", "timit"]
+__all__ = [
+    "TIMIT_39_PHONES",
+    "Data",
+    "Source",
+    "an4",
+    "digits",
+    "librispeech",
+    "own_data",
+    "prompts",
+    "synthetic",
+    "timit",
+]
 
 TIMIT_39_PHONES = Normalization(
     word_map={
@@ -75,6 +87,22 @@ def digits() -> Data:
         vocabulary=BuildVocabulary(text, "word").out_vocabulary,
         description="Strings of one to seven digits by six speakers. No test recording occurs in training or dev.",
         credit="Free Spoken Digit Dataset v1.0.10, by Zohar Jackson and contributors, CC BY-SA 4.0.",
+    )
+
+
+def an4() -> Data:
+    """Spelt names, numbers and addresses. They are downloaded, unless the setting AN4_PATH names a copy."""
+    corpus = PrepareAn4()
+    text = CorpusText(corpus.out_train).out_text
+    return Data(
+        name="an4",
+        train=corpus.out_train,
+        dev=corpus.out_dev,
+        tests={"test": corpus.out_test},
+        text=text,
+        vocabulary=BuildVocabulary(text, "char").out_vocabulary,
+        description="Spelt names, numbers and addresses. No test speaker occurs in training or dev.",
+        credit="The AN4 census database, by Carnegie Mellon University, under its BSD-like licence.",
     )
 
 

@@ -35,6 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     output.add_argument("--output", metavar="DIR", type=Path, help="write score.json, reports, STM, CTM and trn here")
 
     text = parser.add_argument_group("normalisation of both sides, in this order")
+    text.add_argument("--whisper-english", metavar="FILE", help="as Whisper does; FILE is its normalizer.json")
     text.add_argument("--drop-bracketed", action="store_true", help="drop words such as [noise] and <unk>")
     text.add_argument("--ignore-case", action="store_true", help="as sclite does by default")
     text.add_argument("--strip-punctuation", action="store_true", help="but not within words such as it's and 3.5")
@@ -69,6 +70,7 @@ def main(arguments: argparse.Namespace) -> None:
 
 def _score_file(path: str, references: References, arguments: argparse.Namespace) -> list[ScoredUtterance]:
     rules = Normalization(
+        whisper_english=arguments.whisper_english,
         drop_bracketed=arguments.drop_bracketed,
         ignore_case=arguments.ignore_case,
         strip_punctuation=arguments.strip_punctuation,

@@ -11,6 +11,7 @@ from runtime.formats.text import FilePath
 from runtime.models.base import Model
 from runtime.models.building import build_model
 from runtime.models.description import read_model_def
+from runtime.models.initialization import to_be_loaded
 from runtime.models.weights import load_weights
 from runtime.text.tokenizer import Tokenizer
 from runtime.training.selection import checkpoint_path, saved_epochs
@@ -42,6 +43,7 @@ def load_standalone(file: FilePath, device: torch.device, trust_code: bool) -> t
     tokenizer = (
         Tokenizer.from_state(checkpoint["tokenizer"]) if "tokenizer" in checkpoint else Tokenizer.from_labels([])
     )
-    model = build_model(model_def, tokenizer)
+    with to_be_loaded():
+        model = build_model(model_def, tokenizer)
     load_weights(model, checkpoint, file, tokenizer)
     return model.to(device).eval(), tokenizer

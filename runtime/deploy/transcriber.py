@@ -33,7 +33,8 @@ class Transcriber:
     def __call__(self, recordings: Sequence[np.ndarray]) -> list[Result]:
         """For the samples of each recording: its "text", its "duration", and its "nbest" list, best first."""
         results: dict[int, Result] = {}
-        for indices in inference_batches(np.array([len(samples) for samples in recordings]), *self._limits):
+        padded = np.array([max(len(samples), self._recognizer.min_samples) for samples in recordings])
+        for indices in inference_batches(padded, *self._limits):
             found = halving(functools.partial(self._recognize, recordings), indices.tolist())
             results.update(zip(indices.tolist(), found, strict=True))
         return [results[index] for index in range(len(recordings))]

@@ -10,6 +10,7 @@ from torch import nn
 from runtime import specs
 from runtime.formats.checkpoint import read_checkpoint
 from runtime.models.base import Model
+from runtime.models.initialization import to_be_loaded
 from runtime.models.weights import load_weights, preload
 from runtime.parts import construct
 from runtime.specs._kinds import as_recorded
@@ -63,7 +64,8 @@ def load_model(
     if "model_def" in stored:
         model_def = as_recorded(model_def, stored.get("kinds"), str(checkpoint))
     last_step = max(stored.get("step") or 0, 1) - 1  # a checkpoint holds the number of the next
-    model = build_model(model_def, tokenizer, stored.get("epoch") or 1, last_step)
+    with to_be_loaded():
+        model = build_model(model_def, tokenizer, stored.get("epoch") or 1, last_step)
     preloaded = {name for part in extra_weights for name in preload(model, part)}
     if checkpoint is not None:
         load_weights(model, stored, checkpoint, tokenizer, preloaded)

@@ -1,5 +1,6 @@
 """sclite's notation for references that may be worded in several ways."""
 
+import itertools
 import re
 from collections.abc import Callable, Iterator, Sequence
 
@@ -28,6 +29,20 @@ def map_words(tokens: Sequence[Token], change: Callable[[str], Sequence[str]]) -
         else:
             changed += change(token)
     return changed
+
+
+def with_phrases(tokens: Sequence[Token]) -> list[Token]:
+    """`tokens` with each run of plain words as one string, for a change that looks beyond a word."""
+    joined: list[Token] = []
+    for is_plain, run in itertools.groupby(tokens, key=lambda token: isinstance(token, str)):
+        if is_plain:
+            joined.append(" ".join(map(str, run)))
+            continue
+        for token in run:
+            if isinstance(token, Alternatives):
+                token = Alternatives(tuple(tuple(with_phrases(choice)) for choice in token.choices))
+            joined.append(token)
+    return joined
 
 
 def _parse_choices(symbols: Iterator[str], optional_words: bool, depth: int) -> list[tuple[Token, ...]]:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from runtime.errors import DataError
 from runtime.scoring.alignment import SUBSTITUTION, Token, TooLongError, align, count_errors
-from runtime.scoring.markup import map_words, parse_markup
+from runtime.scoring.markup import map_words, parse_markup, with_phrases
 from runtime.scoring.results import Counts, ScoredUtterance
 from runtime.scoring.transcripts import References
 from runtime.specs.scoring import Normalization
@@ -24,7 +24,7 @@ def score(
         segment = references.segments[tag]
         try:
             tokens = _tokens(segment.text, references.has_markup, optional_words)
-            reference = map_words(tokens, functools.partial(normalize, rules=rules))
+            reference = map_words(with_phrases(tokens), functools.partial(normalize, rules=rules))
             scored.append(_score_utterance(tag, segment.speaker, reference, normalize(text, rules)))
         except DataError as error:
             raise DataError(f"{references.path}, utterance {tag}: {error}") from None

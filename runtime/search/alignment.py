@@ -9,6 +9,8 @@ from torch import Tensor
 
 from runtime.kernels import ctc_automata, viterbi_alignment
 
+_MEDIAN_FRAMES = 7  # smooths attention over time
+
 
 class LabelTime(NamedTuple):
     start: float  # frames
@@ -43,6 +45,19 @@ def align_transducer(blanks: np.ndarray, labels: np.ndarray, monotonic: bool) ->
         frame = int(merits[position][: frame + 1].argmax()) - monotonic
         times.append(LabelTime(frame, frame + 1, float(labels[position, frame])))
     return times[::-1]
+
+
+def align_attention(weights: Tensor, log_probs: Sequence[float]) -> list[LabelTime]:
+    """The monotonic path along a decoder's attention `weights` [heads, U+1, T] for each label and the end."""
+    spread, mean = torch.std_mean(weights.float(), dim=1, keepdim=True, correction=0)
+    claims = (weights - mean) / spread.clamp(min=1e-12)  # how much more a label attends to a frame than others do
+    margin = _MEDIAN_FRAMES // 2
+    windows = torch.nn.functional.pad(claims, (margin, margin), mode="replicate").unfold(2, _MEDIAN_FRAMES, 1)
+    claims = windows.median(dim=3).values.mean(dim=0)  # [U+1, T]
+    # As in a transducer, each frame goes to one position, and moving on to the next is free.
+    moves = align_transducer(claims.cpu().numpy(), np.zeros((len(log_probs), claims.shape[1])), monotonic=False)
+    ends = [move.start for move in moves]
+    return [LabelTime(*each) for each in zip([0, *ends[:-1]], ends, log_probs, strict=True)]
 
 
 def spread_evenly(log_probs: Sequence[float], frames: int) -> list[LabelTime]:

@@ -32,6 +32,10 @@ class Decoding(abc.ABC):
     """If so, hypotheses need no other length limit."""
     frame_log_probs: Callable[[Tensor], Tensor] | None = None
     """If no earlier label matters, as in CTC: all scores [B, T, V+1] at once, for a compiled search."""
+    min_samples = 0
+    """The model pads shorter audio to this length, so an utterance takes as much room in a batch."""
+    max_samples: int | None = None
+    """The longest audio that the model takes, if it has a limit."""
 
     def __init__(self, model: EncodingModel, protocol: object) -> None:
         self.name = type(model).__name__

@@ -36,6 +36,7 @@ class Recognizer:
         self.tokenizer, self._spec, self._scales = tokenizer, search, search.all_scales()
         self._decoding = model.decoding()
         self.sample_rate, self.device = self._decoding.sample_rate, self._decoding.device
+        self.min_samples = self._decoding.min_samples
         self._prefix_search: CtcPrefixSearch | None = None
         self._scorers: dict[str, LabelScorer] = {}
         if isinstance(search, BeamSearch):

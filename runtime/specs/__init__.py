@@ -28,7 +28,7 @@ from runtime.specs.models import (
     Subsampling,
     TrainedModel,
 )
-from runtime.specs.pretrained import CausalLm, HuggingFace, PretrainedCtc
+from runtime.specs.pretrained import CausalLm, HuggingFace, PretrainedCtc, Whisper
 from runtime.specs.ref import Ref
 from runtime.specs.scoring import Normalization, ReportRow, ReportTuning
 from runtime.specs.search import BeamSearch, Greedy, Ngram, Search, TextScorer
@@ -109,4 +109,5 @@ __all__ = [
     "TransformerDecoder",
     "Unhashed",
     "Vocabulary",
+    "Whisper",
 ]

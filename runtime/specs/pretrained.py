@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Mapping, Set
 from typing import Any, Literal
 
+from runtime.errors import abridged
 from runtime.specs._base import Spec
 from runtime.specs._types import File, SpecError
 from runtime.specs.models import Ability, ModelDef
@@ -41,6 +42,34 @@ class PretrainedCtc(ModelDef, kind="pretrained-ctc/1", builds="runtime.models.pr
 
     def abilities(self) -> Set[Ability]:
         return {"search", "alignment", "outputs"}
+
+
+class Whisper(ModelDef, kind="whisper/1", builds="runtime.models.pretrained.whisper.model:Whisper"):
+    """Whisper, with its own vocabulary. ImportWhisper fills it in. Its parameters are `encoder.*` and `decoder.*`."""
+
+    config: Mapping[str, Any]
+    preprocessor: Mapping[str, Any]
+    generation: Mapping[str, Any]
+    """The ids of its special tokens, the tokens that a search leaves out, and the heads that tell word times."""
+    language: str | None = None
+    """A code such as "en". Without one, the language of each utterance is detected."""
+    translate: bool = False
+    """Into English, rather than transcribing."""
+    fill_window: bool = True
+    """Each utterance is padded to 30 s, as in Whisper's training. Without that, a short one costs far less, but the
+    model needs fine-tuning."""
+    overrides: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    """Changes to `config` for fine-tuning, such as {"dropout": 0.1}."""
+
+    def abilities(self) -> Set[Ability]:
+        return {"search", "internal_lm"}
+
+    def validate(self) -> None:
+        codes = sorted(self.generation["languages"])
+        if not codes and (self.language not in (None, "en") or self.translate):
+            raise SpecError('This Whisper only transcribes English. Choose a model whose name does not end in ".en".')
+        if codes and self.language not in (None, *codes):
+            raise SpecError(f"Whisper has no language {self.language!r}. Its codes are {abridged(codes, len(codes))}.")
 
 
 class CausalLm(TextScorer, kind="causal-lm/1", builds="runtime.models.pretrained.causal_lm:CausalLmScorer"):

@@ -10,6 +10,9 @@ from runtime.specs._types import File, SpecError
 class Normalization(Spec, kind="normalization/1"):
     """Changes made to each word of both references and hypotheses before scoring, in the order of these fields."""
 
+    whisper_english: File | None = None
+    """Whisper's normalizer.json, which lists British spellings. With it, the whole text first goes through Whisper's
+    English normalisation, which needs the extra `hf`. `ImportWhisper.out_normalization` has this set."""
     drop_bracketed: bool = False
     """Drops words such as [noise] and <unk>."""
     ignore_case: bool = False

@@ -11,8 +11,8 @@ class Vocabulary(Spec, kind="vocabulary/1"):
     """The V labels of a model. The blank, or the end of a sentence, is class V and is not listed."""
 
     file: File
-    """A label-to-index dict or one label per line; for SentencePiece, the model."""
-    unit: Literal["word", "char", "sentencepiece", "bpe"]
+    """A label-to-index dict or one label per line; for SentencePiece, the model; for "byte_bpe", a tokenizer.json."""
+    unit: Literal["word", "char", "sentencepiece", "bpe", "byte_bpe"]
     bpe_file: File | None = None
     """The merges of subword-nmt, for the unit "bpe"."""
     unknown_label: str | None = None

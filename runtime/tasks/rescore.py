@@ -66,7 +66,8 @@ def _score_against_audio(
         )
     dataset = AudioDataset(corpus, decoding.sample_rate)
     chosen = np.array([positions[tag] for tag in sentences], np.int64)
-    plan = [chosen[batch] for batch in inference_batches(dataset.lengths[chosen], config.batch_size)]
+    padded = np.maximum(dataset.lengths[chosen], decoding.min_samples)
+    plan = [chosen[batch] for batch in inference_batches(padded, config.batch_size)]
 
     def score_batch(batch: Batch) -> list[list[float]]:
         encoded, lengths = decoding.encode(batch.audio, batch.audio_lengths)

@@ -70,7 +70,8 @@ def _recognize(config: SearchConfig, corpus: Corpus, shards: list[int]) -> dict[
     # Dealing by length gives each shard the same amount of work.
     by_length = np.argsort(dataset.lengths, kind="stable")
     chosen = np.concatenate([by_length[shard - 1 :: config.shards] for shard in shards])
-    plan = [chosen[batch] for batch in inference_batches(dataset.lengths[chosen], config.batch_size, config.max_seqs)]
+    padded = np.maximum(dataset.lengths[chosen], recognizer.min_samples)
+    plan = [chosen[batch] for batch in inference_batches(padded, config.batch_size, config.max_seqs)]
 
     def recognize_batch(batch: Batch) -> list[_Result]:
         start = time.perf_counter()

@@ -15,6 +15,7 @@ from runtime.kernels import backend_for
 from runtime.models.base import Model
 from runtime.models.building import build_model
 from runtime.models.description import describe_model
+from runtime.models.initialization import to_be_loaded
 from runtime.models.weights import load_weights, preload
 from runtime.specs import SpecError
 from runtime.specs.configs.training import TrainConfig
@@ -70,7 +71,8 @@ def build_trainer(config: TrainConfig, ranks: Ranks) -> Trainer:
     """A trainer at the newest checkpoint, or at the start."""
     tokenizer = load_tokenizer(config.vocabulary)
     seed_everything(config.training.seed)
-    model = build_model(config.model_def, tokenizer).to(ranks.device)
+    with to_be_loaded(config.import_model_train_epoch1 is not None):
+        model = build_model(config.model_def, tokenizer).to(ranks.device)
     freeze(model, config.training.freeze)
     if config.activation_checkpointing:
         recompute_blocks(model)

@@ -1,4 +1,4 @@
-"""Text to label indices and back, in words, characters, SentencePiece pieces or subword-nmt's BPE.
+"""Text to label indices and back, in words, characters, SentencePiece pieces, or BPE over characters or bytes.
 
 A vocabulary holds neither blank nor end of sentence. Models have `len(tokenizer) + 1` classes, the last being that.
 """
@@ -17,6 +17,7 @@ from runtime.formats.text import clean_transcript, composed
 from runtime.formats.vocabulary import read_merges, read_vocabulary
 from runtime.specs import Vocabulary
 from runtime.text.bpe import CONTINUATION, BpeSplitter
+from runtime.text.byte_bpe import ByteBpe, read_byte_bpe
 
 SPACE_LABELS = (" ", "<space>", "▁", "|")  # the first that a character vocabulary has stands between words
 UNKNOWN_WORD = re.compile("<unk>", re.IGNORECASE)  # what transcribers write for a word that they cannot make out
@@ -105,7 +106,7 @@ class Tokenizer:
     def decode(self, indices: Iterable[int]) -> str:
         """Words with single spaces between them."""
         text = "".join([self.spellings[index] for index in indices])
-        if not text.isascii():  # join SentencePiece's byte pieces into characters
+        if not text.isascii():  # join byte pieces into characters
             text = composed(text.encode("utf-8", "surrogateescape").decode("utf-8", "replace"))
         return " ".join(text.split())
 
@@ -204,10 +205,24 @@ class _SentencePieces(Tokenizer):
         return label.replace("▁", " ")
 
 
+class _ByteBpe(Tokenizer):
+    def __init__(self, state: Mapping[str, Any]) -> None:
+        self._bpe = ByteBpe(state["model"])
+        super().__init__({**state, "indices": {label: index for index, label in enumerate(self._bpe.labels)}})
+        self._state = dict(state)  # one string: torch takes seconds to read 50,000 small ones from a checkpoint
+
+    def _split(self, text: str) -> list[str]:
+        return self._bpe.split(text)
+
+    def _spell(self, index: int, label: str) -> str:
+        return self._bpe.spelling(index)
+
+
 _UNITS: dict[str, type[Tokenizer]] = {
     "word": _Words,
     "char": _Characters,
     "bpe": _Bpe,
+    "byte_bpe": _ByteBpe,
     "sentencepiece": _SentencePieces,
 }
 
@@ -223,6 +238,8 @@ def load_tokenizer(spec: Vocabulary | None) -> Tokenizer:
     }
     if spec.unit == "sentencepiece":
         state |= _sentencepiece_state(Path(spec.file), spec.unknown_label)
+    elif spec.unit == "byte_bpe":
+        state["model"] = read_byte_bpe(Path(spec.file))
     else:
         state["indices"] = read_vocabulary(spec.file)
     if spec.bpe_file is not None:

@@ -3,17 +3,16 @@
 import math
 from typing import Any
 
-import torch
 from torch import Tensor, nn
 
 from runtime import specs
 from runtime.data.batch import Batch
-from runtime.errors import MeropeError, suggestion
+from runtime.errors import MeropeError
 from runtime.kernels import ctc_loss
 from runtime.models.base import Loss
 from runtime.models.export import Export
 from runtime.models.families.audio import AudioModel
-from runtime.models.pretrained.loading import import_transformers
+from runtime.models.pretrained.networks import build_network, make_config
 from runtime.search.decoding import CtcDecoding, Decoding
 from runtime.text.tokenizer import Tokenizer
 
@@ -25,8 +24,8 @@ class PretrainedCtc(AudioModel):
 
     def __init__(self, spec: specs.PretrainedCtc, tokenizer: Tokenizer) -> None:
         super().__init__(tokenizer)
-        self.config = _config(spec, self.num_classes)
-        model = import_transformers().AutoModelForCTC.from_config(self.config, dtype=torch.float32)
+        self.config = make_config(spec.config, spec.overrides, vocab_size=self.num_classes)
+        model = build_network("AutoModelForCTC", self.config)
         self.encoder, self.dropout, self.ctc_output = model.base_model, model.dropout, model.lm_head
         # Otherwise it asks for the gradient of the audio, at the cost of a backward pass through frozen convolutions.
         self.encoder.feature_extractor._requires_grad = False
@@ -73,13 +72,6 @@ class PretrainedCtc(AudioModel):
         for kernel, stride in zip(self.config.conv_kernel[::-1], self.config.conv_stride[::-1], strict=True):
             length = (length - 1) * stride + kernel
         return length
-
-
-def _config(spec: specs.PretrainedCtc, num_classes: int) -> Any:
-    for key in spec.overrides:
-        if key not in spec.config:
-            raise specs.SpecError(f"PretrainedCtc.overrides: the model has no {key!r}. {suggestion(key, spec.config)}")
-    return import_transformers().AutoConfig.for_model(**{**spec.config, **spec.overrides, "vocab_size": num_classes})
 
 
 def _samples_per_frame(config: Any) -> int:

@@ -5,6 +5,8 @@ import json
 import pytest
 import torch
 
+from sisyphus import gs
+from tests.one_process import run_jobs, with_inputs
 from tests.support import missing
 
 TOKENS = ["<s>", "<pad>", "<unk>", "|", *"LOWMIDHG"]
@@ -51,3 +53,62 @@ def lm_folder(transformers, tmp_path_factory):
     torch.manual_seed(0)
     transformers.GPT2LMHeadModel(config).save_pretrained(folder)
     return folder
+
+
+@pytest.fixture(scope="session")
+def save_whisper(transformers, tmp_path_factory):
+    """A Whisper that hears one second, and writes up to 20 tokens."""
+    from tokenizers.pre_tokenizers import ByteLevel
+
+    def save(multilingual=True):
+        folder = tmp_path_factory.mktemp("whisper")
+        merges = [("Ġ", "l"), ("Ġl", "o"), ("Ġ", "m"), ("Ġ", "h")]
+        names = "endoftext startoftranscript en de fr translate transcribe startofprev nospeech notimestamps"
+        special = [f"<|{name}|>" for name in names.split()]
+        ids = {token: i for i, token in enumerate([*sorted(ByteLevel.alphabet()), *map("".join, merges), *special])}
+        tokenizer = transformers.WhisperTokenizer(vocab=ids, merges=merges, additional_special_tokens=special[1:])
+        tokenizer.save_pretrained(folder)
+        (folder / "normalizer.json").write_text('{"colour": "color"}')
+        transformers.WhisperFeatureExtractor(feature_size=12, chunk_length=1).save_pretrained(folder)
+
+        end = ids["<|endoftext|>"]
+        tokens = {"bos_token_id": end, "eos_token_id": end, "pad_token_id": end, "decoder_start_token_id": end + 1}
+        sizes = {"d_model": 16, "num_mel_bins": 12, "max_source_positions": 50, "max_target_positions": 24}
+        for part in ("encoder", "decoder"):
+            sizes |= {f"{part}_layers": 2, f"{part}_attention_heads": 2, f"{part}_ffn_dim": 16}
+        config = transformers.WhisperConfig(vocab_size=len(ids), init_std=0.5, **sizes, **tokens)
+        torch.manual_seed(0)
+        model = transformers.WhisperForConditionalGeneration(config)
+        choices = {
+            "lang_to_id": {name: ids[name] for name in special[2:5]},
+            "task_to_id": {name: ids[f"<|{name}|>"] for name in ("translate", "transcribe")},
+        }
+        model.generation_config = transformers.GenerationConfig(
+            **tokens,
+            **(choices if multilingual else {}),
+            is_multilingual=multilingual,
+            no_timestamps_token_id=len(ids) - 1,
+            suppress_tokens=[*range(0, end, 3), *range(end + 1, len(ids))],
+            begin_suppress_tokens=[*range(1, end, 3), end],
+            max_length=24,
+        )
+        model.save_pretrained(folder)
+        return folder
+
+    return save
+
+
+@pytest.fixture
+def run_job(in_process, tmp_path, monkeypatch):
+    """Runs a job, and those that it needs, in this process, which has imported transformers already."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(gs, "BASE_DIR", str(tmp_path))
+    done = set()
+
+    def run(job):
+        due = [each for each in with_inputs([job]) if each not in done]
+        run_jobs(due)
+        done.update(due)
+        return job
+
+    return run

@@ -1,0 +1,35 @@
+"""Building a network of transformers from the config that a spec holds."""
+
+import contextlib
+import importlib
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+
+from runtime.errors import suggestion
+from runtime.models.initialization import will_be_loaded
+from runtime.models.pretrained.loading import import_transformers
+from runtime.specs import SpecError
+
+
+def plain_config(config: Any) -> dict[str, Any]:
+    """As a spec holds it: with every key, so that later defaults of transformers change nothing."""
+    values = json.loads(config.to_json_string(use_diff=False))
+    return {key: value for key, value in values.items() if not key.startswith("_")}
+
+
+def make_config(config: Mapping[str, Any], overrides: Mapping[str, Any], **fixed: Any) -> Any:
+    for key in overrides:
+        if key not in config:
+            raise SpecError(f"overrides: the model has no {key!r}. {suggestion(key, config)}")
+    return import_transformers().AutoConfig.for_model(**{**config, **overrides, **fixed})
+
+
+def build_network(auto_class: str, config: Any) -> Any:
+    """In float32. Drawing random weights takes longer than reading stored ones, so it is skipped if those follow."""
+    builder = getattr(import_transformers(), auto_class)
+    no_init_weights = importlib.import_module("transformers.initialization").no_init_weights
+    with no_init_weights() if will_be_loaded() else contextlib.nullcontext():
+        return builder.from_config(config, dtype=torch.float32)
