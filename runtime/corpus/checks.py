@@ -10,7 +10,8 @@ import unicodedata
 from runtime.corpus.readers.entries import Entry, Finding, Problem
 from runtime.errors import DataError, abridged
 from runtime.formats.atomic import atomic_path
-from runtime.formats.audio import END_TOLERANCE, AudioInfo, probe_audio
+from runtime.formats.audio import AudioInfo, probe_audio
+from runtime.formats.audio_decoder import END_TOLERANCE
 from runtime.formats.audio_members import file_of
 from runtime.text.tokenizer import Tokenizer
 

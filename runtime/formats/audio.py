@@ -1,10 +1,10 @@
-"""Audio files: whatever libsndfile decodes (WAV, FLAC, Ogg, MP3, NIST SPHERE), at any rate, depth and channel count."""
+"""Audio files at any rate, depth and channel count: whatever libsndfile decodes, and with the extra, FFmpeg."""
 
 import contextlib
-import io
+import functools
+import logging
 import math
 import os
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -14,21 +14,22 @@ import soundfile
 import soxr
 
 from runtime.errors import DataError
-from runtime.formats import mp3
 from runtime.formats.atomic import atomic_path
+from runtime.formats.audio_decoder import END_TOLERANCE, AudioFile, Decoder, Samples
+from runtime.formats.audio_ffmpeg import open_ffmpeg
+from runtime.formats.audio_layout import is_joined
 from runtime.formats.audio_members import file_of, read_member
+from runtime.formats.audio_sndfile import SndfileDecoder, open_sndfile
 from runtime.formats.corpus import Utterance
 from runtime.formats.text import FilePath
+from runtime.specs._extras import install_command, is_installed
 
-Samples = npt.NDArray[np.float32]
-
-END_TOLERANCE = 0.1  # seconds by which a segment may overshoot its file: times are rounded, and MP3 decoders differ
 MAX_UTTERANCE_SAMPLES = 1 << 31  # over all channels: twelve hours at 48 kHz
 
-_MP3_LEAD_IN_SAMPLES = 1 << 15
-_VORBIS_PAGE_SAMPLES = 256 * 1024  # a page has at most 255 packets
-_SHORT_DATA_CHUNK = re.compile(r"(?:data|SSND|riff|Riff size) *: ([0-9]+) \(should be ([0-9]+)\)")
-_STREAMED_SIZE = 0x7FFF0000  # programs that write WAV into a pipe declare about this size, or more
+_USUAL_SUFFIXES = (".wav", ".flac", ".ogg", ".opus", ".mp3", ".sph", ".aiff")  # sound ones rarely need FFmpeg
+_CANCELLED_ENERGY = 0.2  # what is left in the sum of the channels; unrelated channels leave 1
+
+log = logging.getLogger(__name__)
 
 
 class AudioInfo(NamedTuple):
@@ -41,10 +42,14 @@ def read_audio(utterance: Utterance, sample_rate: int) -> Samples:
     """The utterance's samples, shape [time], mono, with full scale at 1. Only its own stretch is decoded."""
     if utterance.audio is None:
         raise DataError(f"The utterance {utterance.tag!r} has no audio: its corpus holds text only.")
-    with _open(utterance.audio) as file:
-        frames, file_rate = _read_stretch(file, utterance), file.samplerate
+    if math.isinf(utterance.duration):
+        with _open(utterance.audio) as decoder:
+            frames = _read_to_the_end(decoder, utterance)
+    else:
+        with _open(utterance.audio, until=utterance.start + utterance.duration) as decoder:
+            frames = _read_stretch(decoder, utterance)
     samples = _to_mono(frames, utterance)
-    return samples if file_rate == sample_rate else soxr.resample(samples, file_rate, sample_rate)
+    return samples if decoder.sample_rate == sample_rate else soxr.resample(samples, decoder.sample_rate, sample_rate)
 
 
 def write_audio(path: FilePath, samples: npt.ArrayLike, sample_rate: int) -> None:
@@ -53,110 +58,121 @@ def write_audio(path: FilePath, samples: npt.ArrayLike, sample_rate: int) -> Non
         soundfile.write(partial, np.asarray(samples), sample_rate)
 
 
+def sample_rate_of(audio: str) -> int:
+    with _open(audio, until=0) as decoder:
+        return decoder.sample_rate
+
+
 def probe_audio(audio: str) -> AudioInfo:
-    """Describe a file from its header and its last samples, and refuse it if it is cut short."""
-    with _open(audio) as file:
-        if file.format == "MP3" and (frames := _undeclared_length(file, audio)) is not None:
-            return AudioInfo(frames / file.samplerate, file.samplerate, file.channels)
-        if _is_cut_short(file, audio):
-            raise DataError(f"{audio} is truncated: it ends before its header says it does. Copy it again.")
-        return AudioInfo(file.frames / file.samplerate, file.samplerate, file.channels)
+    """Describe a file, and refuse it if it is cut short or is several files in one."""
+    with _open(audio, refuse_joined=True) as decoder:
+        return AudioInfo(decoder.length() / decoder.sample_rate, decoder.sample_rate, decoder.channels)
+
+
+def check_samples(audio: str) -> None:
+    """Decode a file that `probe_audio` has accepted, as far as it could still hold a fault."""
+    with _open(audio) as decoder:
+        for block in decoder.blocks_to_check():
+            if not np.isfinite(block).all():
+                raise DataError(f"{audio} holds samples that are NaN or infinite. Write it again.")
+            if decoder.channels > 1 and _cancel(block):
+                _warn_of_cancelling(audio)
 
 
 @contextlib.contextmanager
-def _open(audio: str) -> Iterator[soundfile.SoundFile]:
+def _open(audio: str, until: float = math.inf, refuse_joined: bool = False) -> Iterator[Decoder]:
+    """A decoder that can read the file as far as `until` seconds."""
     try:
-        member = read_member(audio)
-        with soundfile.SoundFile(os.fsencode(audio) if member is None else io.BytesIO(member)) as file:
-            yield file
+        source = AudioFile(audio, read_member(audio))
+        if refuse_joined and os.path.isfile(file_of(audio)):
+            with source.mapped() as data:
+                if is_joined(data):
+                    raise source.joined()
+        try:
+            file = open_sndfile(source)
+        except (soundfile.LibsndfileError, TypeError) as error:  # the latter for a name in .raw, which has no header
+            if cause := _why_no_decoder_can(source, error):
+                raise DataError(f"Cannot read {audio}: {cause}") from None
+        else:
+            with file:
+                if not (decoder := SndfileDecoder(file, source)).misreads(until):
+                    yield decoder
+                    return
+        with open_ffmpeg(source) as other_decoder:
+            yield other_decoder
     except OSError as error:
         raise DataError(f"Cannot read {audio}: {error.strerror}.") from None
-    except (soundfile.LibsndfileError, TypeError) as error:  # the latter for a name in .raw, which has no header
-        raise DataError(f"Cannot read {audio}: {_explain(audio, error)}") from None
+    except soundfile.LibsndfileError as error:
+        raise DataError(f"Cannot read {audio}: it is truncated or damaged ({error.error_string})") from None
 
 
-def _explain(audio: str, error: Exception) -> str:
-    if os.path.isdir(audio):
+def _why_no_decoder_can(source: AudioFile, error: Exception) -> str | None:
+    """For a file that libsndfile has refused. None if FFmpeg should try."""
+    if os.path.isdir(source.name):
         return "it is a folder. Name the files in it."
-    if not os.path.isfile(file_of(audio)):
+    if not os.path.isfile(file_of(source.name)):
         return "there is no such file."
-    if b"embedded-shorten" in _first_bytes(audio):
+    with source.mapped() as data:
+        start = data[:1024]
+    if not start:
+        return "it is empty, or truncated to nothing."
+    if b"embedded-shorten" in start:
         return "this SPHERE file is compressed with Shorten. Unpack it with sph2pipe."
-    return f"it is truncated, damaged or not WAV, FLAC, Ogg, MP3 or SPHERE ({getattr(error, 'error_string', error)})"
+    if start.startswith(b"version https://git-lfs"):
+        return "it is a pointer of Git LFS. Fetch the audio with `git lfs pull`."
+    if source.name.lower().endswith((".raw", ".pcm")):
+        return "it has no header that tells its rate and encoding. Convert it to WAV, as with sox."
+    if source.name.lower().endswith(_USUAL_SUFFIXES) and not is_installed("audio"):
+        cause = getattr(error, "error_string", error)
+        return f"it is truncated or damaged ({cause}), or in a codec that needs: {install_command('audio')}"
+    return None
 
 
-def _first_bytes(audio: str) -> bytes:
-    try:
-        with open(audio, "rb") as file:
-            return file.read(1024)
-    except OSError:
-        return b""
+def _read_to_the_end(decoder: Decoder, utterance: Utterance) -> Samples:
+    most = MAX_UTTERANCE_SAMPLES // decoder.channels
+    first = round(utterance.start * decoder.sample_rate)
+    if decoder.declared_length - first > most or len(frames := decoder.read(first, most + 1)) > most:
+        raise _too_long(utterance)
+    return frames
 
 
-def _undeclared_length(file: soundfile.SoundFile, audio: str) -> int | None:
-    """The true length of an MP3 file without a Xing header. libsndfile reads no further than its own guess."""
-    member = read_member(audio)
-    with open(audio, "rb") if member is None else io.BytesIO(member) as data:
-        frames = mp3.count_samples(data, file.samplerate)
-    if frames is not None and frames > 1.001 * file.frames + _tolerated_frames(file):
-        raise DataError(
-            f"{audio} has a variable bit rate and no Xing header, so it cannot be read to its end. Convert it."
-        )
-    return frames and min(frames, file.frames)
-
-
-def _is_cut_short(file: soundfile.SoundFile, audio: str) -> bool:
-    """libsndfile mostly reads what there is without complaint, so each format needs its own sign."""
-    if file.format == "NIST":
-        declared = re.search(rb"sample_count -i ([0-9]+)", _first_bytes(audio))
-        # The count is per channel, but some telephone corpora count over both.
-        return declared is not None and file.frames < int(declared[1]) != file.frames * file.channels
-    if file.format == "OGG":
-        return "lacks an end-of-stream bit" in file.extra_info
-    if file.format == "FLAC":
-        return file.frames > 0 and len(_read_frames(file, file.frames - 1, 1)) == 0
-    if file.format == "MP3":
-        return file.frames > 0 and len(_read_frames(file, max(file.frames - _tolerated_frames(file), 0), 1)) == 0
-    sizes = _SHORT_DATA_CHUNK.findall(file.extra_info)
-    return any(int(present) + 8 < int(declared) < _STREAMED_SIZE for declared, present in sizes)
-
-
-def _read_stretch(file: soundfile.SoundFile, utterance: Utterance) -> Samples:
+def _read_stretch(decoder: Decoder, utterance: Utterance) -> Samples:
     """Shape [time, channels]."""
-    first = min(round(utterance.start * file.samplerate), file.frames)
-    count = file.frames - first if math.isinf(utterance.duration) else round(utterance.duration * file.samplerate)
-    if count * file.channels > MAX_UTTERANCE_SAMPLES:
-        raise DataError(f"{utterance.tag!r} has more than {MAX_UTTERANCE_SAMPLES:,} samples. Cut it into segments.")
-    frames = _read_frames(file, first, count)
-    if math.isfinite(utterance.duration) and count - len(frames) > _tolerated_frames(file):
+    first, count = (round(seconds * decoder.sample_rate) for seconds in (utterance.start, utterance.duration))
+    if count * decoder.channels > MAX_UTTERANCE_SAMPLES:
+        raise _too_long(utterance)
+    frames = decoder.read(first, count)
+    if count - len(frames) > round(END_TOLERANCE * decoder.sample_rate):
+        end = f"at {(first + len(frames)) / decoder.sample_rate:.2f} s, " if len(frames) else ""
         raise DataError(
-            f"{utterance.audio} ends at {(first + len(frames)) / file.samplerate:.2f} s, before the utterance "
-            f"{utterance.tag!r} does. The file is cut short, or has changed since it was imported."
+            f"{utterance.audio} ends {end}before the utterance {utterance.tag!r} does. "
+            "The file is cut short, or has changed since it was imported."
         )
     return frames
 
 
-def _read_frames(file: soundfile.SoundFile, first: int, count: int) -> Samples:
-    """Read from a file that has just been opened. Two formats decode wrongly after a seek, and so begin earlier."""
-    begin = first
-    if first and file.format == "MP3":  # a frame borrows bits from those before it
-        begin = max(first - _MP3_LEAD_IN_SAMPLES, 0)
-    elif first and file.subtype == "VORBIS":  # libsndfile 1.2 misses its target within the last page
-        begin = max(min(first, file.frames - _VORBIS_PAGE_SAMPLES), 0)
-    if begin:
-        file.seek(begin)
-    return file.read(first - begin + count, dtype="float32", always_2d=True)[first - begin :]
-
-
-def _tolerated_frames(file: soundfile.SoundFile) -> int:
-    return round(END_TOLERANCE * file.samplerate)
+def _too_long(utterance: Utterance) -> DataError:
+    return DataError(f"{utterance.tag!r} has more than {MAX_UTTERANCE_SAMPLES:,} samples. Cut it into segments.")
 
 
 def _to_mono(frames: Samples, utterance: Utterance) -> Samples:
     channels = frames.shape[1]
     if utterance.channel is None and channels > 1:
-        return frames.mean(axis=1)
+        if not _cancel(frames):
+            return frames.mean(axis=1)
+        _warn_of_cancelling(utterance.audio)
     channel = utterance.channel or 0
     if channel >= channels:
         raise DataError(f"{utterance.tag!r} asks for channel {channel} (from 0), but {utterance.audio} has {channels}.")
     return np.ascontiguousarray(frames[:, channel])
+
+
+def _cancel(frames: Samples) -> bool:
+    """Whether the channels are in opposite phase, so that their mean is nearly silent."""
+    products = frames.T @ frames  # [channels, channels]; the trace is their energy, and the sum that of their sum
+    return bool(products.sum() < _CANCELLED_ENERGY * products.trace())
+
+
+@functools.lru_cache(maxsize=1024)
+def _warn_of_cancelling(audio: str | None) -> None:
+    log.warning("The channels of %s cancel each other. Unless a channel is named, the first is read alone.", audio)

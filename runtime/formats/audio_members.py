@@ -2,6 +2,7 @@
 
 "corpus.zip#120+3500" is the zip member whose header is at byte 120 and whose stored data has 3500 bytes.
 "wav.ark#17" is the WAV file that begins at byte 17 of a Kaldi archive.
+"shard.tar#512:3500" is the file of 3500 bytes that begins at byte 512.
 """
 
 import functools
@@ -16,7 +17,7 @@ from runtime.file_cache import cf
 
 MAX_MEMBER_BYTES = 1 << 30
 
-_MEMBER = re.compile(r"(.+)#([0-9]{1,18})(?:\+([0-9]{1,18}))?")
+_MEMBER = re.compile(r"(.+)#([0-9]{1,18})(?:([+:])([0-9]{1,18}))?")
 _ZIP_HEADER = struct.Struct("<4s4xH16xHH")  # signature, method, lengths of the name and of the extra field
 _RIFF_HEADER = struct.Struct("<4sI")  # signature, length of the rest
 
@@ -29,6 +30,10 @@ def zip_member(archive: str, member: zipfile.ZipInfo) -> str:
 
 def kaldi_member(archive: str, offset: str) -> str:
     return f"{archive}#{offset}"
+
+
+def plain_member(archive: str, offset: int, size: int) -> str:
+    return f"{archive}#{offset}:{size}"
 
 
 def file_of(audio: str) -> str:
@@ -45,7 +50,9 @@ def read_member(audio: str) -> bytes | None:
     with open(_cached_archive(member[1]), "rb") as file:
         file.seek(int(member[2]))
         try:
-            return _read_zipped(file, int(member[3])) if member[3] else _read_wav(file)
+            if member[3] is None:
+                return _read_wav(file)
+            return (_read_zipped if member[3] == "+" else _read_exactly)(file, int(member[4]))
         except (ValueError, struct.error, zlib.error) as error:
             raise DataError(f"{member[1]} is damaged or has changed, at byte {member[2]}: {error}") from None
 

@@ -1,36 +1,40 @@
-"""The length of an MP3 file that does not declare it. libsndfile guesses that from the first frame's bit rate."""
+"""The true length of an MP3 file. libsndfile believes its Xing header, or guesses from the first frame's bit rate."""
 
-from typing import BinaryIO
+from runtime.formats.audio_layout import Bytes
 
 _KILOBITS_MPEG1 = (0, 32, 40, 48, 56, 64, 80, 96, 112, 128, 160, 192, 224, 256, 320, 0)
 _KILOBITS_MPEG2 = (0, 8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 144, 160, 0)
+_RATES_MPEG1 = (44100, 48000, 32000, 0)
+_RATE_DIVISORS = (4, 0, 2, 1)  # by the version's bits: MPEG 2.5, none, 2 and 1
 _MAX_TRAILER_SHARE = 0.1  # tags may follow the last frame; with more left than this, we have lost track of the frames
 
+XING_SURPLUS = 4 * 1152  # the most samples that frames hold beyond a declared length: the header, delay and padding
 
-def count_samples(file: BinaryIO, sample_rate: int) -> int | None:
-    """Samples per channel, from the headers of all frames. None if the file declares them, or is not Layer III."""
-    size = file.seek(0, 2)
-    first = position = _after_id3_tag(file)
-    file.seek(position)
-    start = file.read(64)
-    if b"Xing" in start or b"Info" in start:
-        return None
-    kilobits, samples_per_frame = (_KILOBITS_MPEG1, 1152) if sample_rate >= 32000 else (_KILOBITS_MPEG2, 576)
-    frames = 0
-    while True:
-        file.seek(position)
-        header = file.read(3)
-        if len(header) < 3 or header[0] != 0xFF or header[1] & 0xE6 != 0xE2 or not kilobits[header[2] >> 4]:
+
+def declares_length(data: Bytes) -> bool:
+    first = _after_tags(data, 0)
+    return any(mark in data[first : first + 64] for mark in (b"Xing", b"Info"))
+
+
+def count_samples(data: Bytes) -> dict[int, int]:
+    """Samples per channel by sample rate, from the headers of all frames. Empty unless the file is of Layer III."""
+    first = position = _after_tags(data, 0)
+    samples: dict[int, int] = {}
+    while len(header := data[position : position + 3]) == 3 and header[0] == 0xFF and header[1] & 0xE6 == 0xE2:
+        divisor = _RATE_DIVISORS[header[1] >> 3 & 3]
+        rate = divisor and _RATES_MPEG1[header[2] >> 2 & 3] // divisor
+        kilobits, per_frame = (_KILOBITS_MPEG1, 1152) if divisor == 1 else (_KILOBITS_MPEG2, 576)
+        if not (rate and kilobits[header[2] >> 4]):
             break
         padding = header[2] >> 1 & 1
-        position += samples_per_frame * kilobits[header[2] >> 4] * 125 // sample_rate + padding
-        frames += 1
-    return frames * samples_per_frame if size - position <= _MAX_TRAILER_SHARE * (size - first) else None
+        position = _after_tags(data, position + per_frame * kilobits[header[2] >> 4] * 125 // rate + padding)
+        samples[rate] = samples.get(rate, 0) + per_frame
+    return samples if len(data) - position <= _MAX_TRAILER_SHARE * (len(data) - first) else {}
 
 
-def _after_id3_tag(file: BinaryIO) -> int:
-    file.seek(0)
-    header = file.read(10)
-    if not header.startswith(b"ID3"):
-        return 0
-    return 10 + sum(byte << 7 * place for place, byte in enumerate(reversed(header[6:])))
+def _after_tags(data: Bytes, position: int) -> int:
+    """Files that have been joined have ID3 tags between their frames."""
+    while (mark := data[position : position + 3]) in (b"ID3", b"TAG"):
+        size = sum(byte << 7 * place for place, byte in enumerate(reversed(data[position + 6 : position + 10])))
+        position += 10 + size if mark == b"ID3" else 128
+    return position

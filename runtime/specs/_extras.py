@@ -8,8 +8,10 @@ import sys
 from pathlib import Path
 
 MODULES = {
+    "audio": ("av",),
     "hf": ("transformers",),
     "onnx": ("onnx", "onnxruntime", "onnxscript"),
+    "parquet": ("pyarrow",),
     "tensorboard": ("tensorboard",),
     "tuning": ("optuna",),
 }

@@ -109,5 +109,6 @@ def test_an_mp3_that_does_not_declare_its_length_is_never_cut_silently(tmp_path,
     silence, noise = np.zeros(rate), np.random.default_rng(0).normal(0, 0.2, rate)
     path = without_xing_frame(silence, noise)
     assert probe_audio(path).duration == len(read(path, rate)) / rate == pytest.approx(2, abs=0.1)
-    with pytest.raises(DataError, match="no Xing header"):
-        probe_audio(without_xing_frame(noise, silence))
+    path = without_xing_frame(noise, silence)  # libsndfile's guess is too short, so FFmpeg reads the end
+    assert probe_audio(path).duration == len(read(path, rate)) / rate == pytest.approx(2, abs=0.1)
+    np.testing.assert_allclose(read(path, rate, duration=0.2), read(path, rate)[: rate // 5], atol=1e-4)
