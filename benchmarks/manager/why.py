@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Measure a bare `sis why` against `sis status`, after edits to a large setup that has finished. Linux only.
 
-    why.py [--jobs 10000] [--repeats 3]
+    why.py [--jobs 10000] [--repeats 3] [--small]
 
 All jobs are of one class, which is the hardest case: any of them may be the one that a new job has replaced.
 Prints one JSON line for each edit, with the least CPU time of each command. Fails if `why` misses the edit, or takes
@@ -40,9 +40,10 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--jobs", type=int, default=10000)
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--small", action="store_true", help="jobs with few arguments, which load more quickly")
     args = parser.parse_args()
 
-    env = dict(os.environ, BENCH_SHAPE="experiments", BENCH_N=str(args.jobs))
+    env = dict(os.environ, BENCH_SHAPE="experiments", BENCH_N=str(args.jobs), BENCH_SMALL=str(int(args.small)))
     failed = False
     with tempfile.TemporaryDirectory(prefix="whybench-") as name:
         directory = Path(shutil.copytree(HERE / "setup", name, dirs_exist_ok=True))

@@ -14,16 +14,6 @@ from sisyphus.manager.messages import command_line
 from sisyphus.store.folders import short_id
 from sisyphus.store.state import BUSY, FAILED, STARTABLE, State
 
-_GROUPS = {
-    "Done": {State.FINISHED},
-    "Would run": {*STARTABLE, State.WAITING},
-    "On hold": {State.HOLD},
-    "Running": BUSY,
-    "Failed": FAILED,
-}
-_BLOCKED = "Blocked by a failure"
-_STRAYS = "Running, but needed by no target of these configs"
-
 
 def main(argv: list[str]) -> int:
     """Show what is done, running, failed or would run. It starts nothing.
@@ -48,9 +38,18 @@ def main(argv: list[str]) -> int:
 
 
 def _job_lines(overview: Overview, list_all: bool) -> Iterator[str]:
-    unblocked = [row for row in overview.jobs if not row.blocked_by]
-    groups = {heading: [row for row in unblocked if row.state in states] for heading, states in _GROUPS.items()}
-    groups |= {_BLOCKED: [row for row in overview.jobs if row.blocked_by], _STRAYS: overview.strays}
+    def rows_in(*states: State) -> list[JobRow]:
+        return [row for row in overview.jobs if row.state in states and not row.blocked_by]
+
+    groups = {
+        "Done": rows_in(State.FINISHED),
+        "Would run": rows_in(*STARTABLE, State.WAITING),
+        "On hold": rows_in(State.HOLD),
+        "Blocked by a failure": [row for row in overview.jobs if row.blocked_by],
+        "Running": rows_in(*BUSY),
+        "Running, but needed by no target of these configs": overview.strays,
+        "Failed": rows_in(*FAILED),
+    }
     for heading, rows in groups.items():
         if rows and (list_all or heading != "Done"):
             rows.sort(key=lambda row: row.state is State.WAITING)

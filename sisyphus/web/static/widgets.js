@@ -24,8 +24,8 @@ export const strayMark = job => job.isStray && [" ", html("span", { class: "stra
 /** What a job is doing, or why it has stopped or cannot start. */
 export function activity({ activity: now, blocker }, withLink = false) {
   if (blocker) {
-    const name = [shortName(blocker), caption(blocker) && ` (${caption(blocker)})`];
-    const link = withLink ? html("a", { href: jobLink(blocker.id) }, name) : name;
+    const name = shortName(blocker);
+    const link = withLink ? html("a", { href: jobLink(blocker.id) }, name, ` ${caption(blocker)}`.trimEnd()) : name;
     return html("span", { class: "activity" }, "needs ", link, ", which has failed");
   }
   if (!now) return null;
