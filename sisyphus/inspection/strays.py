@@ -47,7 +47,9 @@ def _row(job_id: str, engine: EngineBase, by_link_name: dict[str, str]) -> JobRo
         task=next((worker.task_name for worker in status.workers), None),
         workers={worker.number: state for worker, state in status.workers.items()},
     )
-    if row.state in FAILED:
+    if row.state in BUSY:
+        row.progress = status.message
+    elif row.state in FAILED:
         row.error = headline(status)
         log = tail(status.workers_in(*FAILED)[0].file("log"), gs.PRINT_ERROR_LINES)
         row.failure = "\n    ".join([f"{row.label()} has stopped in task {row.task}.", *log.splitlines()])

@@ -14,7 +14,7 @@ from sisyphus.inspection.values import Value, arguments_of, output_names
 from sisyphus.inspection.wording import drift_behind, drift_lines, job_lines
 from sisyphus.manager import messages
 from sisyphus.manager.drift import Drift
-from sisyphus.store.state import FAILED
+from sisyphus.store.state import FAILED, State
 from sisyphus.store.workdir import JobFolder
 from sisyphus.web import outputs, resources
 from sisyphus.web.files import JobFiles, NotServed
@@ -28,10 +28,12 @@ def summary(row: JobRow, is_stray: bool) -> dict[str, Any]:
     files = JobFiles(row.id)
     inputs = created_jobs[row.id]._sis_inputs if row.id in created_jobs else ()
     external = sorted(path.get_path() for path in inputs if path.creator is None)
+    # What the scheduler will not run comes with a remedy of its own.
+    can_be_retried = row.state in FAILED - {State.QUEUE_ERROR} and bool(row.workers) and not is_stray
     found: dict[str, Any] = {
         "folder": files.folder.path,
         "failure": row.failure,
-        "advice": messages.advice_after_failure({row.state}) if row.state in FAILED and not is_stray else "",
+        "advice": messages.advice_after_failure({row.state}) if can_be_retried else "",
         "externalInputs": [{"path": path, "exists": os.path.exists(path)} for path in external],
         "outputs": [outputs.describe(files, f"output/{name}") for name in output_names(row.id)],
     }

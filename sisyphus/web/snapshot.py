@@ -188,7 +188,7 @@ def _activity(row: JobRow) -> dict[str, Any]:
     if row.state in FAILED:
         return {"task": row.task, "error": row.error}
     if State.RUNNING not in workers:
-        return {}
+        return {"task": row.task, "info": row.progress} if State.QUEUE in workers and row.progress else {}
     own_estimate = completed_fraction(created_jobs[row.id]) if row.id in created_jobs else None
     fraction, seconds_left = progress(JobFiles(row.id), finite(own_estimate))
     if fraction is None and len(workers) > 1:

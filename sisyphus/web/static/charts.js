@@ -1,17 +1,13 @@
 // Curves over epochs: a chart for each measure, with all data sets and runs in it.
 
+import { nthColour } from "./colours.js";
 import { empty, html, put, quiet, svg } from "./dom.js";
 import { number } from "./format.js";
 import { groupBy } from "./grouping.js";
 
-const COLOURS = ["#3b74d1", "#e0782b", "#2c9c6a", "#c9497d", "#8462cf", "#1f9fb5", "#a58a1f", "#7a8494"];
 const [WIDTH, HEIGHT] = [480, 250];
 const PLOT = { left: 54, right: WIDTH - 14, top: 12, bottom: HEIGHT - 24 };
 const RATE = "learning_rate";
-
-/** Beyond the first few, hues are a golden angle apart, so that none comes twice, and the lightness varies. */
-export const runColour = number =>
-  COLOURS[number] ?? `hsl(${((137.508 * number) % 360).toFixed(1)} 75% ${[34, 66, 50][number % 3]}%)`;
 
 /** A run is `{ series }`. Several runs each have a `title` and a `colour` too; of one, the data sets are coloured. */
 export function charts(runs) {
@@ -28,7 +24,7 @@ export function charts(runs) {
 /** `dev_loss_ctc` is the measure `loss_ctc` on the data set `dev`. */
 function curve(run, name, points) {
   const [, dataset = "", measure = name] = name.match(/^(.+?)_((?:loss|score|error).*)$/) ?? [];
-  const colour = run.colour ?? COLOURS[["dev", "train", "devtrain"].indexOf(dataset || "dev")] ?? COLOURS[3];
+  const colour = run.colour ?? nthColour(["dev", "train", "devtrain", dataset].indexOf(dataset || "dev"));
   const dashes = { "": null, dev: null, train: "5 4" }[dataset];
   return { measure, points, colour, dashes: dashes === undefined ? "1 4" : dashes, run, dataset };
 }

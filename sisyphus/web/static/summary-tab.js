@@ -68,17 +68,18 @@ function neighbourBoxes(jobs) {
   return [...groupBy(jobs, job => job.className)].map(([className, members]) => groupBox(className, members));
 }
 
-function failureCard(job, { failure, advice }) {
+function failureCard(job, { failure, advice, logs }) {
   const [heading, ...lines] = terminalText(failure).split("\n");
   const log = html("pre", {}, lines.map(line => line.replace(/^ {4}/, "")).join("\n"));
   requestAnimationFrame(() => (log.scrollTop = log.scrollHeight));
+  const wholeLog = html("a", { href: jobLink(job.id, "log") }, "Whole log");
   const commands = advice
     .split("`")
     .map((piece, index) => (index % 2 ? html("code", { class: "selects" }, piece) : piece));
   return html(
     "section",
     { class: "card failure" },
-    html("h2", {}, job.activity?.error ?? "Failed", html("a", { href: jobLink(job.id, "log") }, "Whole log")),
+    html("h2", {}, job.activity?.error ?? "Failed", logs.length > 0 && wholeLog),
     html("p", { class: "quiet" }, heading),
     lines.length > 0 && log,
     html("p", {}, commands),

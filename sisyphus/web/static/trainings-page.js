@@ -1,7 +1,8 @@
 // The curves of several trainings together.
 
 import { oneAtATime, paced } from "./api.js";
-import { charts, runColour } from "./charts.js";
+import { charts } from "./charts.js";
+import { nthColour } from "./colours.js";
 import { empty, html, quiet, redraw } from "./dom.js";
 import { count, counted } from "./format.js";
 import { setup } from "./model.js";
@@ -37,7 +38,7 @@ export function trainingsPage() {
     update();
   }
 
-  const colourOf = job => (drawn.has(job.id) ? runColour(drawn.get(job.id)) : null);
+  const colourOf = job => (drawn.has(job.id) ? nthColour(drawn.get(job.id)) : null);
 
   function row(job) {
     const box = html("input", {

@@ -3,6 +3,7 @@
 import tarfile
 
 from tests.test_sisyphus.schedulers import use_slurm, wrap
+from tests.test_sisyphus.test_web.browser import chromium, page_of, visit
 from tests.test_sisyphus.test_web.support import View, states
 
 
@@ -24,6 +25,30 @@ def test_jobs_on_slurm_and_a_queue_that_cannot_be_read(setup, slurm, request):
     (setup.path / "down").unlink()
     setup.write("go")
     view.wait_for(lambda found: states(found)["busy"] == "finished" and not found["notes"])
+
+
+def test_the_page_shows_what_slurm_has_refused_holds_or_has_ended(setup, slurm, request):
+    request.addfinalizer(slurm.cancel_all)
+    use_slurm(setup, slurm)
+    setup.config("""
+        target("later", [Step("refused", rqmt={"partition": "absent"}).out])
+        target("held", rqmt={"sbatch_args": "--hold"})
+        target("cancelled", code="print('ordinary', flush=True); until('never')")
+    """)
+    manager = setup.start("manager", "-r")
+    manager.wait_for("Slurm refuses it")
+    setup.wait_for_event("start cancelled")
+    manager.kill()
+    slurm.run("scancel", "--name", "toy.Step.cancelled.run")
+    view = View(setup.start("web", "--port", "0"))
+    with chromium() as browser, page_of(browser, view) as page:
+        page.wait_for_selector(".job-list a:has(.queue_error):has-text('invalid partition')")
+        page.wait_for_selector(".job-list a:has(.blocked):has-text('later')")
+        page.wait_for_selector(".job-list a:has(.interrupted_not_resumable):has-text('CANCELLED')")
+        visit(page, "job=toy/Step.refused", ".failure:has-text('Slurm refuses it')")
+        assert "--retry" not in page.inner_text(".failure")
+        setup.config("target('other')")
+        visit(page, "", ".job-list a:has(.queue):has(.stray-mark):has-text('JobHeldUser')")
 
 
 def test_a_work_folder_of_rwths_sisyphus(setup, shared, tmp_path):
