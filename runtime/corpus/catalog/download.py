@@ -2,36 +2,43 @@
 
 import http.client
 import logging
-import shutil
 import tarfile
-import urllib.request
 import zipfile
 import zlib
 from pathlib import Path
 
+from runtime.corpus.catalog.transfer import Transfer
 from runtime.errors import DataError, MeropeError
-from runtime.formats.atomic import atomic_path
 from runtime.formats.text import open_binary
-
-TIMEOUT_SECONDS = 30
 
 log = logging.getLogger(__name__)
 
 
-def download(url: str, target: Path, *, setting: str) -> None:
+def download(url: str, target: Path, *, setting: str, md5: str | None = None) -> None:
     """Fetch `url`, unless an earlier run has. `setting` is where users can name a local copy instead."""
     if target.exists():
         return
     log.info("Downloading %s", url)
+    remedy = (
+        f'then name your copy in settings.py ({setting} = "...") or in the environment (SIS_{setting}=...), '
+        "and start the manager with --retry."
+    )
+    transfer = Transfer(url, target)
     try:
-        with atomic_path(target) as partial:
-            _fetch(url, partial)
+        transfer.complete()
     except (OSError, http.client.HTTPException) as error:
+        kept = f" --retry goes on from the {transfer.size:,} bytes so far." if transfer.size else ""
         raise MeropeError(
-            f"Could not download {url} ({getattr(error, 'reason', error)}). Fetch it on a machine that has internet "
-            f'access, then name your copy in settings.py ({setting} = "...") '
-            f"or in the environment (SIS_{setting}=...), and start the manager with --retry."
+            f"Could not download {url} ({getattr(error, 'reason', error)}).{kept} "
+            f"You can fetch it on a machine that has internet access, {remedy}"
         ) from error
+    if md5 and (found := transfer.md5()) != md5:
+        transfer.discard()
+        raise DataError(
+            f"{url} has arrived with the MD5 sum {found}, not {md5}, and was deleted. "
+            f"--retry downloads it again. Or fetch it yourself, {remedy}"
+        )
+    transfer.deliver()
 
 
 def check_exists(source: Path, *, setting: str) -> None:
@@ -64,10 +71,3 @@ def _extract_tar(archive: tarfile.TarFile, folder: Path) -> None:
         if not (member.isfile() or member.isdir()) or member.name.startswith("/") or ".." in Path(member.name).parts:
             raise tarfile.TarError(f"{member.name!r} is no plain file inside the folder")
         archive.extract(member, folder, set_attrs=False)
-
-
-def _fetch(url: str, target: Path) -> None:
-    with urllib.request.urlopen(url, timeout=TIMEOUT_SECONDS) as response, open(target, "wb") as file:
-        shutil.copyfileobj(response, file)
-        if response.length:  # reading in pieces does not raise when the server hangs up early
-            raise ConnectionError(f"the connection closed {response.length:,} bytes before the end")

@@ -23,6 +23,16 @@ _UTTERANCES = {
     "test-clean": 2_620,
     "test-other": 2_939,
 }
+#: From md5sum.txt beside the archives. None is published for the text.
+_MD5 = {
+    f"{AUDIO_URL}/train-clean-100.tar.gz": "2a93770f6d5c6c964bc36631d331a522",
+    f"{AUDIO_URL}/train-clean-360.tar.gz": "c0e676e450a7ff2f54aeade5171606fa",
+    f"{AUDIO_URL}/train-other-500.tar.gz": "d1a0fd59409feb2c614ce4d30c387708",
+    f"{AUDIO_URL}/dev-clean.tar.gz": "42e2234ba48799c1f50f24a7926300a1",
+    f"{AUDIO_URL}/dev-other.tar.gz": "c8d0bcc9cca99d4f8b62fcc847357931",
+    f"{AUDIO_URL}/test-clean.tar.gz": "32fa31d27d2e1cad72775fee3f4849a9",
+    f"{AUDIO_URL}/test-other.tar.gz": "fb5a50374b501bb3bac4815ee91d3135",
+}
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +43,8 @@ def fetch_part(part: str, source: Path | None, target: Path) -> None:
         return
     if source is None:
         archive = target.with_name(f".{part}.tar.gz")
-        download(f"{AUDIO_URL}/{part}.tar.gz", archive, setting=SETTING)
+        url = f"{AUDIO_URL}/{part}.tar.gz"
+        download(url, archive, setting=SETTING, md5=_MD5.get(url))
         try:
             _unpack(archive, part, target)
         finally:

@@ -19,6 +19,7 @@ class Handler(http.server.SimpleHTTPRequestHandler):
 def server(tmp_path, monkeypatch):
     """Serves a folder on loopback. It hangs up early on files with "hangs-up" in their name."""
     monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr("runtime.corpus.catalog.transfer.PAUSES", (0, 0))
     folder = tmp_path / "served"
     folder.mkdir()
     with http.server.HTTPServer(("127.0.0.1", 0), functools.partial(Handler, directory=folder)) as httpd:
