@@ -22,6 +22,9 @@ MAX_ARRAY_BYTES = 1 << 31  # of one sequence, or of the table of lengths, tags o
 
 _WRITE_BUFFER_BYTES = 1 << 24
 
+# A file appears by rename and never changes, so it needs no lock. Some Lustre and NFS mounts would refuse one.
+_LOCKING = False
+
 
 @dataclasses.dataclass(frozen=True)
 class Stream:
@@ -39,7 +42,7 @@ class HdfFile:
     def __init__(self, path: FilePath) -> None:
         self.path = path
         with self._reading(), contextlib.ExitStack() as on_failure:
-            self._file = on_failure.enter_context(h5py.File(path, "r"))
+            self._file = on_failure.enter_context(h5py.File(path, "r", locking=_LOCKING))
             self._refuse_outside_data()
             self._arrays = self._find_arrays()
             self.streams = {key: self._describe(key) for key in self._arrays}
@@ -160,7 +163,7 @@ def write_hdf(
     `classes` gives the number of classes, or their names, for keys whose arrays are indices of shape [time].
     Without it, that number is one more than the largest index.
     """
-    with atomic_path(path) as partial, h5py.File(partial, "w") as file:
+    with atomic_path(path) as partial, h5py.File(partial, "w", locking=_LOCKING) as file:
         writers: dict[str, _StreamWriter] = {}
         tags: list[str] = []
         for tag, arrays in sequences:

@@ -1,3 +1,5 @@
+import fcntl
+
 import h5py
 import numpy as np
 import pytest
@@ -161,3 +163,13 @@ def test_a_target_does_not_hide_the_inputs(tmp_path):
         file.move("targets/data/other", "targets/data/data")
     with pytest.raises(DataError, match="both inputs and a target"):
         HdfFile(tmp_path / "a.hdf")
+
+
+def test_a_file_is_read_without_a_lock(old_file):
+    """Here it is another's lock that makes flock fail; on some Lustre and NFS mounts it always does."""
+    with open(old_file, "rb") as other:
+        fcntl.flock(other, fcntl.LOCK_EX)
+        with pytest.raises(OSError, match="lock"):
+            h5py.File(old_file, locking=True)
+        with HdfFile(old_file) as file:
+            assert len(file) > 0
