@@ -23,12 +23,11 @@ from runtime.tasks._setup import note_provenance, start_device
 from runtime.text.tokenizer import Tokenizer, load_tokenizer
 from runtime.training.cleanup import Thinning
 from runtime.training.parameters import freeze, recompute_blocks
-from runtime.training.ranks import RankLostError, Ranks
+from runtime.training.ranks import SECONDS_FOR_LOST_RANK, RankLostError, Ranks
 from runtime.training.trainer import Trainer
 from runtime.training.updates import seed_everything
 
 log = logging.getLogger(__name__)
-_SECONDS_FOR_LOST_RANK = 20
 
 
 def run(config: TrainConfig, after_epoch: Callable[[], None] | None = None) -> None:
@@ -41,7 +40,7 @@ def run(config: TrainConfig, after_epoch: Callable[[], None] | None = None) -> N
     except RankLostError as error:
         log.error("Another rank has ended, so this one ends too: %s", error)
         # Whoever exits first decides whether the run has failed or can be resumed, and only the other rank knows.
-        time.sleep(_SECONDS_FOR_LOST_RANK)
+        time.sleep(SECONDS_FOR_LOST_RANK)
         finished = False
     if not finished:
         log.warning("Stopped before the end. Run the same config again to go on from the last checkpoint.")

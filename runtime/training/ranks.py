@@ -10,10 +10,12 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
+from runtime.training import rendezvous
+
 T = TypeVar("T")
 _BUCKET_ELEMENTS = 1 << 24  # few, large messages, without a second copy of the whole model
-STORE_VARIABLE = "MEROPE_RANKS_FILE"
-"""Names the file through which ranks meet. Without it they use torchrun's address and port."""
+#: How long to linger after another rank has ended, so that its exit status is the first.
+SECONDS_FOR_LOST_RANK = 20
 
 
 class RankLostError(Exception):
@@ -42,9 +44,10 @@ class Ranks:
             # An optimiser imports this. Imported after the group is made, it holds on to the group, whose threads then
             # outlive `close` and may abort the process as it exits.
             importlib.import_module("torch.distributed.nn")
-            store = dist.FileStore(os.environ[STORE_VARIABLE], self.size) if STORE_VARIABLE in os.environ else None
             backend = "nccl" if device.type == "cuda" else "gloo"
-            dist.init_process_group(backend, store=store, rank=self.rank, world_size=self.size)
+            dist.init_process_group(
+                backend, store=rendezvous.store_for_ranks(self.size), rank=self.rank, world_size=self.size
+            )
 
     def close(self) -> None:
         if self.size > 1:

@@ -43,14 +43,15 @@ import torch
 from runtime.returnn.loading import load_config
 from runtime.errors import DataError
 from runtime.tasks.train import build_trainer
-from runtime.training.ranks import STORE_VARIABLE, Ranks
+from runtime.training.ranks import Ranks
+from runtime.training.rendezvous import FILE_VARIABLE
 
 config = load_config(sys.argv[1:])
 folder = pathlib.Path(sys.argv[1]).parent
 torch.optim.SGD([torch.zeros(1)])  # the first optimiser imports much
 
 def run(rank):
-    os.environ.update({"WORLD_SIZE": "3", "RANK": str(rank), "LOCAL_RANK": "0", STORE_VARIABLE: f"{folder}/ranks"})
+    os.environ.update({"WORLD_SIZE": "3", "RANK": str(rank), "LOCAL_RANK": "0", FILE_VARIABLE: f"{folder}/ranks"})
     ranks = Ranks(torch.device("cpu"))
     assert build_trainer(config.replace(model=folder / "whole/epoch", num_workers=0), ranks).run()
     finished = False
