@@ -58,9 +58,6 @@ class EngineSelector(EngineBase):
     def withdraw(self, worker: WorkerId) -> bool:
         return any(engine.withdraw(worker) for engine in self.engines.values())
 
-    def has_gpus(self) -> bool:
-        return self.engines[self.default_engine].has_gpus()
-
     def descriptors(self) -> list[int]:
         return [descriptor for engine in self.engines.values() for descriptor in engine.descriptors()]
 

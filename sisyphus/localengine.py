@@ -108,9 +108,6 @@ class LocalEngine(EngineBase):
             last = (worker.submissions() or [self.default_rqmt])[-1]
             self._running[worker] = _Running(self._clamped(last), last.get("gpu_ids", []), adopted=True)
 
-    def has_gpus(self) -> bool:
-        return bool(self._gpu_ids)
-
     def descriptors(self) -> list[int]:
         return self._launcher.descriptors()
 

@@ -76,10 +76,6 @@ class EngineBase(abc.ABC):
         """Cancel a worker in QUEUE_ERROR if it asks for too much, so that it can be submitted with less."""
         return False
 
-    def has_gpus(self) -> bool:
-        """Whether a task that asks for a GPU can get one."""
-        return True
-
     def ceilings(self, rqmt: Rqmt) -> dict[str, float]:
         """The most `time` and `mem` that such a task could be given. Escalation stops there."""
         return {}

@@ -70,6 +70,10 @@ class BatchEngine(EngineBase):
         """With 1, each worker is a job of its own."""
         return 1
 
+    def has_gpus(self) -> bool:
+        """Whether a task that asks for a GPU can get one."""
+        return True
+
     def command_environment(self) -> Mapping[str, str]:
         """For `run`. The GPUs of the manager's machine are not those of a worker's."""
         return {name: value for name, value in os.environ.items() if name != "CUDA_VISIBLE_DEVICES"}

@@ -1,9 +1,12 @@
 """Slurm's side of a batch engine."""
 
 import contextlib
+import math
 import re
 import shlex
+import time
 from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from sisyphus.engines import Array, BatchEngine, CommandFailed, QueueEntry, QueueFull
@@ -69,6 +72,7 @@ class SlurmEngine(BatchEngine):
         self._warning_seconds = warning_seconds
         self._limits = Limits(self.run)
         self._has_arrays = True
+        self._submitted_at: dict[str, float] = {}
 
     def options(self, rqmt: Rqmt) -> list[str]:
         """sbatch's options for these requirements. Of two that contradict each other, it takes the later."""
@@ -79,7 +83,8 @@ class SlurmEngine(BatchEngine):
 
     def read_queue(self) -> list[QueueEntry]:
         options = ["--me", "--all", "--noheader", "--array", "--states=all", f"--format={replies.SQUEUE_FORMAT}"]
-        return replies.queue_entries(self.run(["squeue", *options]), self._limits.accounts_are_enforced)
+        entries = replies.queue_entries(self.run(["squeue", *options]), self._limits.accounts_are_enforced)
+        return [replace(each, state="queued", remark="") if self._is_provisional(each) else each for each in entries]
 
     def submit_array(self, array: Array) -> list[str]:
         as_array = self._has_arrays or array.indices != [1]
@@ -98,7 +103,10 @@ class SlurmEngine(BatchEngine):
         except CommandFailed as failure:
             if as_array and "Invalid job array" in str(failure):
                 return self._after_invalid_array(array, failure)
+            if array.rqmt.get("gpu") and re.search("node configuration is not|Invalid generic resource", str(failure)):
+                raise CommandFailed(f"{failure}\n{self._gpu_advice()}") from None
             raise replies.classified(failure) from None
+        self._submitted_at[job_id] = time.monotonic()
         return [f"{job_id}_{index}" for index in array.indices] if as_array else [job_id]
 
     def cancel_command(self, job_ids: Sequence[str]) -> list[str]:
@@ -121,7 +129,8 @@ class SlurmEngine(BatchEngine):
         }
 
     def has_gpus(self) -> bool:
-        return self._limits.has_gpus()
+        """Also if Slurm does not answer: a job that is refused does less harm than one that crawls."""
+        return self._limits.gpu_partitions() != []
 
     def ceilings(self, rqmt: Rqmt) -> dict[str, float]:
         return self._limits.ceilings(placement(self.options(rqmt)))
@@ -143,6 +152,13 @@ class SlurmEngine(BatchEngine):
             cause["out_of_memory"] = True
         return cause
 
+    def _is_provisional(self, entry: QueueEntry) -> bool:
+        """Until the scheduler has looked at a new job, PartitionConfig also stands for a partition that is down."""
+        if entry.remark != "PartitionConfig":
+            return False
+        age = time.monotonic() - self._submitted_at.get(entry.job_id.partition("_")[0], -math.inf)
+        return age < self._limits.seconds_until_scheduled()
+
     def _after_invalid_array(self, array: Array, failure: CommandFailed) -> list[str]:
         """The limit was not known, or has changed."""
         self._limits.forget()
@@ -152,6 +168,11 @@ class SlurmEngine(BatchEngine):
             return self.submit_array(array)
         advice = "`scontrol show config` does not tell MaxArraySize. Give the task a lower `parallel`."
         raise CommandFailed(f"{failure}\n{advice}") from None
+
+    def _gpu_advice(self) -> str:
+        if names := self._limits.gpu_partitions():
+            return f"It asks for a GPU. The partitions that have any, for `gpu_partition`, are: {', '.join(names)}."
+        return "It asks for a GPU, and sinfo shows none."
 
     def _warning(self, array: Array) -> list[str]:
         """A task that cannot resume is better left its last minutes. `B:` signals the worker alone."""

@@ -34,10 +34,15 @@ class Limits:
     def accounts_are_enforced(self) -> bool:
         return self._config().get("AccountingStorageEnforce", "none") != "none"
 
-    def has_gpus(self) -> bool:
-        """True if Slurm does not answer: a job that is refused does less harm than one that crawls."""
+    def seconds_until_scheduled(self) -> float:
+        """A submission brings on a pass of the scheduler within seconds, unless the site defers that for a minute."""
+        return 130 if "defer" in self._config().get("SchedulerParameters", "") else 15
+
+    def gpu_partitions(self) -> list[str] | None:
+        """None if Slurm does not answer."""
         kinds = self._table("sinfo", "--all", "--noheader", "--format=%P|%G", columns=2)
-        return not kinds or any(re.search(r"\bgpu\b", resources) for _, resources in kinds)
+        names = {name.rstrip("*") for name, resources in kinds if re.search(r"\bgpu\b", resources)}
+        return sorted(names) if kinds else None
 
     def ceilings(self, placement: Placement) -> dict[str, float]:
         """Hours, and GiB on a node, in the most generous of the job's partitions."""

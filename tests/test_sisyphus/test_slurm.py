@@ -1,5 +1,6 @@
 """The Slurm engine on a real cluster. Commands that misbehave are wrappers around the real ones."""
 
+import functools
 import os
 
 import pytest
@@ -45,10 +46,11 @@ def test_requests_that_slurm_refuses_or_would_never_run_are_explained(setup):
     setup.config("""
         target("typo", rqmt={"partition": "nowhere"})
         target("long", rqmt={"partition": "brief", "time": 5})
+        target("gpus", rqmt={"gpu": 3})
         target("fine")
     """)
     text = setup.run(status=1)
-    assert "Invalid partition name" in text
+    assert "Invalid partition name" in text and "`gpu_partition`, are: brief, main." in text
     assert "PartitionTimeLimit" in text and "`scancel " in text
     assert setup.events() == ["start fine", "end fine"]
 
@@ -59,6 +61,17 @@ def test_unusual_wait_is_remarked_on(setup, slurm):
     manager.wait_for("is held up. Slurm says: JobHeldUser")
     assert "JobHeldUser" in setup.sis("status")
     slurm.run("scontrol", "release", *slurm_jobs(slurm, setup, "%i"))
+    manager.finish()
+
+
+def test_partition_that_is_down_is_waited_for(setup, slurm, request):
+    bring_up = functools.partial(slurm.run, "scontrol", "update", "PartitionName=brief", "State=UP")
+    request.addfinalizer(bring_up)
+    slurm.run("scontrol", "update", "PartitionName=brief", "State=DOWN")
+    setup.config('target("a", rqmt={"partition": "brief", "time": "0:02:00"})')
+    manager = setup.start("manager", "-r")
+    manager.wait_for("Slurm says: PartitionDown")
+    bring_up()
     manager.finish()
 
 
