@@ -27,15 +27,16 @@ RUNTIME_PYTHON: str | None = None
 # Where compiled kernels are kept. Without one, in ~/.cache/merope.
 KERNEL_CACHE_DIR: str | None = None
 
-# GPUs for each job that runs a model. On a cluster whose login node has none, write GPUS = 1.
-GPUS = site_defaults.local_gpus()
+# GPUs for each job that runs a model. None means 1 if there are any where jobs run: on the cluster, or on this machine.
+GPUS: int | None = None
 
 # What jobs ask for, by class, in place of their own defaults and of GPUS: cpu, gpu, mem (GiB) and time (hours).
 # For example {"Train": {"mem": 16, "time": 48}, "Recog": {"gpu": 0}}.
 RESOURCES: dict[str, dict[str, Any]] = {}
 
-# Workers start with a clean environment. They keep these as well, so that downloads work behind a proxy.
+# Tasks get the environment in which the manager was started: its modules, PATH, proxies and so on.
 globals()["DEFAULT_ENVIRONMENT_KEEP"] |= site_defaults.passed_variables()
+globals()["DEFAULT_ENVIRONMENT_SET"].pop("PATH", None)
 
 # The cache of large inputs on each node's own disk: see Merope's docs/formats.md.
 file_caching = site_defaults.file_caching

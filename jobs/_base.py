@@ -112,6 +112,8 @@ class RuntimeJob(Job):
             raise _launcher.JobError(_installation.extra_advice(type(self).__name__, missing[0]))
         if self.rqmt.get("gpu") and "device" not in self.options and not os.path.exists(self.out_provenance.get_path()):
             _gpu.warn_if_unusable()  # it takes seconds, so only for a job that has yet to start
+        if self.runs_model and not (self.rqmt.get("gpu") or self.mini_task or site_gpus()):
+            _gpu.warn_if_passed_over()
 
     def tasks(self) -> Iterator[Task]:
         yield Task("run", resume="run", rqmt=self.rqmt, mini_task=self.mini_task)
@@ -160,8 +162,11 @@ class RuntimeJob(Job):
 
     def _site_keys(self, config: Config) -> dict[str, Any]:
         keys: dict[str, Any] = {"import_paths": _launcher.task_import_paths(), "provenance": self.out_provenance}
-        if isinstance(config, DeviceConfig) and self.rqmt.get("gpu") and "device" not in self.options:
-            keys["device"] = _gpu.device()
+        if isinstance(config, DeviceConfig) and "device" not in self.options:
+            if self.rqmt.get("gpu"):
+                keys["device"] = _gpu.device()
+            elif config.device == "auto":
+                keys["device"] = _gpu.device_without()
         return keys
 
     def _write_provenance(self) -> None:

@@ -6,6 +6,7 @@ import logging
 from collections.abc import Mapping
 from typing import Any
 
+from jobs import _gpu
 from jobs._launcher import JobError
 from sisyphus import gs
 
@@ -17,8 +18,10 @@ _LOOKALIKES = {"cpus": "cpu", "cores": "cpu", "gpus": "gpu", "memory": "mem", "h
 def site_gpus() -> int:
     """For each job that runs a model."""
     gpus = getattr(gs, "GPUS", 0)
+    if gpus is None:
+        return int(_gpu.exists_where_jobs_run())
     if not isinstance(gpus, int) or gpus < 0:
-        raise JobError(f"The setting GPUS must be 0, 1 or more, not {gpus!r}. Look in settings.py, and at SIS_GPUS.")
+        raise JobError(f"The setting GPUS must be None, 0, 1 or more, not {gpus!r}. See settings.py and SIS_GPUS.")
     return int(gpus)
 
 

@@ -2,10 +2,16 @@
 
 import glob
 import os
+import re
 
 __all__ = ["file_caching", "local_gpus", "passed_variables"]
 
-_PASSED_PREFIXES = ("HF_", "SSL_CERT_", "REQUESTS_")
+#: They describe one login, or a run around the manager, or would change what a task computes or prints.
+_LEFT_BEHIND = re.compile(
+    r"(SLURM|SBATCH|SRUN|SIS|SISYPHUS|SSH|DBUS|XDG_SESSION|LC|TORCHELASTIC|MASTER)_.*|.*_NUM_THREADS"
+    r"|(LOCAL_|GROUP_)?(RANK|WORLD_SIZE)|PYTHON(INSPECT|OPTIMIZE)|(BASH|SHELL)OPTS"
+    r"|DISPLAY|HOSTNAME|KRB5CCNAME|OLDPWD|SHLVL|TERM|TMUX.*|XDG_RUNTIME_DIR|_"
+)
 _FILE_CACHE_VARIABLES = {"MEROPE_FILE_CACHE_DIR", "MEROPE_FILE_CACHE_GB", "MEROPE_FILE_CACHE_COMMAND"}
 
 
@@ -15,9 +21,8 @@ def local_gpus() -> int:
 
 
 def passed_variables() -> set[str]:
-    """The environment variables that workers need: for proxies, certificates, Hugging Face and the file cache."""
-    downloads = {name for name in os.environ if name.lower().endswith("_proxy") or name.startswith(_PASSED_PREFIXES)}
-    return downloads | _FILE_CACHE_VARIABLES
+    """The environment variables that tasks keep: nearly all, since a site's modules can set any name."""
+    return {name for name in os.environ if not _LEFT_BEHIND.fullmatch(name)} | _FILE_CACHE_VARIABLES
 
 
 def file_caching(path: str) -> str:

@@ -49,6 +49,13 @@ def test_a_cluster_job_insists(job, monkeypatch, caplog):
     assert device_of(job) == "gpu" and not caplog.messages
 
 
+def test_a_job_that_asks_for_no_gpu_takes_only_one_that_it_is_handed(job, monkeypatch):
+    job.rqmt["gpu"] = 0
+    assert device_of(job) == "cpu"
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "1")  # as after --gres in sbatch_args
+    assert device_of(job) == "auto"
+
+
 def test_a_local_job_insists_where_there_is_no_gpu_at_all(job, monkeypatch):
     monkeypatch.setattr(_gpu, "_DEVICE_FILES", "/dev/no-such-gpu")
     assert device_of(job) == "gpu"
