@@ -32,9 +32,10 @@ from jobs.lm import Perplexity, TrainNgram
 from jobs.pretrained import ImportCtcModel, ImportWhisper
 from jobs.recognition import Recog, Rescore, TakeBest
 from jobs.reports import Report
+from jobs.rooms import SimulateRooms
 from jobs.scoring import Score
 from jobs.statistics import AnalyzeData
-from jobs.text import BuildVocabulary, CorpusText
+from jobs.text import BuildVocabulary, CorpusText, TokenizeText
 from jobs.training import InitModel, Train
 from jobs.tuning import ScaleTuning
 
@@ -75,12 +76,14 @@ __all__ = [
     "RuntimeJob",
     "ScaleTuning",
     "Score",
+    "SimulateRooms",
     "SplitCorpus",
     "SplitTimit",
     "SubsetCorpus",
     "SynthesizeCorpus",
     "SynthesizeText",
     "TakeBest",
+    "TokenizeText",
     "Train",
     "TrainNgram",
     "TuneTraining",

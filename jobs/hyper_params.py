@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from jobs._base import RuntimeJob
 from jobs.training import training_keys
-from runtime.specs import SpecError, TrainedModel, Training
+from runtime.specs import Mix, SpecError, TrainedModel, Training
 from runtime.specs._types import File, PositiveInt
 from runtime.specs.configs.hyper_params import HyperParamConfig
 from runtime.specs.hyper_params import HyperParam
@@ -16,7 +16,7 @@ class TuneTraining(RuntimeJob, kind="tune-training/1"):
     `tuning`. An interrupted job resumes."""
 
     model: TrainedModel
-    train: File
+    train: File | Mix
     dev: File
     training: Training
     hyper_params: Mapping[str, HyperParam]

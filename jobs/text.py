@@ -55,3 +55,19 @@ class BuildVocabulary(RuntimeJob, kind="build-vocabulary/1"):
 
     def config(self) -> BuildVocabularyConfig:
         return BuildVocabularyConfig(text=self.text, size=self.size, vocabulary=self.out_vocabulary)
+
+
+class TokenizeText(RuntimeJob, kind="tokenize-text/1", builds="runtime.tasks.tokenize_text:run"):
+    """The labels of a text as `out_labels`, which a training takes in its place and maps into memory.
+
+    Train adds this job itself for a language model.
+    """
+
+    text: File
+    """One sentence per line, plain or gzipped; or a corpus."""
+    vocabulary: Vocabulary
+
+    default_rqmt = {"cpu": 1, "mem": 4, "time": 8}
+
+    def declare(self) -> None:
+        self.out_labels = self.output_path("labels.bin")

@@ -3,15 +3,17 @@
 import json
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
 from jobs._base import RuntimeJob
-from runtime.specs import Preload, Ref, SpecError, TrainedModel, Training, Vocabulary
+from jobs.text import TokenizeText
+from runtime.specs import Mix, Preload, Ref, SpecError, TrainedModel, Training, Vocabulary
 from runtime.specs._types import Count, File
+from runtime.specs.augmentation import check_transforms
 from runtime.specs.configs.training import InitializeConfig, TrainConfig
 from runtime.specs.models import ModelDef, has_features
-from sisyphus import Task
+from sisyphus import Task, tk
 
 
 class InitModel(RuntimeJob, kind="init-model/1"):
@@ -54,9 +56,11 @@ class Train(RuntimeJob, kind="train/1"):
     """
 
     model: TrainedModel
-    train: File
+    train: File | Mix
     dev: File
     training: Training
+    eval_datasets: Mapping[str, File] | None = None
+    """Further dev sets. Each is scored after every epoch, as "NAME_loss_...". Choices are still made on `dev`."""
 
     default_rqmt: ClassVar[dict[str, float]] = {"cpu": 2, "mem": 4, "time": 24}
     runs_model = True
@@ -67,6 +71,9 @@ class Train(RuntimeJob, kind="train/1"):
         self.needed_epochs: set[int] = set()
         self.out_model = self.model_at(self.training.epochs)
         training_keys(self.model, self.training)  # refuses what does not fit
+        if taken := {"train", "dev"} & set(self.eval_datasets or ()):
+            raise SpecError(f'eval_datasets cannot have a set named {min(taken)!r}. Call it "devtrain", for example.')
+        self._tokenized = _tokenized(self.train, self.model, self.training)  # an input that is no part of the id
 
     def model_at(self, epoch: int) -> TrainedModel:
         """The model after `epoch`, counting from 1."""
@@ -78,8 +85,9 @@ class Train(RuntimeJob, kind="train/1"):
     def config(self) -> TrainConfig:
         return TrainConfig(
             **training_keys(self.model, self.training),
-            train=self.train,
+            train=getattr(self, "_tokenized", None) or self.train,  # a job that 0.1.0 has queued lacks it
             dev=self.dev,
+            eval_datasets=self.eval_datasets or {},
             nodes=self.rqmt.get("multi_node_slots") or 1,
             model=self.out_model_dir.join_right("epoch"),
             learning_rate_file=self.out_learning_rates,
@@ -113,12 +121,36 @@ def training_keys(model: TrainedModel, training: Training) -> dict[str, Any]:
     """The keys of a config that say what is trained, and how."""
     if has_features(model.model_def) and training.batch_seconds is None:
         raise SpecError("An acoustic model is trained with batch_seconds, not batch_labels")
+    if isinstance(training.transforms, tuple):  # and not a Variable
+        unit = model.vocabulary.unit if model.vocabulary else None
+        check_transforms(training.transforms, unit, has_audio=not _reads_text(model, training))
     return {
         "model_def": model.model_def,
         "vocabulary": model.vocabulary,
         "import_model_train_epoch1": model.checkpoint,
         "training": training,
     }
+
+
+def _reads_text(model: TrainedModel, training: Training) -> bool:
+    """What a Ref reads shows only when its job runs."""
+    is_language_model = isinstance(model.model_def, ModelDef) and "language_model" in model.model_def.abilities()
+    return is_language_model and training.batch_seconds is None
+
+
+def _tokenized(train: File | Mix, model: TrainedModel, training: Training) -> File | Mix | None:
+    """For a language model, `train` as labels. They give the results that the text gives."""
+    vocabulary = model.vocabulary
+    if vocabulary is None or not _reads_text(model, training):
+        return None
+
+    def labels(text: File) -> File:
+        is_done = isinstance(text, tk.Path) and isinstance(text.creator, TokenizeText)
+        return text if is_done else TokenizeText(text, vocabulary).out_labels
+
+    if isinstance(train, Mix):
+        return train.replace(corpora={name: labels(text) for name, text in train.corpora.items()})
+    return labels(train)
 
 
 def _times(amount: float | str, factor: int) -> float | str:

@@ -23,6 +23,7 @@ from jobs.wiring.corpora import Data
 from runtime.specs import (
     BeamSearch,
     Greedy,
+    Mix,
     ModelDef,
     Normalization,
     Preload,
@@ -78,10 +79,22 @@ class Run:
         return AvgCheckpoints([self.best(index) for index in range(best)]).out_model
 
 
-def train(name: str, model: ModelDef | Ref, data: Data, training: Training, preload: Sequence[Preload] = ()) -> Run:
-    """Train from scratch. `name` labels the learning curve and the link in `alias/`; it is in no id of a model."""
+def train(
+    name: str,
+    model: ModelDef | Ref,
+    data: Data,
+    training: Training,
+    preload: Sequence[Preload] = (),
+    *,
+    mix: Mix | None = None,
+    eval_datasets: Mapping[str, tk.Path] | None = None,
+) -> Run:
+    """Train from scratch. `name` labels the learning curve and the link in `alias/`; it is in no id of a model.
+
+    A `mix` is trained on in place of `data.train`. `eval_datasets` are further dev sets.
+    """
     start = InitModel(model, data.vocabulary, seed=training.seed, preload=preload)
-    job = Train(start.out_model, data.train, data.dev, training)
+    job = Train(start.out_model, mix or data.train, data.dev, training, eval_datasets or None)
     job.add_alias(f"{data.name}/{name}")
     return Run(job)
 

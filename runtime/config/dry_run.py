@@ -91,7 +91,10 @@ def _shrunk(config: ModelConfig, folder: Path) -> dict[str, Any]:
     }
     changes = {key: value for key, value in small.items() if getattr(config, key, None) is not None}
     if isinstance(config, TrainConfig):
-        changes["training"] = config.training.replace(epochs=1, partition_epoch=1, max_seqs=_PER_BATCH, world_size=1)
+        no_limits = dict.fromkeys(["min_seconds", "max_seconds", "min_labels", "max_labels"])
+        changes["training"] = config.training.replace(
+            epochs=1, partition_epoch=1, max_seqs=_PER_BATCH, world_size=1, **no_limits
+        )
     if isinstance(config, SearchConfig):
         changes["corpus"] = _noise_corpus(folder, [""])
     if isinstance(config, AlignConfig):

@@ -1,6 +1,7 @@
 """Datasets: sequences of arrays whose lengths are known before they are read."""
 
 import abc
+import io
 import os
 from collections.abc import Mapping
 
@@ -10,8 +11,9 @@ from runtime.data.batch import INPUT, TARGET, Attributes
 from runtime.errors import DataError
 from runtime.formats.audio import read_audio
 from runtime.formats.corpus import Corpus, known_attributes
-from runtime.formats.text import read_lines
+from runtime.formats.tokenized_text import TokenizedText, is_tokenized, map_tokenized, write_tokenized
 from runtime.text.tokenizer import Tokenizer
+from runtime.text.tokenizing import tokenize
 
 
 class Dataset(abc.ABC):
@@ -38,6 +40,10 @@ class Dataset(abc.ABC):
     def stream_lengths(self, key: str) -> np.ndarray:
         """The lengths of one of the streams."""
         return self.lengths
+
+    def for_pass(self, seed: int, data_pass: int) -> "Dataset":
+        """The sequences that one pass of a training goes through."""
+        return self
 
 
 class DatasetWrapper(Dataset):
@@ -83,26 +89,23 @@ class AudioDataset(Dataset):
 
 
 class TextDataset(Dataset):
-    """The labels of each line that is not empty, packed into one array."""
+    """The labels of each line that is not empty. A file that TokenizeText has written is mapped, and not read."""
 
     def __init__(self, path: str | os.PathLike[str], tokenizer: Tokenizer) -> None:
-        labels, lengths, line_numbers = bytearray(), [], []
-        for number, line in enumerate(read_lines(path), 1):
-            if line.strip():
-                encoded = _encode(tokenizer, line, f"{path}, line {number}")
-                labels += encoded.astype(np.int32).tobytes()
-                lengths.append(len(encoded) + 1)  # the end of the sentence is predicted too
-                line_numbers.append(number)
-        self.labels, self.tokenizer = np.frombuffer(labels, np.int32), tokenizer
-        self.lengths, self.line_numbers = np.array(lengths, np.int64), np.array(line_numbers)
-        self.offsets = np.concatenate([[0], np.cumsum(self.lengths - 1)])
+        if is_tokenized(path):
+            self.sentences = map_tokenized(path)
+        else:
+            write_tokenized(memory := io.BytesIO(), tokenize(path, tokenizer), len(tokenizer), tokenizer.fingerprint)
+            self.sentences = TokenizedText(np.frombuffer(memory.getvalue(), np.uint8), path)
+        if self.sentences.fingerprint != tokenizer.fingerprint:
+            raise DataError(f"{path} was tokenised with another vocabulary. Give TokenizeText that of the model.")
+        self.lengths, self.tokenizer = self.sentences.lengths, tokenizer
 
     def load(self, index: int) -> tuple[str, dict[str, np.ndarray]]:
-        labels = self.labels[self.offsets[index] : self.offsets[index + 1]]
-        return f"line-{self.line_numbers[index]}", {TARGET: labels.astype(np.int64)}
+        return f"line-{self.sentences.line_numbers[index]}", {TARGET: self.sentences[index].astype(np.int64)}
 
     def text(self, index: int) -> str | None:
-        return self.tokenizer.decode(self.labels[self.offsets[index] : self.offsets[index + 1]].tolist())
+        return self.tokenizer.decode(self.sentences[index].tolist())
 
 
 class GeneratedDataset(Dataset):

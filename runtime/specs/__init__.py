@@ -2,6 +2,7 @@
 
 from runtime.specs._base import Spec
 from runtime.specs._types import Count, File, Fraction, NonNegative, Positive, PositiveInt, Range, SpecError
+from runtime.specs.augmentation import AddNoise, Gain, JoinUtterances, Reverberate, SampleSubwords, TimeWarp
 from runtime.specs.configs import Config, DeviceConfig, Unhashed
 from runtime.specs.configs.training import Cleanup
 from runtime.specs.decoders import (
@@ -15,6 +16,7 @@ from runtime.specs.decoders import (
 )
 from runtime.specs.hmm import Hmm
 from runtime.specs.hyper_params import Between, HyperParam, OneOf
+from runtime.specs.mixing import Mix
 from runtime.specs.models import (
     AcousticModel,
     Blstm,
@@ -51,6 +53,7 @@ from runtime.specs.vocabulary import Vocabulary
 __all__ = [
     "AcousticModel",
     "AdamW",
+    "AddNoise",
     "Attention",
     "BeamSearch",
     "Between",
@@ -68,13 +71,16 @@ __all__ = [
     "Features",
     "File",
     "Fraction",
+    "Gain",
     "Greedy",
     "Hmm",
     "HuggingFace",
     "HyperParam",
     "InverseSqrt",
+    "JoinUtterances",
     "LogMel",
     "LstmDecoder",
+    "Mix",
     "ModelDef",
     "NeuralLm",
     "Newbob",
@@ -93,6 +99,8 @@ __all__ = [
     "Ref",
     "ReportRow",
     "ReportTuning",
+    "Reverberate",
+    "SampleSubwords",
     "Schedule",
     "Search",
     "Sgd",
@@ -102,6 +110,7 @@ __all__ = [
     "StatelessDecoder",
     "Subsampling",
     "TextScorer",
+    "TimeWarp",
     "TrainedModel",
     "Training",
     "Transducer",

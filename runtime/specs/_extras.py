@@ -12,6 +12,7 @@ MODULES = {
     "hf": ("transformers",),
     "onnx": ("onnx", "onnxruntime", "onnxscript"),
     "parquet": ("pyarrow",),
+    "rooms": ("pyroomacoustics",),
     "tensorboard": ("tensorboard",),
     "tuning": ("optuna",),
 }

@@ -139,10 +139,19 @@ class Training(Spec, kind="training/1"):
     average_every: PositiveInt | None = None
     """Ranks average their parameters after this many updates, rather than their gradients before each."""
     seed: Count = 42
+    min_seconds: Positive | None = None
+    max_seconds: Positive | None = None
+    min_labels: PositiveInt | None = None
+    max_labels: PositiveInt | None = None
+    """Training sequences beyond these limits are left out, before any augmentation. In text, the end is a label."""
 
     def validate(self) -> None:
         if (self.batch_seconds is None) == (self.batch_labels is None):
             raise SpecError("Training needs either batch_seconds, for audio, or batch_labels, for text")
+        limits = {"seconds": (self.min_seconds, self.max_seconds), "labels": (self.min_labels, self.max_labels)}
+        for unit, (least, most) in limits.items():
+            if least is not None and most is not None and least > most:
+                raise SpecError(f"Training.min_{unit} is {least}, which is above its max_{unit} of {most}")
         check_ordering(self.ordering, "Training.ordering")
         check_chunking(self.chunking, self.speed_perturbation)
         for part in (self.optimizer, self.schedule, *self.transforms):

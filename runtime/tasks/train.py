@@ -7,8 +7,8 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from runtime.data.datasets import Dataset
-from runtime.data.sources import Needs, open_source, report_unknown_labels, within_lengths
+from runtime.data.sources import Needs
+from runtime.data.training_data import open_training_data
 from runtime.data.transforms.base import build_transform
 from runtime.formats.checkpoint import read_checkpoint
 from runtime.kernels import backend_for
@@ -20,7 +20,7 @@ from runtime.models.weights import load_weights, preload
 from runtime.specs import SpecError
 from runtime.specs.configs.training import TrainConfig
 from runtime.tasks._setup import note_provenance, start_device
-from runtime.text.tokenizer import Tokenizer, load_tokenizer
+from runtime.text.tokenizer import load_tokenizer
 from runtime.training.cleanup import Thinning
 from runtime.training.parameters import freeze, recompute_blocks
 from runtime.training.ranks import SECONDS_FOR_LOST_RANK, RankLostError, Ranks
@@ -76,9 +76,7 @@ def build_trainer(config: TrainConfig, ranks: Ranks) -> Trainer:
     if config.activation_checkpointing:
         recompute_blocks(model)
     _describe(config, model, ranks)
-    data = _datasets(config, model, tokenizer)
-    for name, dataset in data.items():
-        report_unknown_labels(dataset, tokenizer, f"the {name} data", refuse=name == "train")
+    data = open_training_data(config, Needs.of(model, config.vocabulary, tokenizer))
     transforms = [build_transform(spec, model.sample_rate, tokenizer) for spec in config.training.transforms]
     trainer = Trainer(model, data, transforms, config, ranks, describe_model(config.model_def, tokenizer))
     if config.cleanup_old_models is not None and ranks.is_rank_0:
@@ -98,13 +96,3 @@ def _describe(config: TrainConfig, model: Model, ranks: Ranks) -> None:
     size = sum(parameter.numel() for parameter in model.parameters())
     backends = "".join(f"; {operation} kernel: {backend}" for operation, backend in kernels.items())
     log.info("%s with %s parameters%s", type(model.unwrapped()).__name__, f"{size:,}", backends)
-
-
-def _datasets(config: TrainConfig, model: Model, tokenizer: Tokenizer) -> dict[str, Dataset]:
-    files = {"train": config.train, "dev": config.dev, **config.eval_datasets}
-    needs = Needs.of(model, config.vocabulary, tokenizer)
-    data = {name: open_source(file, needs) for name, file in files.items() if file is not None}
-    data["train"] = within_lengths(data["train"], config.min_seq_length, config.max_seq_length)
-    if config.training.speed_perturbation and not needs.sample_rate:
-        raise SpecError("speed_perturbation is for audio, but the model has no sample_rate")
-    return data

@@ -4,13 +4,14 @@ import functools
 import heapq
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 
 from runtime.formats.vocabulary import END_OF_WORD
 
 CONTINUATION = "@@"  # ends every piece but the last of a word
 
 Pair = tuple[str, str]
+Draw = Callable[[], float]  # gives a random number from [0, 1)
 
 
 class BpeSplitter:
@@ -28,10 +29,19 @@ class BpeSplitter:
         self._detached_end = detached_end
         self.split = functools.lru_cache(maxsize=1 << 17)(self._split)
 
+    def sample(self, word: str, dropout: float, draw: Draw) -> list[str]:
+        return self._labels_of(merge_with_dropout(self._unmerged(word), self._ranks.get, dropout, draw))
+
     def _split(self, word: str) -> list[str]:
-        symbols = [*word, END_OF_WORD] if self._detached_end else _letters(word)
+        symbols = self._unmerged(word)
         while known := [pair for pair in itertools.pairwise(symbols) if pair in self._ranks]:
             symbols = _merge_pair(symbols, min(known, key=self._ranks.__getitem__))
+        return self._labels_of(symbols)
+
+    def _unmerged(self, word: str) -> list[str]:
+        return [*word, END_OF_WORD] if self._detached_end else _letters(word)
+
+    def _labels_of(self, symbols: list[str]) -> list[str]:
         if symbols[-1] == END_OF_WORD:
             symbols[-2:] = [symbols[-2] + END_OF_WORD]
         return [label for symbol in symbols for label in self._known_labels(symbol)]
@@ -51,6 +61,26 @@ class BpeSplitter:
             right = last + END_OF_WORD
         yield from self._known_labels(left)
         yield from self._known_labels(right)
+
+
+def merge_with_dropout(
+    symbols: list[str], rank: Callable[[Pair], float | None], dropout: float, draw: Draw
+) -> list[str]:
+    """BPE dropout (Provilkov et al., 2020). In each step, each possible merge is passed over with that chance.
+
+    The pair of the lowest rank is then merged wherever it has not been passed over. It ends when no merge is left.
+    """
+    while True:
+        ranks = enumerate(map(rank, itertools.pairwise(symbols)))
+        possible = [(each, place) for place, each in ranks if each is not None and draw() >= dropout]
+        if not possible:
+            return symbols
+        best, merged, done = min(possible)[0], [], 0
+        for each, place in possible:
+            if each == best and place >= done:
+                merged += [*symbols[done:place], symbols[place] + symbols[place + 1]]
+                done = place + 2
+        symbols = merged + symbols[done:]
 
 
 def learn_merges(word_counts: Mapping[str, int], limit: int) -> list[Pair]:

@@ -189,7 +189,7 @@ class _Bpe(Tokenizer):
 class _SentencePieces(Tokenizer):
     def __init__(self, state: Mapping[str, Any]) -> None:
         super().__init__(state)
-        self._processor = _sentencepiece_processor(base64.b64decode(state["model"]))
+        self._processor = sentencepiece_processor(base64.b64decode(state["model"]))
 
     def _split(self, text: str) -> list[str]:
         return self._processor.encode(text, out_type=str)
@@ -256,7 +256,7 @@ def character_pattern(whole_symbols: Iterable[str]) -> re.Pattern[str]:
 def _sentencepiece_state(path: Path, unknown_label: str | None) -> dict[str, Any]:
     model = path.read_bytes()
     try:
-        processor = _sentencepiece_processor(model)
+        processor = sentencepiece_processor(model)
         indices = {processor.id_to_piece(index): index for index in range(processor.get_piece_size())}
         own_unknown_label = processor.id_to_piece(processor.unk_id())
     except (RuntimeError, ValueError, IndexError):
@@ -265,7 +265,7 @@ def _sentencepiece_state(path: Path, unknown_label: str | None) -> dict[str, Any
     return {"model": encoded, "indices": indices, "unknown_label": unknown_label or own_unknown_label}
 
 
-def _sentencepiece_processor(model: bytes) -> Any:
+def sentencepiece_processor(model: bytes) -> Any:
     import sentencepiece  # slow to import, and only this unit needs it
 
     return sentencepiece.SentencePieceProcessor(model_proto=model)

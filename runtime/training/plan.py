@@ -17,7 +17,7 @@ from runtime.specs.training import parse_chunking
 
 
 class Planner:
-    """Speed perturbation comes first, then `transforms` in their order, then chunking."""
+    """Mixing comes first, then speed perturbation, then `transforms` in their order, then chunking."""
 
     def __init__(
         self, source: Dataset, training: Training, budget: float, transforms: Sequence[Transform] = ()
@@ -38,7 +38,9 @@ class Planner:
         return dataset, pack_batches(own_order, dataset.lengths, self.budget, self.training.max_seqs or -1)
 
     def _ordered_pass(self, data_pass: int) -> tuple[Dataset, np.ndarray]:
-        training, dataset = self.training, self.source
+        training, dataset = self.training, self.source.for_pass(self.training.seed, data_pass)
+        if not len(dataset):
+            raise DataError("A pass over the Mix holds no sequence. Raise its repeats.")
         rng = np.random.default_rng([training.seed, data_pass])  # results depend on the order of its draws
         if training.speed_perturbation:
             dataset = SpeedPerturbed(dataset, rng.choice(training.speed_perturbation, len(dataset)))

@@ -9,6 +9,7 @@ from runtime.specs._types import Count, File, NonNegative, Positive, PositiveInt
 from runtime.specs.configs import Config, Unhashed
 from runtime.specs.configs.flat_keys import FLAT_KEYS, REQUIRED_KEYS, rounded_down, with_flat_keys
 from runtime.specs.configs.models import ModelConfig
+from runtime.specs.mixing import Mix
 from runtime.specs.sources import Source
 from runtime.specs.training import Preload, Training
 
@@ -42,7 +43,7 @@ class TrainConfig(ModelConfig, task="train", builds="runtime.tasks.train:run"):
     """The weights to start from."""
     preload_from_files: Mapping[str, Preload] = dataclasses.field(default_factory=dict)
 
-    train: File | Source
+    train: File | Source | Mix
     dev: File | Source | None = None
     eval_datasets: Mapping[str, File | Source] = dataclasses.field(default_factory=dict)
     min_seq_length: Count | Mapping[str, Count] = 0
