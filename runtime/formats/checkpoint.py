@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 from runtime.errors import DataError, abridged
+from runtime.formats import lora
 from runtime.formats.atomic import atomic_path
 from runtime.formats.versions import check_version
 
@@ -42,8 +43,14 @@ def read_torch_file(path: str | os.PathLike[str], *, mmap: bool = False) -> dict
 
 
 def read_checkpoint(path: str | os.PathLike[str], key: str | None = "model", *, mmap: bool = False) -> dict[str, Any]:
-    """The checkpoint, with its weights under "model". They are stored under `key`, or the file is a bare state dict."""
+    """The checkpoint, with its weights under "model". They are stored under `key`, or the file is a bare state dict.
+
+    Those of a training with LoRA are merged into its base, so that no reader needs to know of adapters.
+    """
     content = read_torch_file(path, mmap=mmap)
+    if _VERSION_KEY in content and (entry := content.pop(lora.KEY, None)):
+        base = read_checkpoint(lora.find_base(entry, path), mmap=mmap)["model"]
+        content["model"] = lora.merged(base, content["model"], entry["scale"])
     if key is not None and isinstance(content.get(key), Mapping):
         return {**content, "model": content[key]}
     weights = {name: value for name, value in content.items() if name != _VERSION_KEY}

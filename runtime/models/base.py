@@ -44,6 +44,8 @@ class Model(nn.Module):
     extern_data: Mapping[str, frontend.Tensor] | None = None
     kernels: Sequence[str] = ()
     """The operations whose backend the trainer logs."""
+    backbone: Sequence[str] = ("*",)
+    """Patterns of the parameters that LoRA freezes and adapts. The others, such as a new output layer, train whole."""
     has_losses = True
     """A model that is only run forward has none."""
     sums_losses = False

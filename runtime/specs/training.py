@@ -106,6 +106,26 @@ class Preload(Spec, kind="preload/1"):
     checkpoint_key: str | None = "model"
 
 
+class Lora(Spec, kind="lora/1"):
+    """Low-rank adapters on the linear layers of the model's backbone, whose own weights are frozen.
+
+    The backbone is the encoder, or all of Whisper or of a language model. Needs the extra `lora`.
+    """
+
+    rank: PositiveInt = 8
+    alpha: Positive = 16.0
+    """An adapter's output is scaled by `alpha / rank`."""
+    dropout: Fraction = 0.0
+    modules: Sequence[str] = ("*",)
+    """Patterns of the layers to adapt, such as "*.q_proj"."""
+    also_train: Sequence[str] = ()
+    """Patterns of parameters of the backbone that are trained whole, such as "*layer_norm*"."""
+
+    def validate(self) -> None:
+        if not self.modules:
+            raise SpecError('Lora.modules needs at least one pattern, such as "*.q_proj"')
+
+
 class Training(Spec, kind="training/1"):
     """All that decides the result of a training, apart from the model and the data."""
 
@@ -134,6 +154,11 @@ class Training(Spec, kind="training/1"):
     precision: Literal["float32", "bfloat16", "float16"] = "float32"
     freeze: Sequence[str] = ()
     """Patterns, such as "encoder.*", of parameters that are not trained."""
+    freeze_updates: Mapping[str, Count] = dataclasses.field(default_factory=dict)
+    """Patterns of parameters, each with the number of first updates that leave them as they are."""
+    rate_scales: Mapping[str, Positive] = dataclasses.field(default_factory=dict)
+    """Patterns of parameters, each with a factor for their learning rate. Where several match, they multiply."""
+    lora: Lora | None = None
     world_size: PositiveInt = 1
     """Processes that train together, each with batches of its own."""
     average_every: PositiveInt | None = None

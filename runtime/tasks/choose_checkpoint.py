@@ -4,7 +4,8 @@ import logging
 import math
 
 from runtime.errors import DataError
-from runtime.formats.atomic import link_file, write_text
+from runtime.formats.atomic import write_text
+from runtime.formats.lora import link_checkpoint
 from runtime.specs.configs.training import ChooseConfig
 
 log = logging.getLogger(__name__)
@@ -16,5 +17,5 @@ def run(config: ChooseConfig) -> None:
         raise DataError(f"None of the values {config.values} is finite, so there is no best checkpoint")
     index = min(finite, key=config.values.__getitem__)
     log.info("%s, with %s", config.checkpoints[index], config.values[index])
-    link_file(config.checkpoints[index], config.output_file)
+    link_checkpoint(config.checkpoints[index], config.output_file)
     write_text(config.index_file, f"{index}\n")

@@ -3,8 +3,9 @@
 import logging
 
 from runtime.errors import DataError
-from runtime.formats.atomic import link_file, write_text
+from runtime.formats.atomic import write_text
 from runtime.formats.learning_rates import read_learning_rates
+from runtime.formats.lora import link_checkpoint
 from runtime.specs.configs.training import SelectCheckpointConfig
 from runtime.training.selection import checkpoint_path, ranked_epochs, score_key
 
@@ -22,5 +23,5 @@ def run(config: SelectCheckpointConfig) -> None:
         )
     epoch = epochs[config.index]
     log.info("Epoch %d, with %s %.4f", epoch, key, history[epoch].error[key])
-    link_file(checkpoint_path(config.model, epoch), config.output_file)
+    link_checkpoint(checkpoint_path(config.model, epoch), config.output_file)
     write_text(config.epoch_file, f"{epoch}\n")

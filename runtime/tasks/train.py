@@ -10,13 +10,11 @@ from pathlib import Path
 from runtime.data.sources import Needs
 from runtime.data.training_data import open_training_data
 from runtime.data.transforms.base import build_transform
-from runtime.formats.checkpoint import read_checkpoint
 from runtime.kernels import backend_for
 from runtime.models.base import Model
 from runtime.models.building import build_model
 from runtime.models.description import describe_model
 from runtime.models.initialization import to_be_loaded
-from runtime.models.weights import load_weights, preload
 from runtime.specs import SpecError
 from runtime.specs.configs.training import TrainConfig
 from runtime.tasks._setup import note_provenance, start_device
@@ -24,6 +22,7 @@ from runtime.text.tokenizer import load_tokenizer
 from runtime.training.cleanup import Thinning
 from runtime.training.parameters import freeze, recompute_blocks
 from runtime.training.ranks import SECONDS_FOR_LOST_RANK, RankLostError, Ranks
+from runtime.training.start import load_start, start_lora
 from runtime.training.trainer import Trainer
 from runtime.training.updates import seed_everything
 
@@ -72,21 +71,21 @@ def build_trainer(config: TrainConfig, ranks: Ranks) -> Trainer:
     seed_everything(config.training.seed)
     with to_be_loaded(config.import_model_train_epoch1 is not None):
         model = build_model(config.model_def, tokenizer).to(ranks.device)
+    about = describe_model(config.model_def, tokenizer)
+    if lora := config.training.lora:
+        about |= start_lora(model, lora, config, tokenizer, ranks.is_rank_0)
     freeze(model, config.training.freeze)
     if config.activation_checkpointing:
         recompute_blocks(model)
     _describe(config, model, ranks)
     data = open_training_data(config, Needs.of(model, config.vocabulary, tokenizer))
     transforms = [build_transform(spec, model.sample_rate, tokenizer) for spec in config.training.transforms]
-    trainer = Trainer(model, data, transforms, config, ranks, describe_model(config.model_def, tokenizer))
+    trainer = Trainer(model, data, transforms, config, ranks, about)
     if config.cleanup_old_models is not None and ranks.is_rank_0:
         thinning = Thinning(config, config.cleanup_old_models)
         trainer.after_epoch.append(lambda: thinning.after_epoch(trainer.history))
-    if not trainer.resume():
-        if start := config.import_model_train_epoch1:
-            load_weights(model, read_checkpoint(start), start, tokenizer)
-        for part in config.preload_from_files.values():
-            preload(model, part)
+    if not trainer.resume() and not lora:
+        load_start(model, config, tokenizer)
     return trainer
 
 
@@ -94,5 +93,7 @@ def _describe(config: TrainConfig, model: Model, ranks: Ranks) -> None:
     kernels = {operation: backend_for(operation, ranks.device) for operation in model.kernels}
     note_provenance(config, kernels=kernels)
     size = sum(parameter.numel() for parameter in model.parameters())
+    trained = sum(parameter.numel() for parameter in model.parameters() if parameter.requires_grad)
+    share = f", of which {trained:,} are trained" if trained < size else ""
     backends = "".join(f"; {operation} kernel: {backend}" for operation, backend in kernels.items())
-    log.info("%s with %s parameters%s", type(model.unwrapped()).__name__, f"{size:,}", backends)
+    log.info("%s with %s parameters%s%s", type(model.unwrapped()).__name__, f"{size:,}", share, backends)

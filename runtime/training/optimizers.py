@@ -1,5 +1,6 @@
 """Building an optimiser, stepping it, and carrying its state over an interruption."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,6 +11,7 @@ from runtime import specs
 from runtime.errors import MeropeError, abridged
 from runtime.parts import build_part
 from runtime.specs.ref import code_of
+from runtime.training.parameters import values_by_parameter
 from runtime.training.protocols import Optimizer, ParameterGroups
 
 OptimizerSpec = specs.Optimizer | specs.Ref
@@ -23,8 +25,16 @@ def sgd(spec: specs.Sgd, params: ParameterGroups) -> Optimizer:
     return torch.optim.SGD(params, momentum=spec.momentum, weight_decay=spec.weight_decay)
 
 
-def build_optimizer(spec: OptimizerSpec, model: nn.Module) -> Optimizer:
-    optimizer = build_part(spec, Optimizer, {"params": _parameter_groups(model)}, {"model": model})
+def build_optimizer(spec: OptimizerSpec, model: nn.Module, rate_scales: Mapping[str, float] | None = None) -> Optimizer:
+    scales = {
+        x: math.prod(factors) for x, factors in values_by_parameter(model, rate_scales or {}, "rate_scales").items()
+    }
+    optimizer = build_part(spec, Optimizer, {"params": _by_scale(_parameter_groups(model), scales)}, {"model": model})
+    unscaled = (x for group in optimizer.param_groups if "lr_scale" not in group for x in group["params"])
+    if any(scales.get(parameter, 1) != 1 for parameter in unscaled):
+        raise specs.SpecError(
+            f'{code_of(spec)} makes its own groups, so rate_scales would not reach them. Give them an "lr_scale".'
+        )
     held = set(_parameter_names(optimizer, model))
     if left_out := [name for name, weight in model.named_parameters() if weight.requires_grad and name not in held]:
         raise specs.SpecError(
@@ -84,6 +94,16 @@ def _parameter_groups(model: nn.Module) -> ParameterGroups:
         {"params": [parameter for parameter in trained if parameter not in decayed], "weight_decay": 0.0},
     ]
     return [group for group in groups if group["params"]]
+
+
+def _by_scale(groups: ParameterGroups, scales: Mapping[torch.Tensor, float]) -> ParameterGroups:
+    """Each group, split by the factor of its parameters' learning rate."""
+    split = []
+    for group in groups:
+        for scale in dict.fromkeys(scales[parameter] for parameter in group["params"]):
+            part = {**group, "params": [parameter for parameter in group["params"] if scales[parameter] == scale]}
+            split.append(part if scale == 1 else {**part, "lr_scale": scale})
+    return split
 
 
 def _parameter_names(optimizer: Optimizer, model: nn.Module) -> list[str]:

@@ -53,6 +53,9 @@ class CheckpointStore:
         for files in earlier[_KEPT_STATES:]:
             files[-1].unlink()
 
+    def has_states(self) -> bool:
+        return bool(self._states())
+
     def load_newest(self) -> tuple[Position, dict[str, Any]] | None:
         """The newest state that is whole, or None if there is none."""
         states = self._states()

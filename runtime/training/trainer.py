@@ -29,6 +29,8 @@ from runtime.parts import call_with
 from runtime.specs._types import NonNegative, coerce
 from runtime.specs.configs.training import TrainConfig
 from runtime.training.buffers import buffers_kept, saved_buffers
+from runtime.training.lora import changing_weights
+from runtime.training.parameters import FirstUpdates
 from runtime.training.plan import Planner, batch_budget
 from runtime.training.progress import Progress
 from runtime.training.protocols import Moment, Schedule
@@ -60,6 +62,8 @@ class Trainer:
         self.planner = Planner(data["train"], self.training, self.budget, transforms)
         self.per_update = ranks.size * self.training.accumulation
         self.updater = Updater(model, config, ranks)
+        self._first_updates = FirstUpdates(model, self.training.freeze_updates)
+        self._saved_names = changing_weights(model) if self.training.lora else None
         self.store = CheckpointStore(config.model)
         self.history_file = Path(config.learning_rate_file or self.store.prefix.with_name("learning_rates"))
         board = self.store.prefix.with_name("tensorboard") if config.use_tensorboard and ranks.is_rank_0 else None
@@ -91,7 +95,9 @@ class Trainer:
         self.position, state = found
         if state.get("fingerprint", self.about.get("fingerprint")) != self.about.get("fingerprint"):
             raise DataError(f"The checkpoints {self.store.prefix}.* were trained with another vocabulary")
-        self.model.load_state_dict(state["model"])
+        if self._saved_names is not None and set(self._saved_names) != set(state["model"]):
+            raise DataError(f"The checkpoints {self.store.prefix}.* adapt other layers. Use another `model` prefix.")
+        self.model.load_state_dict(state["model"], strict=self._saved_names is None)
         self.updater.restore(state)
         self._layout = state.get("layout")
         if self.ranks.is_rank_0:
@@ -146,6 +152,7 @@ class Trainer:
         self._layout = [num_batches, self.per_update]
         self.model.train()
         while (at := self.position).update < num_updates:
+            self._first_updates.prepare(at.total_updates)
             size = min(self.per_update, num_batches - at.update * self.per_update)
             for offset in range(self.ranks.rank, size, self.ranks.size):
                 batch = self._at_step(self._next(batches), at.step + offset)
@@ -244,7 +251,10 @@ class Trainer:
     def _save(self) -> None:
         scores = Scores.merged(self.ranks.gather(self.scores))
         if self.ranks.is_rank_0:
-            model = {"model": self.model.state_dict(), "effective_learning_rate": self.rate, **self.about}
+            weights = self.model.state_dict()
+            if self._saved_names is not None:
+                weights = {name: weights[name] for name in self._saved_names}
+            model = {"model": weights, "effective_learning_rate": self.rate, **self.about}
             trainer = {**self.updater.state(), "scores": dataclasses.asdict(scores), "layout": self._layout}
             self.store.save(self.position, model, trainer)
         self._saved_at = time.monotonic()

@@ -39,7 +39,7 @@ class Updater:
     def __init__(self, model: Model, config: TrainConfig, ranks: Ranks) -> None:
         self.model, self.training, self.ranks = model, config.training, ranks
         self.value_limit = config.gradient_clip
-        self.optimizer = build_optimizer(self.training.optimizer, model)
+        self.optimizer = build_optimizer(self.training.optimizer, model, self.training.rate_scales)
         self.parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
         self.scaler = torch.amp.GradScaler(ranks.device.type, enabled=self.training.precision == "float16")
         self._has_moments = False
@@ -116,9 +116,11 @@ class Updater:
 
     def state(self) -> dict[str, Any]:
         state = optimizer_state(self.optimizer, self.training.optimizer, self.model)
-        return {**state, "grad_scaler": self.scaler.state_dict()}
+        return {**state, "rate_scales": self.training.rate_scales, "grad_scaler": self.scaler.state_dict()}
 
     def restore(self, state: dict[str, Any]) -> None:
+        if state.get("rate_scales", {}) != self.training.rate_scales:  # the stored groups hold the old ones
+            state = {**state, "optimizer_spec": None}
         restore_optimizer(self.optimizer, self.training.optimizer, self.model, state)
         self._has_moments = True
         if state.get("grad_scaler"):

@@ -13,6 +13,8 @@ from runtime.text.tokenizer import Tokenizer
 class AcousticModel(AudioModel):
     """A subclass adds its output layers, its `losses` and its `decoding`."""
 
+    backbone = ("encoder.*",)
+
     def __init__(self, spec: specs.AcousticModel, tokenizer: Tokenizer) -> None:
         super().__init__(tokenizer)
         self.features = build_features(spec.features)

@@ -21,6 +21,7 @@ _VARIANCE_FLOOR = 1e-7  # as in the models' own feature extractor
 
 class PretrainedCtc(AudioModel):
     kernels = ("ctc",)
+    backbone = ("encoder.*",)
 
     def __init__(self, spec: specs.PretrainedCtc, tokenizer: Tokenizer) -> None:
         super().__init__(tokenizer)
