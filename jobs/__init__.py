@@ -29,7 +29,7 @@ from jobs.export import ExportOnnx
 from jobs.forward import Analyze, Classify, ComputePrior, Evaluate, Forward
 from jobs.hyper_params import TuneTraining
 from jobs.lm import Perplexity, TrainNgram
-from jobs.pretrained import ImportCtcModel, ImportWhisper
+from jobs.pretrained import ImportCtcModel, ImportEncoder, ImportWhisper
 from jobs.recognition import Recog, Rescore, TakeBest
 from jobs.reports import Report
 from jobs.rooms import SimulateRooms
@@ -61,6 +61,7 @@ __all__ = [
     "HoldOutSpeakers",
     "ImportCorpus",
     "ImportCtcModel",
+    "ImportEncoder",
     "ImportWhisper",
     "InitModel",
     "NormalizeCorpus",

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import sisyphus
-from runtime.specs import HuggingFace, Lora, PretrainedCtc, Whisper
+from runtime.specs import HuggingFace, Lora, PretrainedCtc, PretrainedEncoder, Whisper
 from runtime.specs._base import walk
 from runtime.specs._extras import install_command, is_installed
 from sisyphus import gs
@@ -20,7 +20,7 @@ def missing_extras(own: str, arguments: Mapping[str, object]) -> list[str]:
     needed = [own] if own else []
     if arguments.get("use_tensorboard"):
         needed.append("tensorboard")
-    if any(isinstance(value, HuggingFace | PretrainedCtc | Whisper) for value in walk(arguments)):
+    if any(isinstance(value, HuggingFace | PretrainedCtc | PretrainedEncoder | Whisper) for value in walk(arguments)):
         needed.append("hf")
     if any(isinstance(value, Lora) for value in walk(arguments)):
         needed.append("lora")

@@ -6,7 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from jobs._base import RuntimeJob
-from runtime.specs import HuggingFace, Normalization, PretrainedCtc, TrainedModel, Vocabulary, Whisper
+from runtime.specs import (
+    HuggingFace,
+    Normalization,
+    PretrainedCtc,
+    PretrainedEncoder,
+    PretrainedFeatures,
+    TrainedModel,
+    Vocabulary,
+    Whisper,
+)
 from runtime.specs._base import field_values
 from runtime.specs.configs.pretrained import ImportCtcModelConfig
 from sisyphus import tk
@@ -83,6 +92,30 @@ class ImportWhisper(RuntimeJob, kind="import-whisper/1", builds="runtime.tasks.i
 
     def finish(self) -> None:
         _set_fields(self._fields, self._model_def)
+
+
+class ImportEncoder(RuntimeJob, kind="import-encoder/1", builds="runtime.tasks.import_encoder:run"):
+    """The encoder of a model from Hugging Face, with or without a head: wav2vec 2.0, HuBERT, WavLM, XLS-R or Whisper.
+
+    `out_features` and `out_encoder` fit every family. A new model with them starts from the pretrained weights.
+    """
+
+    source: HuggingFace
+
+    default_rqmt = {"cpu": 1, "mem": 8, "time": 1}
+    mini_task = True
+
+    def declare(self) -> None:
+        self._values = self.output_path("fields.json")
+        self._fields: dict[str, Any] = {name: self.output_var(f"model_{name}") for name in ("config", "preprocessor")}
+        self.out_features = PretrainedFeatures(preprocessor=self._fields["preprocessor"])
+        self.out_encoder = PretrainedEncoder(config=self._fields["config"], weights=self.output_path("encoder.pt"))
+
+    def task_arguments(self) -> dict[str, Any]:
+        return field_values(self) | {"out_weights": self.out_encoder.weights, "out_fields": self._values}
+
+    def finish(self) -> None:
+        _set_fields(self._fields, self._values)
 
 
 def _set_fields(variables: Mapping[str, tk.Variable], file: tk.Path) -> None:

@@ -30,7 +30,14 @@ from runtime.specs.models import (
     Subsampling,
     TrainedModel,
 )
-from runtime.specs.pretrained import CausalLm, HuggingFace, PretrainedCtc, Whisper
+from runtime.specs.pretrained import (
+    CausalLm,
+    HuggingFace,
+    PretrainedCtc,
+    PretrainedEncoder,
+    PretrainedFeatures,
+    Whisper,
+)
 from runtime.specs.ref import Ref
 from runtime.specs.scoring import Normalization, ReportRow, ReportTuning
 from runtime.specs.search import BeamSearch, Greedy, Ngram, Search, TextScorer
@@ -97,6 +104,8 @@ __all__ = [
     "PositiveInt",
     "Preload",
     "PretrainedCtc",
+    "PretrainedEncoder",
+    "PretrainedFeatures",
     "Range",
     "Ref",
     "ReportRow",

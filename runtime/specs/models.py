@@ -65,6 +65,9 @@ class Encoder(Spec):
         """The layers before the last whose outputs it can give, for `intermediate_ctc`. They count from 1."""
         return ()
 
+    def check_input(self, features: Features | Ref, spec_augment: SpecAugment | Ref | None) -> None:
+        """Raise SpecError if it cannot read what these give."""
+
 
 class Blstm(Encoder, kind="blstm/1", builds="runtime.models.encoders.blstm:Blstm"):
     """Bidirectional LSTM layers of `dim` cells in each direction."""
@@ -139,6 +142,10 @@ class AcousticModel(ModelDef):
     features: LogMel | Features | Ref = LogMel()
     spec_augment: SpecAugment | Ref | None = None
 
+    def validate(self) -> None:
+        if isinstance(self.encoder, Encoder):
+            self.encoder.check_input(self.features, self.spec_augment)
+
 
 def has_features(model_def: object) -> bool:
     """Whether the spec alone tells that the model reads audio."""
@@ -158,6 +165,7 @@ class EndToEndModel(AcousticModel):
     """The weight of a further CTC loss on inner layers of the encoder, counting from 1, such as {6: 0.3}."""
 
     def validate(self) -> None:
+        super().validate()
         if self.intermediate_ctc and isinstance(self.encoder, Encoder):
             inner = self.encoder.inner_layers()
             if any(layer not in inner for layer in self.intermediate_ctc):

@@ -1,14 +1,17 @@
 """Models from Hugging Face, which need the extra `hf`."""
 
 import dataclasses
-from collections.abc import Mapping, Set
+from collections.abc import Mapping, Sequence, Set
 from typing import Any, Literal
 
 from runtime.errors import abridged
 from runtime.specs._base import Spec
-from runtime.specs._types import File, SpecError
-from runtime.specs.models import Ability, ModelDef
+from runtime.specs._types import File, PositiveInt, SpecError, is_deferred
+from runtime.specs.models import Ability, Encoder, Features, LogMel, ModelDef, SpecAugment
+from runtime.specs.ref import Ref
 from runtime.specs.search import TextScorer
+
+_MOST_LAYERS = 100  # stands for the depth of an encoder until its import has run
 
 
 class HuggingFace(Spec, kind="hugging-face/1"):
@@ -42,6 +45,58 @@ class PretrainedCtc(ModelDef, kind="pretrained-ctc/1", builds="runtime.models.pr
 
     def abilities(self) -> Set[Ability]:
         return {"search", "alignment", "outputs"}
+
+
+class PretrainedFeatures(Features, kind="pretrained-features/1", builds="runtime.models.pretrained.encoders:features"):
+    """What a `PretrainedEncoder` reads: the waveform, or Whisper's log-mel energies. ImportEncoder fills it in."""
+
+    preprocessor: Mapping[str, Any]
+
+
+class PretrainedEncoder(Encoder, kind="pretrained-encoder/1", builds="runtime.models.pretrained.encoders:encoder"):
+    """The encoder of wav2vec 2.0, HuBERT, WavLM, XLS-R or Whisper. ImportEncoder fills it in.
+
+    Its parameters are `encoder.network.*`, with the names that they have in transformers.
+    """
+
+    config: Mapping[str, Any]
+    weights: File
+    """A new model starts from these. A checkpoint does not need the file."""
+    layers: PositiveInt | None = None
+    """Keeps only so many of the lowest layers."""
+    overrides: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    """Changes to `config`, such as {"mask_time_prob": 0.1, "layerdrop": 0.0}."""
+
+    def depth(self) -> int:
+        if is_deferred(self.config):
+            return self.layers or _MOST_LAYERS
+        return self.layers or self.config["encoder_layers" if self._is_whisper() else "num_hidden_layers"]
+
+    def inner_layers(self) -> Sequence[int]:
+        offers_them = is_deferred(self.config) or self._is_whisper() or masks_padding({**self.config, **self.overrides})
+        return range(1, self.depth()) if offers_them else ()
+
+    def check_input(self, features: Features | Ref, spec_augment: SpecAugment | Ref | None) -> None:
+        if isinstance(features, LogMel):
+            raise SpecError("A PretrainedEncoder reads features of its own. Give the model features=JOB.out_features.")
+        if isinstance(spec_augment, SpecAugment) and not is_deferred(self.config) and not self._is_whisper():
+            raise SpecError(
+                "SpecAugment needs a spectrum, but this encoder reads the waveform. It masks its own frames: "
+                'see "mask_time_prob" and "mask_feature_prob" in its config, which `overrides` changes.'
+            )
+
+    def validate(self) -> None:
+        if self.layers is not None and self.layers > (whole := self.replace(layers=None).depth()):
+            raise SpecError(f"PretrainedEncoder.layers is {self.layers}, but the encoder has only {whole}")
+
+    def _is_whisper(self) -> bool:
+        return self.config["model_type"] == "whisper"
+
+
+def masks_padding(config: Mapping[str, Any]) -> bool:
+    """Whether a network that reads the waveform keeps padding out of its frames, once past its first convolutions."""
+    leaks = config.get("add_adapter") or config.get("conv_pos_batch_norm")
+    return config["model_type"] in ("wav2vec2", "hubert", "wavlm") and not leaks
 
 
 class Whisper(ModelDef, kind="whisper/1", builds="runtime.models.pretrained.whisper.model:Whisper"):

@@ -1,7 +1,6 @@
 """Turn a CTC model from Hugging Face into a checkpoint and a vocabulary, with the blank as the last class."""
 
 import collections
-import json
 import logging
 from typing import Any
 
@@ -13,7 +12,9 @@ from runtime.formats.atomic import write_json
 from runtime.formats.checkpoint import write_checkpoint
 from runtime.formats.vocabulary import write_vocabulary
 from runtime.models.description import describe_model
-from runtime.models.pretrained.loading import load, load_weights, location
+from runtime.models.pretrained.loading import MASK_EMBEDDING, load, load_weights, location
+from runtime.models.pretrained.networks import plain_config
+from runtime.models.pretrained.waveform import waveform_preprocessor
 from runtime.specs import HuggingFace, PretrainedCtc
 from runtime.specs._base import field_values
 from runtime.specs.configs.pretrained import ImportCtcModelConfig
@@ -21,12 +22,11 @@ from runtime.text.tokenizer import Tokenizer
 
 log = logging.getLogger(__name__)
 
-_MASK_EMBEDDING = "masked_spec_embed"  # stands in for masked frames in training; many published models lack it
 _BLANK_SHARE = 0.6  # the least probability of a blank where nobody speaks; wav2vec2-base-960h gives 0.92
 
 
 def run(config: ImportCtcModelConfig) -> None:
-    network, absent = load_weights("AutoModelForCTC", config.source, optional=_MASK_EMBEDDING)
+    network, absent = load_weights("AutoModelForCTC", config.source, optional=MASK_EMBEDDING)
     for name in absent:
         network.get_parameter(name).data.zero_()
     model_def = _model_def(network, config.source)
@@ -51,11 +51,7 @@ def _model_def(network: Any, source: HuggingFace) -> PretrainedCtc:
             "does, such as HuBERT and WavLM, can be imported."
         )
     extractor = load("AutoFeatureExtractor", source)
-    config = json.loads(network.config.to_json_string(use_diff=False))
-    return PretrainedCtc(
-        config={key: value for key, value in config.items() if not key.startswith("_")},
-        preprocessor={"sampling_rate": extractor.sampling_rate, "do_normalize": extractor.do_normalize},
-    )
+    return PretrainedCtc(config=plain_config(network.config), preprocessor=waveform_preprocessor(extractor))
 
 
 def _character_tokenizer(source: HuggingFace) -> Any:

@@ -10,6 +10,8 @@ from runtime.errors import DataError, abridged
 from runtime.extras import import_extra
 from runtime.specs import HuggingFace
 
+MASK_EMBEDDING = "masked_spec_embed"  # stands in for masked frames in training; many published models lack it
+
 
 def import_transformers() -> ModuleType:
     transformers = import_extra("transformers", "hf")

@@ -1,7 +1,6 @@
 """Building a network of transformers from the config that a spec holds."""
 
 import contextlib
-import importlib
 import json
 from collections.abc import Mapping
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 import torch
 
 from runtime.errors import suggestion
+from runtime.extras import import_extra
 from runtime.models.initialization import will_be_loaded
 from runtime.models.pretrained.loading import import_transformers
 from runtime.specs import SpecError
@@ -28,8 +28,12 @@ def make_config(config: Mapping[str, Any], overrides: Mapping[str, Any], **fixed
 
 
 def build_network(auto_class: str, config: Any) -> Any:
-    """In float32. Drawing random weights takes longer than reading stored ones, so it is skipped if those follow."""
-    builder = getattr(import_transformers(), auto_class)
-    no_init_weights = importlib.import_module("transformers.initialization").no_init_weights
-    with no_init_weights() if will_be_loaded() else contextlib.nullcontext():
-        return builder.from_config(config, dtype=torch.float32)
+    with skipping_random_weights():
+        return getattr(import_transformers(), auto_class).from_config(config, dtype=torch.float32)
+
+
+def skipping_random_weights() -> contextlib.AbstractContextManager[object]:
+    """Drawing them takes longer than reading stored ones, so it is skipped if those follow."""
+    if not will_be_loaded():
+        return contextlib.nullcontext()
+    return import_extra("transformers.initialization", "hf").no_init_weights()

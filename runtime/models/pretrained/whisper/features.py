@@ -1,6 +1,5 @@
 """Whisper's log-mel features."""
 
-import importlib
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from runtime.models.pretrained.loading import import_transformers
+from runtime.extras import import_extra
 from runtime.padding import valid_mask, zero_padding
 
 _ENERGY_FLOOR = 1e-10
@@ -30,8 +29,7 @@ class WhisperFeatures(nn.Module):
         self.output_dim: int = preprocessor["feature_size"]
         self.hop: int = preprocessor["hop_length"]
         self.frame_seconds = self.hop / self.sample_rate
-        import_transformers()
-        filters = importlib.import_module("transformers.audio_utils").mel_filter_bank(
+        filters = import_extra("transformers.audio_utils", "hf").mel_filter_bank(
             preprocessor["n_fft"] // 2 + 1, self.output_dim, 0.0, 8000.0, self.sample_rate, "slaney", "slaney"
         )
         self.register_buffer("hann", torch.hann_window(preprocessor["n_fft"]), persistent=False)

@@ -29,7 +29,7 @@ def save_ctc_model(transformers, tmp_path_factory):
         layers = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
         positions = {"num_conv_pos_embeddings": 4, "num_conv_pos_embedding_groups": 2}
         options |= {"vocab_size": len(tokens), "pad_token_id": 1, "initializer_range": 0.5}
-        config = transformers.AutoConfig.for_model(model_type, **convolutions, **layers, **positions, **options)
+        config = transformers.AutoConfig.for_model(model_type, **convolutions | layers | positions | options)
         torch.manual_seed(0)
         getattr(transformers, auto_class).from_config(config).save_pretrained(folder)
         (folder / "vocab.json").write_text(json.dumps({token: index for index, token in enumerate(tokens)}))
