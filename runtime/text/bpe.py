@@ -3,7 +3,7 @@
 import functools
 import heapq
 import itertools
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 
 from runtime.formats.vocabulary import END_OF_WORD
@@ -48,7 +48,7 @@ class BpeSplitter:
 
     def _known_labels(self, symbol: str) -> Iterator[str]:
         """The label of `symbol`; where the vocabulary lacks it, those of the symbols that it was merged from."""
-        label = symbol.removesuffix(END_OF_WORD) if symbol.endswith(END_OF_WORD) else symbol + CONTINUATION
+        label = _label(symbol)
         if self._labels is None or label in self._labels or symbol not in self._halves:
             yield label
             return
@@ -83,38 +83,71 @@ def merge_with_dropout(
         symbols = merged + symbols[done:]
 
 
-def learn_merges(word_counts: Mapping[str, int], limit: int) -> list[Pair]:
-    """Merge the most frequent pair of neighbours `limit` times, or until no pair occurs twice."""
-    words = {word: _letters(word) for word in word_counts}
-    pair_counts: Counter[Pair] = Counter()
-    words_with: dict[Pair, set[str]] = defaultdict(set)
+def learn_merges(word_counts: Mapping[str, int], limit: int) -> tuple[list[Pair], set[str]]:
+    """Merge the most frequent pair of neighbours `limit` times, or until no pair occurs twice.
 
-    def count_pairs(word: str, sign: int) -> list[Pair]:
-        pairs = list(itertools.pairwise(words[word]))
-        for pair in pairs:
-            pair_counts[pair] += sign * word_counts[word]
-            words_with[pair].add(word)
-        return pairs
-
-    changed = {pair for word in words for pair in count_pairs(word, +1)}
+    Returns the merges, and the labels that the words then consist of.
+    """
+    words = _Words(word_counts)
+    changed = set(words.pair_counts)
     heap: list[tuple[int, Pair]] = []  # outdated counts stay in it, and are skipped when they come up
     merges: list[Pair] = []
     while len(merges) < limit:
         for pair in changed:
-            if pair_counts[pair] >= 2:
-                heapq.heappush(heap, (-pair_counts[pair], pair))
-        while heap and -heap[0][0] != pair_counts[heap[0][1]]:
+            if words.pair_counts[pair] >= 2:
+                heapq.heappush(heap, (-words.pair_counts[pair], pair))
+        while heap and -heap[0][0] != words.pair_counts[heap[0][1]]:
             heapq.heappop(heap)
         if not heap:
             break
         _, best = heapq.heappop(heap)
         merges.append(best)
-        changed = set()
-        for word in words_with.pop(best):
-            changed.update(count_pairs(word, -1))
-            words[word] = _merge_pair(words[word], best)
-            changed.update(count_pairs(word, +1))
-    return merges
+        changed = words.merge(best)
+    return merges, set(map(_label, set(itertools.chain.from_iterable(words.symbols))))
+
+
+class _Words:
+    """The distinct words of a text as symbols, with the counts of all neighbouring pairs."""
+
+    def __init__(self, word_counts: Mapping[str, int]) -> None:
+        self.symbols, self._counts = [_letters(word) for word in word_counts], list(word_counts.values())
+        self._words_with: dict[Pair, list[int]] = defaultdict(list)  # may list words that have lost the pair
+        for number, symbols in enumerate(self.symbols):
+            for pair in itertools.pairwise(symbols):
+                self._words_with[pair].append(number)
+        self.pair_counts: dict[Pair, int] = defaultdict(int)
+        for pair, numbers in self._words_with.items():
+            self.pair_counts[pair] = sum(map(self._counts.__getitem__, numbers))
+
+    def merge(self, pair: Pair) -> set[Pair]:
+        """Join each occurrence, from left to right, and return the pairs whose counts have changed."""
+        left, right = pair
+        joined, changes = left + right, defaultdict[Pair, int](int)
+        for number in self._words_with.pop(pair):
+            symbols, count, place = self.symbols[number], self._counts[number], 0
+            while left in symbols[place:-1]:
+                place = symbols.index(left, place)
+                if symbols[place + 1] == right:
+                    symbols[place : place + 2] = [joined]
+                    changes[pair] -= count
+                    if place:
+                        before = symbols[place - 1]
+                        changes[before, left] -= count
+                        changes[before, joined] += count
+                        self._words_with[before, joined].append(number)
+                    if place + 1 < len(symbols):
+                        after = symbols[place + 1]
+                        changes[right, after] -= count
+                        changes[joined, after] += count
+                        self._words_with[joined, after].append(number)
+                place += 1
+        for each, change in changes.items():
+            self.pair_counts[each] += change
+        return set(changes)
+
+
+def _label(symbol: str) -> str:
+    return symbol.removesuffix(END_OF_WORD) if symbol.endswith(END_OF_WORD) else symbol + CONTINUATION
 
 
 def _letters(word: str) -> list[str]:

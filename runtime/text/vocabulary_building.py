@@ -10,7 +10,7 @@ from runtime.formats.atomic import atomic_path
 from runtime.formats.text import clean_transcript
 from runtime.formats.vocabulary import write_merges, write_vocabulary
 from runtime.specs import Vocabulary
-from runtime.text.bpe import CONTINUATION, BpeSplitter, learn_merges
+from runtime.text.bpe import CONTINUATION, learn_merges
 from runtime.text.tokenizer import UNKNOWN_WORD, character_pattern
 
 MAX_SENTENCEPIECE_LINES = 5_000_000  # beyond this it trains on a sample, since it holds all lines in memory
@@ -73,11 +73,9 @@ def _most_frequent(counts: Counter[str], reserved: list[str], size: int | None) 
 def _learn_bpe(words: Counter[str], spec: Vocabulary, size: int | None) -> set[str]:
     """Write the merges, and return the pieces of all words, with every letter in both places for words yet unseen."""
     assert spec.bpe_file is not None and size is not None
-    merges = learn_merges(words, size)
+    merges, pieces = learn_merges(words, size)
     write_merges(spec.bpe_file, merges)
-    splitter = BpeSplitter(merges, labels=None, detached_end=False)
     letters = {letter for word in words for letter in word}
-    pieces = {piece for word in words for piece in splitter.split(word)}
     return pieces | letters | {letter + CONTINUATION for letter in letters}
 
 

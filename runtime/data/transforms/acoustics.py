@@ -63,8 +63,11 @@ class Reverberate(AudioTransform):
         delay = int(np.abs(response).argmax())  # of the direct sound
         response = response[: delay + len(samples)]  # the rest would sound after the utterance's end
         size = _fast_fft_size(len(samples) + len(response) - 1)
-        spectrum = np.fft.rfft(samples, size) * np.fft.rfft(response, size)
-        reverberant = np.fft.irfft(spectrum, size)[delay : delay + len(samples)].astype(np.float32, copy=False)
+        spectrum = np.fft.rfft(samples, size, norm="ortho")  # without a norm, NumPy would compute in float64
+        spectrum *= np.fft.rfft(response, size, norm="ortho")
+        reverberant = np.fft.irfft(spectrum, size, norm="ortho")[delay : delay + len(samples)].astype(
+            np.float32, copy=False
+        )
         power = _power(reverberant)
         return reverberant * np.float32(math.sqrt(_power(samples) / power)) if power else samples
 

@@ -121,7 +121,8 @@ def test_a_foreign_sentencepiece_model_with_byte_pieces(tmp_path):
 def test_each_learned_merge_is_the_most_frequent_pair():
     rng = random.Random(4)
     counts = Counter("".join(rng.choices("abc", k=rng.randint(1, 8))) for _ in range(150))
-    merges = learn_merges(counts, 30)
+    merges, labels = learn_merges(counts, 30)
+    assert labels == {label for word in counts for label in BpeSplitter(merges, None, detached_end=False).split(word)}
     assert len(merges) == 30
     for done, merge in enumerate(merges):
         splitter = BpeSplitter(merges[:done], None, detached_end=False)
