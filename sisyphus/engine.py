@@ -1,7 +1,7 @@
 """Choosing an engine: the one of settings.py, and among several the one for a task."""
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from sisyphus import global_settings as gs
@@ -42,8 +42,9 @@ class EngineSelector(EngineBase):
         states = (engine.worker_state(worker) for engine in self.engines.values())
         return next((state for state in states if state is not State.UNKNOWN), State.UNKNOWN)
 
-    def stop_command(self, worker: WorkerId) -> str | None:
-        return next(filter(None, (engine.stop_command(worker) for engine in self.engines.values())), None)
+    def stop_command(self, workers: Collection[WorkerId]) -> str:
+        commands = (engine.stop_command(workers) for engine in self.engines.values())
+        return "; ".join(dict.fromkeys(filter(None, commands)))
 
     def adopt(self, worker: WorkerId) -> None:
         for engine in self.engines.values():

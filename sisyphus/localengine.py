@@ -5,6 +5,7 @@ import dataclasses
 import logging
 import os
 import time
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from sisyphus import machine
@@ -93,14 +94,16 @@ class LocalEngine(EngineBase):
             return State.RUNNING
         return State.QUEUE if worker in self._queued else State.UNKNOWN
 
-    def stop_command(self, worker: WorkerId) -> str | None:
-        if worker not in self._running:
-            return None
+    def stop_command(self, workers: Collection[WorkerId]) -> str:
+        pids = [str(pid) for worker in workers if worker in self._running and (pid := self._pid(worker))]
+        return f"kill {' '.join(pids)}" if pids else ""
+
+    def _pid(self, worker: WorkerId) -> int | None:
         lock = Lock(worker.file("lock"))
         deadline = time.monotonic() + 2  # for one that has only just been started
         while not ((lock.is_held() and lock.holder()) or worker.has("finished") or time.monotonic() > deadline):
             time.sleep(0.01)
-        return f"kill {lock.holder().get('pid')}" if lock.is_held() else None
+        return lock.holder().get("pid") if lock.is_held() else None
 
     def adopt(self, worker: WorkerId) -> None:
         lock = Lock(worker.file("lock"))

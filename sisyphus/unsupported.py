@@ -54,7 +54,10 @@ _WITHOUT_EFFECT = (
 
 
 def refuse_engine(name: str) -> NoReturn:
-    raise SisyphusError(f"{name} is not supported. The engines are LocalEngine, SlurmEngine and EngineSelector.")
+    raise SisyphusError(
+        f"{name} is not supported. The engines are LocalEngine, SlurmEngine and EngineSelector; "
+        "for another scheduler, subclass sisyphus.engines.BatchEngine."
+    )
 
 
 def check_settings() -> None:

@@ -3,7 +3,7 @@
 import abc
 import dataclasses
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from sisyphus import global_settings as gs
@@ -54,8 +54,8 @@ class EngineBase(abc.ABC):
         """QUEUE, RUNNING, QUEUE_ERROR or UNKNOWN, as of the last `poll`."""
 
     @abc.abstractmethod
-    def stop_command(self, worker: WorkerId) -> str | None:
-        """How a user stops this worker; None if it would not outlive the manager, or is not this engine's."""
+    def stop_command(self, workers: Collection[WorkerId]) -> str:
+        """How a user stops those of these workers that are this engine's, and would outlive the manager."""
 
     def engine_for(self, rqmt: Rqmt) -> "EngineBase":
         return self

@@ -98,9 +98,9 @@ class BatchEngine(EngineBase):
     def worker_state(self, worker: WorkerId) -> State:
         return self._report(worker)[0]
 
-    def stop_command(self, worker: WorkerId) -> str | None:
-        entry = self._live_entry(worker)
-        return as_typed(self.cancel_command([entry.job_id]), self.gateway) if entry else None
+    def stop_command(self, workers: Collection[WorkerId]) -> str:
+        job_ids = [entry.job_id for worker in workers if (entry := self._live_entry(worker))]
+        return as_typed(self.cancel_command(job_ids), self.gateway) if job_ids else ""
 
     def complaint(self, workers: Sequence[WorkerId]) -> str:
         entries = [entry for worker in workers if (entry := self._live_entry(worker)) and entry.remark]
@@ -108,10 +108,9 @@ class BatchEngine(EngineBase):
             return ""
         if entries[0].state in ("queued", "running"):
             return f"{self.name} says: {entries[0].remark}"
-        cancel = as_typed(self.cancel_command([entry.job_id for entry in entries]), self.gateway)
         return (
             f"{self.name} will not run it until somebody steps in ({entries[0].remark}). "
-            f"Have that put right, or remove it with `{cancel}` and the next manager submits it again."
+            f"Have that put right, or remove it with `{self.stop_command(workers)}` and start the manager again."
         )
 
     def withdraw(self, worker: WorkerId) -> bool:

@@ -18,6 +18,9 @@ class CommandFailed(Exception):
 class NoAnswer(CommandFailed):
     """The scheduler is out of reach for now. What it was asked to do may have happened all the same."""
 
+    #: Seconds for which a command that was given up on may still be at work.
+    lingers: float = 0
+
 
 class QueueFull(CommandFailed):
     """The scheduler has taken nothing, but may take fewer workers, or the same ones later."""

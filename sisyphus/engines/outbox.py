@@ -137,7 +137,8 @@ class Outbox:
         try:
             self._engine._send(dataclasses.replace(outgoing.submission, workers=workers), offset)
         except NoAnswer as failure:
-            self._unanswered_at = self._doubts[mark] = time.monotonic()
+            self._unanswered_at = time.monotonic()
+            self._doubts[mark] = self._unanswered_at + failure.lingers
             lane.room = max(1, len(workers) // 2)  # Slurm's sbatch hangs when an array is more than its queue holds
             log.warning(f"Warning: {_one_line(failure)}. {name} is sent again unless it shows up in the queue.")
             return

@@ -278,9 +278,8 @@ class Manager:
         """What goes on without the manager, and how to stop it."""
         lines = []
         for job, status in self.survey.active.items():
-            commands = dict.fromkeys(filter(None, map(self.engine.stop_command, status.workers)))
-            if commands:
-                lines.append(f"  {messages.label(job)}: stop it with `{'; '.join(commands)}`")
+            if command := self.engine.stop_command(status.workers):
+                lines.append(f"  {messages.label(job)}: stop it with `{command}`")
         if not lines:
             return ["The manager has stopped. Nothing keeps running."]
         return ["The manager has stopped. These keep running, and the next manager takes them over:", *lines]

@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from sisyphus.engines import Array, BatchEngine, CommandFailed, QueueEntry, QueueFull
+from sisyphus.engines import Array, BatchEngine, CommandFailed, NoAnswer, QueueEntry, QueueFull
 from sisyphus.engines.base import Submission
 from sisyphus.engines.rqmt import Rqmt
 from sisyphus.errors import SisyphusError
@@ -23,6 +23,8 @@ from sisyphus.store.workdir import WorkerId
 #: They say which cluster to talk to. Other SLURM_* and SQUEUE_* variables describe a job around the manager,
 #: or would hide jobs from it.
 _CLUSTER_VARIABLES = ("SLURM_CONF", "SLURM_CLUSTERS", "SLURM_JWT")
+#: For so long sbatch tries by itself while the whole cluster's queue is full.
+_SBATCH_RETRY_SECONDS = 120
 
 
 class SlurmEngine(BatchEngine):
@@ -101,6 +103,8 @@ class SlurmEngine(BatchEngine):
         try:
             job_id = replies.submitted_id(self.run(["sbatch", "--parsable", *options], array.script))
         except CommandFailed as failure:
+            if self.gateway and isinstance(failure, NoAnswer) and "retrying" in str(failure):
+                failure.lingers = _SBATCH_RETRY_SECONDS  # ending ssh does not end what it has started
             if as_array and "Invalid job array" in str(failure):
                 return self._after_invalid_array(array, failure)
             if array.rqmt.get("gpu") and re.search("node configuration is not|Invalid generic resource", str(failure)):

@@ -8,6 +8,7 @@ import pytest
 from sisyphus import Task, gs
 from sisyphus.engines.rqmt import next_rqmt, to_gib, to_hours
 from sisyphus.errors import SisyphusError
+from sisyphus.status import is_alive
 from sisyphus.store.state import State, task_state
 
 WANTED = {"cpu": 1, "mem": 4.0, "time": 2.0}
@@ -46,6 +47,25 @@ def test_escalation_stays_until_the_recipe_changes_and_limits_apply_last(monkeyp
     own_rule = Task("run", update_rqmt=lambda last_rqmt, last_usage: {"cpu": last_rqmt["cpu"] + 1, "time": "9:00:00"})
     monkeypatch.setattr(gs, "check_engine_limits", lambda rqmt, task: rqmt | {"time": min(rqmt["time"], 5)})
     assert next_rqmt(own_rule, WANTED, history, {}) == {"cpu": 2, "mem": 8, "time": 5}
+
+
+def test_sign_of_life_from_a_clock_that_is_ahead_expires_all_the_same(setup, monkeypatch):
+    worker = setup.worker("a")
+    for kind in ("log", "usage"):
+        os.utime(setup.write(worker.file(kind)), (0, time.time() + 86400))
+    assert is_alive(worker, [])
+    later = time.monotonic() + 101
+    monkeypatch.setattr(time, "monotonic", lambda: later)
+    assert not is_alive(worker, [])
+
+
+def test_retracted_submission_leaves_the_others(setup):
+    folder = setup.worker("a").folder
+    os.makedirs(folder.path)
+    for indices, hours in [([1, 2, 3], 1), ([1, 2], 2), ([3], 4)]:
+        folder.record_submission("run", indices, {"time": hours})
+    folder.retract_submission("run", [2])
+    assert [[entry["time"] for entry in setup.worker("a", n).submissions()] for n in (1, 2, 3)] == [[1, 2], [1], [1, 4]]
 
 
 def test_worker_without_a_lock_counts_as_running_while_its_files_are_fresh(setup):

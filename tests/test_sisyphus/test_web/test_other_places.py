@@ -16,8 +16,8 @@ def test_jobs_on_slurm_and_a_queue_that_cannot_be_read(setup, slurm, request):
         target("too_long", rqmt={"partition": "brief", "time": 1})
     """)
     manager, view = setup.start("manager", "-r"), View(setup.start("web", "--port", "0"))
-    found = view.wait_for(lambda found: states(found) == {"busy": "running", "too_long": "queue_error"})
-    assert "PartitionTimeLimit" in found["activities"]["1"]["error"]
+    view.wait_for(lambda found: states(found) == {"busy": "running", "too_long": "queue_error"})
+    view.wait_for(lambda found: "PartitionTimeLimit" in found["activities"]["1"]["error"])  # at first PartitionConfig
     manager.kill()
     setup.write("down")
     view.wait_for(lambda found: "no controller" in "".join(found["notes"]))
