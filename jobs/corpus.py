@@ -17,7 +17,7 @@ from runtime.specs.configs.corpora import (
     SynthesizeCorpusConfig,
     SynthesizeTextConfig,
 )
-from runtime.specs.configs.import_corpus import ImportCorpusConfig, ManifestField, SplitCorpusConfig
+from runtime.specs.configs.import_corpus import CorpusFormat, ImportCorpusConfig, ManifestField, SplitCorpusConfig
 from sisyphus import Task, gs, tk
 
 
@@ -43,8 +43,8 @@ class ImportCorpus(RuntimeJob, kind="import-corpus/1", metaclass=_OneSourcePerNa
     """Stands in the id for `source` and `audio_root`, so ids are equal on every site. Other data need a new name."""
     audio_root: File | None = None
     """What relative names of audio files start from. By default, the manifest's folder."""
-    columns: Mapping[ManifestField, str] | None = None
-    """A manifest's columns or keys where their names are unusual, such as {"text": "normalised"}."""
+    columns: Mapping[ManifestField, str | None] | None = None
+    """A manifest's columns or keys where their names are unusual, such as {"text": "normalised"}. None means none."""
     vocabulary: Vocabulary | None = None
     """Symbols that it lacks are problems, unless it has an unknown_label."""
     keep_empty: bool = False
@@ -55,6 +55,10 @@ class ImportCorpus(RuntimeJob, kind="import-corpus/1", metaclass=_OneSourcePerNa
     """Run the shell commands that a Kaldi or Lhotse corpus has in place of files. Only for a source that you trust."""
     encoding: str | None = None
     """Of the source's text files, such as "cp1250". By default it is detected, and logged unless it is UTF-8."""
+    format: CorpusFormat | None = None
+    """By default it is recognised from the content, and logged."""
+    files: str | None = None
+    """Which Parquet, Arrow or tar files of a folder to read, such as "data/train-*"."""
 
     default_rqmt = {"cpu": 1, "mem": 2, "time": 4}
     watch_replaced_inputs = True  # or another file under the same `name` would silently give the old results
@@ -82,6 +86,8 @@ class ImportCorpus(RuntimeJob, kind="import-corpus/1", metaclass=_OneSourcePerNa
             drop_faulty=self.drop_faulty,
             run_commands=self.run_commands,
             encoding=self.encoding,
+            format=self.format,
+            files=self.files,
             output_dir=os.path.dirname(self.out_corpus.get_path()),
         )
 

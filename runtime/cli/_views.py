@@ -3,13 +3,15 @@
 import abc
 import dataclasses
 import math
+import tempfile
 from collections.abc import Iterator
 from typing import Any
 
-from runtime.corpus.checks import Checker
-from runtime.corpus.readers.entries import Entry, Problem, ReadOptions
+from runtime.corpus.checks import UNKNOWN_TIMES, Checker
+from runtime.corpus.readers.entries import Entry, Finding, Problem, ReadOptions
 from runtime.corpus.readers.sources import read_source, recognise
 from runtime.corpus.statistics import Statistics, describe_lengths
+from runtime.corpus.unpacking import unpack_audio
 from runtime.formats.search_output import best_words, read_search_output
 
 
@@ -51,18 +53,29 @@ class _CorpusView(View):
         statistics = Statistics()
         for entry in self._entries():
             statistics.add(entry.utterance, entry.sample_rate)
-        return {"format": self._kind, **statistics.summary()}
+        return {"format": self._kind, "guessed": self._options.guesses, **statistics.summary()}
 
     def _entries(self) -> Iterator[Entry]:
+        """Audio that only an import would unpack is shown as the place of its record."""
         checker = Checker()
-        for listed in read_source(self._path, self._options):
-            for finding in checker.check(listed) if self._check else [listed]:
-                if isinstance(finding, Problem):
-                    self.problems.append(finding)
-                elif math.isinf(finding.utterance.duration) and isinstance(measured := checker.measure(finding), Entry):
-                    yield measured
-                else:
-                    yield finding
+        with tempfile.TemporaryDirectory() as scratch:
+            for listed in unpack_audio(read_source(self._path, self._options), scratch, keep=False):
+                for finding in checker.check(listed) if self._check else [_measured(listed, checker)]:
+                    if isinstance(finding, Problem):
+                        self.problems.append(finding)
+                    else:
+                        is_unpacked = (finding.utterance.audio or "").startswith(scratch)
+                        yield finding.replace(audio=str(finding.place)) if is_unpacked else finding
+
+
+def _measured(finding: Finding, checker: Checker) -> Finding:
+    """Audio is opened only where the listing leaves its stretch unknown."""
+    if isinstance(finding, Problem) or (math.isfinite(finding.utterance.duration) and not finding.stray_times):
+        return finding
+    measured = checker.measure(finding)
+    if isinstance(measured, Entry):
+        return measured
+    return Problem(finding.place, *measured) if measured[0] == UNKNOWN_TIMES else finding
 
 
 class _HdfView(View):

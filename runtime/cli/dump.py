@@ -11,20 +11,27 @@ import argparse
 import json
 import os
 import sys
-from typing import Any
+from typing import Any, get_args
 
 from runtime.cli._encoding import encoding
 from runtime.errors import MeropeError
+from runtime.specs.configs.import_corpus import CorpusFormat
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE", help="a file, or the folder of a corpus")
     parser.add_argument("--stats", action="store_true", help="print one summary instead")
     parser.add_argument("--check", action="store_true", help="check a corpus's audio and transcripts, as import does")
+    parser.add_argument("--format", choices=get_args(CorpusFormat), help="of a corpus (default: recognised)")
+    parser.add_argument("--files", metavar="PATTERN", help="which shards of a folder to read, as in 'data/train-*'")
     parser.add_argument("--audio-root", metavar="DIR", help="what relative names of audio files start from")
     parser.add_argument("--encoding", type=encoding, help="of the text, such as cp1250 (default: detected)")
     parser.add_argument(
-        "--column", action="append", default=[], metavar="FIELD=NAME", help="choose a column, as in text=sentence"
+        "--column",
+        action="append",
+        default=[],
+        metavar="FIELD=NAME",
+        help="choose a column, as in text=sentence or start=None",
     )
 
 
@@ -35,7 +42,14 @@ def main(arguments: argparse.Namespace) -> int:
     if arguments.audio_root and not os.path.isdir(arguments.audio_root):
         raise MeropeError(f"--audio-root names {arguments.audio_root}, which is no folder")
     columns = dict(map(_parse_column, arguments.column))
-    options = ReadOptions(audio_root=arguments.audio_root, columns=columns, encoding=arguments.encoding)
+    options = ReadOptions(
+        audio_root=arguments.audio_root,
+        columns=columns,
+        encoding=arguments.encoding,
+        format=arguments.format,
+        files=arguments.files,
+        guesses=[] if arguments.stats else None,
+    )
     view = open_view(arguments.file, options, arguments.check)
     for record in [view.summary()] if arguments.stats else view.records():
         sys.stdout.write(_as_json(record) + "\n")
@@ -45,13 +59,13 @@ def main(arguments: argparse.Namespace) -> int:
     return 1 if view.problems else 0
 
 
-def _parse_column(choice: str) -> tuple[str, str]:
+def _parse_column(choice: str) -> tuple[str, str | None]:
     from runtime.corpus.readers.fields import FIELDS
 
     field, _, name = choice.partition("=")
     if field not in FIELDS or not name:
         raise MeropeError(f"--column takes FIELD=NAME, not {choice!r}. The fields are {', '.join(FIELDS)}.")
-    return field, name
+    return field, None if name == "None" else name
 
 
 def _as_json(record: dict[str, Any]) -> str:

@@ -23,6 +23,7 @@ class Statistics:
         self._durations = array.array("d")  # of those whose duration is known
         self._words: Counter[str] = Counter()
         self._speakers: set[str | None] = set()
+        self._languages: Counter[str] = Counter()
         self._sample_rates: Counter[int] = Counter()
 
     def add(self, utterance: Utterance, sample_rate: int | None = None) -> None:
@@ -31,6 +32,8 @@ class Statistics:
             self._durations.append(utterance.duration)
         self._words.update(utterance.text.split())
         self._speakers.add(utterance.speaker)
+        if utterance.language is not None:
+            self._languages[utterance.language] += 1
         if sample_rate is not None:
             self._sample_rates[sample_rate] += 1
 
@@ -45,6 +48,7 @@ class Statistics:
             "utterances_without_duration": self.utterances - len(self._durations),
             "seconds": describe_lengths(self._durations),
             "speakers": len(self._speakers - {None}),
+            "languages": dict(sorted(self._languages.items())),
             "sample_rates": dict(sorted(self._sample_rates.items())),
             "words": self._words.total(),
             "distinct_words": len(self._words),

@@ -50,10 +50,10 @@ class FfmpegDecoder:
         self._stream = container.streams.audio[0]
         self._stream.codec_context.thread_count = 1
         frames = container.decode(self._stream)
-        self._first = next(frames, None)
-        if self._first is None:
+        if (first := next(frames, None)) is None:
             raise DataError(f"Cannot read {source.name}: it is truncated, or holds no samples.")
-        self._frames = itertools.chain([self._first], frames)
+        self._first = self._last = first
+        self._frames = itertools.chain([first], frames)
         self.sample_rate: int = self._first.sample_rate
         self.channels: int = self._first.layout.nb_channels
         self.declared_length = round(self._declared_seconds() * self.sample_rate)

@@ -20,6 +20,8 @@ INPUTS = "data"  # the stream that is stored as "inputs"; all others are "target
 MAX_SEQUENCES = 100_000_000
 MAX_ARRAY_BYTES = 1 << 31  # of one sequence, or of the table of lengths, tags or labels
 
+_NAMES_AT_ONCE = 1 << 16
+_FEW_NAMES = 1_000_000
 _WRITE_BUFFER_BYTES = 1 << 24
 
 # A file appears by rename and never changes, so it needs no lock. Some Lustre and NFS mounts would refuse one.
@@ -125,11 +127,12 @@ class HdfFile:
 
     def _read_lengths(self) -> dict[str, np.ndarray]:
         stored = self._file["seqLengths"]
+        self._check_size(stored, len(stored))
+        if len(stored) != len(self.tags):
+            raise DataError(f"{self.path} has {len(self.tags)} tags, but the lengths of {len(stored)} sequences.")
         table = self._read_rows(stored, 0, len(stored)).astype(np.int64)
         if table.ndim == 1:  # in very old files all streams have the same lengths
             table = np.repeat(table[:, None], len(self._arrays), axis=1)
-        if len(table) != len(self.tags):
-            raise DataError(f"{self.path} has {len(self.tags)} tags, but the lengths of {len(table)} sequences.")
         lengths = {key: table[:, column] for column, key in enumerate(self._arrays)}
         for key, array in self._arrays.items():
             if (lengths[key] < 0).any() or lengths[key].sum(dtype=np.float64) > len(array):
@@ -140,11 +143,24 @@ class HdfFile:
         array = self._file[name]
         if len(array) > MAX_SEQUENCES:
             raise DataError(f"{self.path}: {name} has more than {MAX_SEQUENCES:,} entries. Split the file.")
-        return [str(each) for each in self._read_rows(array, 0, len(array))]
+        self._check_size(array, len(array))
+        names: list[str] = []
+        for first in range(0, len(array), _NAMES_AT_ONCE):
+            block = [str(each) for each in self._read_rows(array, first, min(first + _NAMES_AT_ONCE, len(array)))]
+            if len(array) > _FEW_NAMES and len(block) == _NAMES_AT_ONCE and len(set(block)) == 1:  # never written
+                raise DataError(
+                    f"{self.path}: {name} declares {len(array):,} entries, but from entry {first:,} they are all "
+                    f"{block[0]!r:.40}. The file is unfinished or damaged. Write it again."
+                )
+            names += block
+        return names
+
+    def _check_size(self, array: h5py.Dataset, rows: int) -> None:
+        if rows * (array.nbytes // max(len(array), 1)) > MAX_ARRAY_BYTES:
+            raise DataError(f"{self.path}: {array.name} would take more than {MAX_ARRAY_BYTES:,} bytes at once.")
 
     def _read_rows(self, array: h5py.Dataset, begin: int, end: int) -> np.ndarray:
-        if (end - begin) * (array.nbytes // max(len(array), 1)) > MAX_ARRAY_BYTES:
-            raise DataError(f"{self.path}: {array.name} would take more than {MAX_ARRAY_BYTES:,} bytes at once.")
+        self._check_size(array, end - begin)
         rows = array[begin:end]
         if h5py.check_string_dtype(array.dtype):
             return np.frompyfunc(lambda text: text.partition(b"\0")[0].decode("utf-8", "replace"), 1, 1)(rows)

@@ -5,9 +5,15 @@ from typing import Literal
 from runtime.formats.text import FilePath, open_binary
 
 
-def binary_format(path: FilePath) -> Literal["HDF", "OggZip"] | None:
+def binary_format(path: FilePath) -> Literal["HDF", "OggZip", "Parquet", "Arrow", "tar"] | None:
     with open_binary(path) as file:
-        signature = file.read(4)
-    if signature == b"\x89HDF":
+        start = file.read(265)
+    if start.startswith(b"\x89HDF"):
         return "HDF"
-    return "OggZip" if signature in (b"PK\x03\x04", b"PK\x05\x06") else None
+    if start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+        return "OggZip"
+    if start.startswith(b"PAR1\x15"):
+        return "Parquet"
+    if start.startswith((b"ARROW1\0\0", b"\xff\xff\xff\xff")):
+        return "Arrow"
+    return "tar" if start[257:] in (b"ustar\x0000", b"ustar  \0") else None

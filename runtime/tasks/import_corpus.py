@@ -11,12 +11,14 @@ from runtime.corpus.readers.entries import Finding, Problem, ReadOptions, summar
 from runtime.corpus.readers.sources import read_source
 from runtime.corpus.shards import Parts
 from runtime.corpus.statistics import Statistics, plot_lengths
+from runtime.corpus.unpacking import unpack_audio
 from runtime.errors import DataError
 from runtime.formats.atomic import write_json
 from runtime.formats.corpus import Utterance, write_corpus
 from runtime.formats.text import write_lines
 from runtime.specs.configs.import_corpus import ImportCorpusConfig
 from runtime.text.tokenizer import load_tokenizer
+from runtime.text.unknown_labels import UnknownLabels
 
 log = logging.getLogger(__name__)
 
@@ -44,10 +46,17 @@ def _listing(config: ImportCorpusConfig) -> Iterator[Finding]:
         audio_root=os.fspath(config.audio_root) if config.audio_root else None,
         columns={str(field): name for field, name in (config.columns or {}).items()},
         encoding=config.encoding,
+        format=config.format,
+        files=config.files,
+        guesses=[],
         needs_text=not config.keep_empty,
         run_commands=config.run_commands,
     )
-    return read_source(os.fspath(config.source), options)
+    return unpack_audio(read_source(os.fspath(config.source), options), _audio_folder(config))
+
+
+def _audio_folder(config: ImportCorpusConfig) -> str:
+    return os.path.join(os.path.abspath(config.output_dir), "audio")
 
 
 def _checker(config: ImportCorpusConfig) -> Checker:
@@ -59,7 +68,7 @@ def _checker(config: ImportCorpusConfig) -> Checker:
         tokenizer=load_tokenizer(vocabulary) if vocabulary and vocabulary.unknown_label is None else None,
         keep_empty=config.keep_empty,
         command_folder=os.fspath(config.audio_root or recipe_folder),
-        decoded_folder=os.path.join(os.path.abspath(config.output_dir), "audio"),
+        decoded_folder=_audio_folder(config),
     )
 
 
@@ -67,6 +76,7 @@ def _write_outputs(findings: Iterable[Finding], config: ImportCorpusConfig) -> N
     folder = Path(config.output_dir)
     statistics = Statistics()
     problems: list[Problem] = []
+    labels = UnknownLabels(load_tokenizer(config.vocabulary)) if config.vocabulary else None
 
     def sound_utterances() -> Iterator[Utterance]:
         for finding in findings:
@@ -74,11 +84,16 @@ def _write_outputs(findings: Iterable[Finding], config: ImportCorpusConfig) -> N
                 problems.append(finding)
             else:
                 statistics.add(finding.utterance, finding.sample_rate)
+                if labels is not None:
+                    labels.add(finding.utterance.text)
                 yield finding.utterance
         _report_problems(problems, statistics.utterances, config)  # raises while the corpus is still unwritten
 
     write_corpus(folder / "corpus.jsonl", sound_utterances())
     summary = statistics.summary() | {"problems": dict(Counter(problem.kind for problem in problems))}
+    if labels is not None:
+        labels.report(os.fspath(config.source))
+        summary["unknown_label_share"] = round(labels.share, 6)
     write_json(folder / "statistics.json", {"version": 1, **summary})
     plot_lengths(folder / "lengths.png", summary)
     log.info("Imported %d utterances, %.2f hours, from %s.", summary["utterances"], summary["hours"], config.source)

@@ -15,6 +15,7 @@ class AudioFinder:
 
     def __init__(self, manifest: str, options: ReadOptions) -> None:
         self._folder = os.path.realpath(os.path.dirname(os.path.abspath(manifest)))
+        self._options = options
         self._root = os.path.abspath(options.audio_root) if options.audio_root else None
 
     def path(self, name: str) -> str:
@@ -23,6 +24,8 @@ class AudioFinder:
             folders = [".", "clips", "wavs", *(["..", "../..", "../../.."] if "/" in name else [])]
             roots = (os.path.join(self._folder, folder) for folder in folders)
             self._root = next((root for root in roots if os.path.isfile(os.path.join(root, name))), None)
+            if self._root:
+                self._options.note(f"Relative names of audio files start from {os.path.normpath(self._root)}")
         return os.path.normpath(os.path.join(self._root or self._folder, name))
 
     def recording_name(self, path: str) -> str:

@@ -1,8 +1,11 @@
 """Bliss XML, the corpus format of RASR and i6_core. It is read as a stream, and entities are refused."""
 
+import contextlib
 import dataclasses
+import functools
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import NoReturn
 from xml.parsers import expat
@@ -14,7 +17,9 @@ from runtime.formats.text import first_characters, open_binary, read_raw_lines
 
 MAX_DEPTH = 100  # of elements, and of included files
 MAX_INCLUDES = 100_000
+MAX_TOKEN_BYTES = 1 << 25  # of a comment or a tag: expat before 2.6 parses an unfinished one again for each block
 
+_BLOCK_BYTES = 1 << 20
 _DECLARED_ENCODING = re.compile(r"""<\?xml[^>]*encoding\s*=\s*["']([^"']+)""")
 _DETECTED_ENCODINGS = re.compile(r"utf-?(8|16|32)(le|be)?|iso-8859-1|latin-?1|(windows-|cp)1252|(us-)?ascii", re.I)
 
@@ -44,7 +49,9 @@ class _File:
         self._finder = finder
         self._encoding = encoding
         self._chain: list[str] = [*(includer._chain if includer else []), os.path.realpath(path)]
-        self._included: list[str] = includer._included if includer else []  # shared by all files of the corpus
+        self._included: Counter[str] = includer._included if includer else Counter()  # shared by all files
+        self._root: _File = includer._root if includer else self
+        self._includes_so_far = 0
         self._audio_by_name: dict[str, str | None] = includer._audio_by_name if includer else {}  # shared as well
         self._around = includer._scopes[-1] if includer else None  # an included corpus continues this element
         self._open_names: list[str] = []
@@ -57,8 +64,12 @@ class _File:
         parser.StartElementHandler, parser.EndElementHandler = self._start, self._end
         parser.CharacterDataHandler = self._text
         parser.EntityDeclHandler = parser.SkippedEntityHandler = self._refuse_entity
+        size = 0
         for block in blocks:
             self._parse(block, is_last=False)
+            size += len(block)
+            if size - parser.CurrentByteIndex > MAX_TOKEN_BYTES:
+                self._refuse(f"a comment or a tag is longer than {MAX_TOKEN_BYTES:,} bytes. Remove it")
             yield from self._drain()
         self._parse(b"", is_last=True)
         yield from self._drain()
@@ -145,14 +156,21 @@ class _File:
 
     def _include(self, name: str) -> None:
         path = os.path.join(os.path.dirname(self._path), name)
-        self._included.append(path)
         if not os.path.isfile(path):
             self._refuse(f"the included file {path} does not exist")
         if os.path.realpath(path) in self._chain:
             self._refuse(f"{path} includes itself")
-        if len(self._chain) >= MAX_DEPTH or len(self._included) > MAX_INCLUDES:
+        self._included[os.path.realpath(path)] += 1
+        self._root._includes_so_far += 1
+        is_repeat = self._included[os.path.realpath(path)] > 1  # only so can a few files include very many
+        count = self._root._all_includes if is_repeat else self._root._includes_so_far
+        if len(self._chain) >= MAX_DEPTH or max(count, self._root._includes_so_far) > MAX_INCLUDES:
             self._refuse(f"more than {MAX_INCLUDES:,} files are included, or more than {MAX_DEPTH} within each other")
         self._queue.append(_File(path, self._finder, self._encoding, includer=self))
+
+    @functools.cached_property
+    def _all_includes(self) -> int:
+        return _count_includes(self._path, self._encoding, {}, MAX_DEPTH)
 
     def _refuse_entity(self, name: str, *details: object) -> NoReturn:
         self._refuse(f"the XML entity {name[:40]!r} is not expanded. Write out its text")
@@ -164,14 +182,54 @@ class _File:
         return Place(self._path, self._parser.CurrentLineNumber)
 
 
+def _count_includes(path: str, encoding: str | None, counted: dict[str, int], depth: int) -> int:
+    """At any depth below `path`, parsing each file once. Faults are left to the reader, which knows their place."""
+    real = os.path.realpath(path)
+    if real in counted or not depth or not os.path.isfile(path):
+        return counted.get(real, 0)
+    counted[real] = 0
+    names: Counter[str] = Counter()
+
+    def start(kind: str, attributes: dict[str, str]) -> None:
+        if kind == "include":
+            names[attributes.get("file", "")] += 1
+
+    def stop(*details: object) -> NoReturn:
+        raise ValueError
+
+    with contextlib.suppress(expat.ExpatError, LookupError, ValueError):
+        declared, blocks = _read_blocks(path, encoding)
+        parser, size = expat.ParserCreate(declared), 0
+        parser.StartElementHandler, parser.EntityDeclHandler = start, stop
+        for block in blocks:
+            parser.Parse(block)
+            size += len(block)
+            if size - parser.CurrentByteIndex > MAX_TOKEN_BYTES:
+                break
+    for name, times in names.items():
+        below = _count_includes(os.path.join(os.path.dirname(path), name), encoding, counted, depth - 1)
+        counted[real] += times * (1 + below)
+    return counted[real]
+
+
 def _read_blocks(path: str, encoding: str | None) -> tuple[str | None, Iterator[bytes]]:
     """Editors change the encoding and leave the declaration, so that counts only for those which we cannot detect."""
     declared = _DECLARED_ENCODING.match(first_characters(path))
     if encoding or declared is None or _DETECTED_ENCODINGS.fullmatch(declared[1]):
-        return "utf-8", ((line + "\n").encode() for line in read_raw_lines(path, encoding))
+        return "utf-8", _line_blocks(read_raw_lines(path, encoding))
     return None, _raw_blocks(path)
+
+
+def _line_blocks(lines: Iterator[str]) -> Iterator[bytes]:
+    block = bytearray()
+    for line in lines:
+        block += line.encode() + b"\n"
+        if len(block) >= _BLOCK_BYTES:
+            yield bytes(block)
+            block.clear()
+    yield bytes(block)
 
 
 def _raw_blocks(path: str) -> Iterator[bytes]:
     with open_binary(path) as file:
-        yield from iter(lambda: file.read(1 << 16), b"")
+        yield from iter(lambda: file.read(_BLOCK_BYTES), b"")

@@ -1,6 +1,8 @@
 """What the readers yield. A faulty entry becomes a Problem and reading goes on, so that one run reports them all."""
 
 import dataclasses
+import json
+import logging
 import math
 import re
 from collections import defaultdict
@@ -9,12 +11,15 @@ from typing import Any, NamedTuple
 
 from runtime.errors import DataError
 from runtime.formats.corpus import Utterance
-from runtime.formats.text import clean_transcript
+from runtime.formats.text import clean_transcript, composed
 
 MAX_SECONDS = 10_000_000  # four months; beyond it, times must be samples or milliseconds
 EXAMPLES_PER_KIND = 5
+MAX_GUESSES = 20
 
 _NOT_TEXT = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")  # control characters, and halves of UTF-16 pairs
+
+log = logging.getLogger(__name__)
 
 
 class Place(NamedTuple):
@@ -27,6 +32,13 @@ class Place(NamedTuple):
         return self.file if self.line is None else f"{self.file}, line {self.line}"
 
 
+class StrayTimes(NamedTuple):
+    """Times that are not understood. They do no harm if the audio has already been cut to them."""
+
+    finding: str
+    length: float  # in their own unit
+
+
 class Entry(NamedTuple):
     """An utterance as its source lists it. Nobody has looked at its audio yet."""
 
@@ -35,6 +47,8 @@ class Entry(NamedTuple):
     command: str | None = None  # a shell command that prints the audio, in place of a file
     whole_file: bool = False  # the listed duration is a mere hint
     sample_rate: int | None = None  # known once the audio has been checked
+    stray_times: StrayTimes | None = None
+    content: bytes | None = None  # the audio itself, until it has been unpacked
 
     def replace(self, **changes: Any) -> "Entry":
         """A copy with some fields of the utterance changed."""
@@ -56,11 +70,19 @@ Finding = Entry | Problem
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ReadOptions:
     audio_root: str | None = None  # what relative names of audio files start from; None: near the manifest
-    columns: Mapping[str, str] = dataclasses.field(default_factory=dict)  # a manifest's column or key, by our field
+    columns: Mapping[str, str | None] = dataclasses.field(default_factory=dict)  # by our field; None: there is none
+    format: str | None = None  # a CorpusFormat; None: recognised from the content
+    files: str | None = None  # a pattern for the shards in a folder
     encoding: str | None = None  # of all text files; None: detected for each
     needs_text: bool = True  # whether a manifest with unknown columns must have one for the text
     needs_audio: bool = True  # likewise for the audio
     run_commands: bool = False  # whether shell commands in place of audio files may be run
+    guesses: list[str] | None = None  # if there is a list, what the readers guess is added to it and logged
+
+    def note(self, guess: str) -> None:
+        if self.guesses is not None and guess not in self.guesses and len(self.guesses) < MAX_GUESSES:
+            self.guesses.append(guess)
+            log.info("%s.", guess)
 
 
 def malformed(place: Place, cause: object) -> Problem:
@@ -90,6 +112,8 @@ def make_entry(
     channel: object = None,
     speaker: object = None,
     recording: object = None,
+    language: object = "",
+    attributes: Mapping[str, object] | None = None,
     command: str | None = None,
 ) -> Finding:
     """An entry from values as a file has them: strings or numbers, and None or "" where there is none."""
@@ -98,6 +122,8 @@ def make_entry(
         name = parse_name(tag, "the id")
         if name is None:
             raise DataError("the id is empty")
+        if not isinstance(language, str) or _NOT_TEXT.search(language):  # such as a list, or an index
+            attributes, language = {"language": language, **(attributes or {})}, ""
         utterance = Utterance(
             tag=name,
             text=parse_name(text, "the text") or "",
@@ -107,10 +133,29 @@ def make_entry(
             channel=parse_channel(channel),
             speaker=parse_name(speaker, "the speaker"),
             recording=parse_name(recording, "the recording"),
+            language=clean_transcript(language) or None,
+            attributes=_storable(attributes or {}),
         )
     except DataError as error:
         return malformed(place, error)
     return Entry(place, utterance, command)
+
+
+def _storable(attributes: Mapping[str, object]) -> dict[str, Any]:
+    """Those that have a value, and that a corpus can hold. Dates and decimals become strings."""
+    kept = {}
+    for name, value in attributes.items():
+        if value is None or value == "":
+            continue
+        if name.isascii() and (isinstance(value, int) or (isinstance(value, str) and value.isascii())):
+            kept[name] = value
+            continue
+        try:
+            text = json.dumps({name: value}, ensure_ascii=False, default=str)
+            kept |= json.loads(composed(text).encode(), parse_constant=lambda _: None)
+        except (ValueError, TypeError, RecursionError):
+            continue
+    return kept
 
 
 def parse_name(value: object, what: str) -> str | None:

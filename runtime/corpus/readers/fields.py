@@ -1,25 +1,21 @@
 """The fields of manifests, under the many names that tools and people give their columns and keys."""
 
-import os
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from runtime.corpus.readers.audio_finder import AudioFinder
-from runtime.corpus.readers.entries import (
-    Entry,
-    Finding,
-    Place,
-    ReadOptions,
-    make_entry,
-    malformed,
-    parse_seconds,
-)
+from runtime.corpus.readers.entries import ReadOptions
 from runtime.errors import DataError, abridged
 from runtime.formats.text import composed
 
 AUDIO_SUFFIXES = (".wav", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".sph", ".nist", ".aif", ".aiff", ".au", ".m4a")
+# In a folder these may be the videos or originals that the audio files were made from.
+RECORDER_SUFFIXES = (
+    *(".webm", ".weba", ".mp4", ".mov", ".mka", ".mkv", ".aac", ".amr", ".3gp", ".wma", ".caf", ".w64", ".wv"),
+    *(".gsm", ".vox", ".g722", ".ulaw", ".alaw", ".sln", ".sln16"),
+)
 TIMES = ("start", "end", "duration")
+IN_SAMPLES = 0  # as a column's units per second, which are then those of its audio
 
 # Names are compared in lower case, without spaces and punctuation. Those of a later group count only where no name of
 # an earlier group occurs. Two names of one group are ambiguous.
@@ -30,7 +26,7 @@ _NAMES = {
         "path filepath",
         "file filename",
     ],
-    "text": ["text", "transcript transcription sentence orth words wrd tgttext"],
+    "text": ["text", "transcript transcription sentence orth words wrd tgttext", "txt"],
     "tag": ["tag seqname seqtag utteranceid uttid utt segmentid", "id", "key"],
     "start": ["start starttime begin offset"],
     "end": ["end endtime stop"],
@@ -38,6 +34,7 @@ _NAMES = {
     "channel": ["channel"],
     "speaker": ["speaker", "speakerid speakername spk spkid clientid"],
     "recording": ["recording recordingid"],
+    "language": ["language", "lang", "locale", "sourcelang", "langid"],
 }
 FIELDS = tuple(_NAMES)
 _UNITS_PER_SECOND = {"": 1, "s": 1, "sec": 1, "secs": 1, "seconds": 1, "ms": 1000, "milliseconds": 1000}
@@ -49,14 +46,15 @@ class Column(NamedTuple):
     units_per_second: int = 1
 
 
-def match_columns(names: Sequence[str], chosen: Mapping[str, str]) -> dict[str, Column]:
+def match_columns(names: Sequence[str], chosen: Mapping[str, str | None]) -> dict[str, Column]:
     """The column of each field that `names` has. `chosen` holds the user's own choices."""
     columns = {}
+    taken = {field: _plain(name) for field, name in chosen.items() if name is not None}
+    free = [name for name in names if _plain(name) not in taken.values()]
     for field, groups in _NAMES.items():
         if field in chosen:
-            found = [Column(name, _unit_of(name)) for name in names if _plain(name) == _plain(chosen[field])]
+            found = [Column(name, _unit_of(name)) for name in names if _plain(name) == taken.get(field)]
         else:
-            free = [name for name in names if _plain(name) not in map(_plain, chosen.values())]
             found = next(filter(None, (_in_group(free, group, field) for group in groups)), [])
         if len(found) > 1:
             raise DataError(
@@ -71,57 +69,26 @@ def match_columns(names: Sequence[str], chosen: Mapping[str, str]) -> dict[str, 
 def require_columns(names: Sequence[str], columns: Mapping[str, Column], options: ReadOptions) -> None:
     """A manifest may be of audio or of text only, but not if the other could hide in a column that we do not know."""
     has_unknown = len(set(filter(None, names))) > len(columns)
-    needed = {*options.columns} if "audio" in columns else {"tag", "text", *options.columns}
+    chosen = {field for field, name in options.columns.items() if name is not None}
+    needed = chosen if "audio" in columns else {"tag", "text", *chosen}
     is_text_enough = not options.needs_audio and {"tag", "text"} <= columns.keys()
     if (has_unknown or not columns) and not is_text_enough:
-        needed = {"audio", *options.columns, *(["text"] if options.needs_text else [])}
+        needed = {"audio", *chosen, *(["text"] if options.needs_text else [])}
     if lacking := sorted(needed - columns.keys()):
         raise DataError(
             f"found {abridged(repr(name[:40]) for name in names) or 'no name'}, but nothing for "
             f"{' and '.join(map(repr, lacking))}. Rename a column, or choose it with columns={{{lacking[0]!r}: ...}}"
         )
     starts = [name for name in names if _START_IN_OTHER_UNIT.fullmatch(_plain(name))]
-    if starts and "audio" in columns and "start" not in columns:  # each segment would be read from the file's beginning
+    if starts and "audio" in columns and "start" not in {*columns, *options.columns}:
         raise DataError(
-            f"{starts[0]!r} seems to be the start, in a unit that is not understood. Give times as 'start' in "
-            "seconds or as 'start_ms', or remove the column if the audio is already cut"
+            f"{starts[0]!r} seems to be the start. If it is in seconds, milliseconds or samples, choose it with "
+            f"columns={{'start': {starts[0]!r}}}. If the audio is already cut, say columns={{'start': None}}"
         )
 
 
 def is_audio_name(name: str) -> bool:
-    return name.lower().endswith(AUDIO_SUFFIXES)
-
-
-def manifest_entry(place: Place, values: dict[str, Any], columns: Mapping[str, Column], finder: AudioFinder) -> Finding:
-    """The entry of one row or record, whose `values` are by field. Without an id, it is named for its audio."""
-    try:
-        for field in TIMES:
-            if field in values:
-                values[field] = parse_seconds(values[field], f"the {field}", columns[field].units_per_second)
-    except DataError as error:
-        return malformed(place, error)
-    if "audio" in columns:
-        name = values["audio"].get("path") if isinstance(values["audio"], dict) else values["audio"]
-        if not (isinstance(name, str) and name.strip()) or "\0" in name:
-            return malformed(place, f"{columns['audio'].name!r} names no audio file")
-        values["audio"] = finder.path(name)
-        if "." not in name and not os.path.exists(values["audio"]):  # such as a last row that says "Total"
-            return malformed(place, f"{name!r:.40} is not the name of an audio file, which has a suffix")
-        file_name = finder.recording_name(values["audio"])
-        values["recording"] = values.get("recording") or file_name
-        if "tag" not in columns:
-            return _with_own_tag(make_entry(place, tag=file_name, **values))
-    return make_entry(place, **values)
-
-
-def _with_own_tag(finding: Finding) -> Finding:
-    """Tell the segments of one file apart by channel and by start, in milliseconds."""
-    if not isinstance(finding, Entry) or not (finding.utterance.start or finding.utterance.channel):
-        return finding
-    utterance = finding.utterance
-    channel = f"-ch{utterance.channel}" if utterance.channel else ""
-    start = f"-{round(utterance.start * 1000):08d}" if utterance.start else ""
-    return finding.replace(tag=utterance.tag + channel + start)
+    return name.lower().endswith(AUDIO_SUFFIXES + RECORDER_SUFFIXES)
 
 
 def _in_group(names: Sequence[str], group: str, field: str) -> list[Column]:
@@ -131,7 +98,11 @@ def _in_group(names: Sequence[str], group: str, field: str) -> list[Column]:
 
 
 def _unit_of(name: str) -> int:
-    return _UNITS_PER_SECOND.get(re.split(r"[\W_]+", name.lower().strip(" )]"))[-1], 1)
+    """Of a column that the user has chosen."""
+    words = [word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+", name)]
+    if "sample" in words or "samples" in words:
+        return IN_SAMPLES
+    return (_UNITS_PER_SECOND | {"msec": 1000, "millis": 1000}).get(words[-1] if words else "", 1)
 
 
 def _plain(name: str) -> str:

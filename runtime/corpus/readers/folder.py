@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from runtime.corpus.readers.entries import Finding, Place, Problem, ReadOptions, make_entry, malformed
-from runtime.corpus.readers.fields import is_audio_name
+from runtime.corpus.readers.fields import AUDIO_SUFFIXES, is_audio_name
 from runtime.errors import DataError
 from runtime.formats.text import composed, read_lines
 
@@ -27,8 +27,11 @@ class _Transcript(NamedTuple):
 
 def read_folder(folder: str, options: ReadOptions) -> Iterator[Finding]:
     """Utterances in the order of their paths. The tag is the id in a list, or else the path without its suffix."""
-    files = list(_walk(folder, "", set()))
-    recordings = _Recordings([name for name in files if is_audio_name(name)])
+    files = list(walk(folder))
+    usual = {name: _key(name) for name in files if name.lower().endswith(AUDIO_SUFFIXES)}
+    taken = set(map(os.path.basename, usual.values()))  # where there is a.wav, a.mp4 is what it was made from
+    others = {name for name in files if is_audio_name(name) and os.path.basename(_key(name)) not in taken}
+    recordings = _Recordings([name for name in files if name in usual or name in others])
     if not recordings.files:
         raise DataError(f"{folder} is no corpus: it holds no audio files, no manifest and no wav.scp.")
     transcripts: dict[str, _Transcript] = {}
@@ -41,6 +44,9 @@ def read_folder(folder: str, options: ReadOptions) -> Iterator[Finding]:
     for name in recordings.files:
         path, key = os.path.abspath(os.path.join(folder, name)), _key(name)
         place, text, listed_as = transcripts.get(key) or _Transcript(Place(path), "")
+        if usual and name not in usual and key not in transcripts:
+            options.note("Videos and other unusual recordings without a transcript are left out")
+            continue
         if transcripts and key not in transcripts:
             yield Problem(place, "missing transcript", f"neither {os.path.basename(key)}.txt nor a list has its text")
             continue
@@ -109,7 +115,7 @@ def _key(name: str) -> str:
     return composed(os.path.splitext(name)[0])
 
 
-def _walk(top: str, folder: str, above: set[str]) -> Iterator[str]:
+def walk(top: str, folder: str = "", above: frozenset[str] = frozenset()) -> Iterator[str]:
     """The relative paths of all files, sorted, without hidden ones. Links are followed, but not in circles."""
     real = os.path.realpath(os.path.join(top, folder))
     if real in above:
@@ -119,4 +125,4 @@ def _walk(top: str, folder: str, above: set[str]) -> Iterator[str]:
     for entry in entries:
         if not entry.name.startswith(".") and entry.name != "__MACOSX":
             name = os.path.join(folder, entry.name)
-            yield from _walk(top, name, above | {real}) if entry.is_dir() else [name]
+            yield from walk(top, name, above | {real}) if entry.is_dir() else [name]

@@ -1,4 +1,4 @@
-"""Kaldi's data directories: `wav.scp` and `text`, and optionally `segments` and `utt2spk`."""
+"""Kaldi's data directories: `wav.scp` and `text`, and optionally `segments`, `utt2spk`, `utt2lang`, `spk2gender`."""
 
 import os
 import re
@@ -35,6 +35,8 @@ def read_kaldi(folder: str, options: ReadOptions) -> Iterator[Finding]:
     recordings = yield from _read_table(wav_scp, options.encoding)
     texts = yield from _read_table(text_file, options.encoding)
     speakers = yield from _read_table(utt2spk, options.encoding)
+    languages = _read_extra(os.path.join(folder, "utt2lang"), options.encoding)
+    genders = _read_extra(os.path.join(folder, "spk2gender"), options.encoding)
     listing = segments_file if os.path.isfile(segments_file) else wav_scp
     segments = (yield from _read_table(listing, options.encoding)) if listing == segments_file else recordings
     for tag, (line, rest) in segments.items():
@@ -49,6 +51,7 @@ def read_kaldi(folder: str, options: ReadOptions) -> Iterator[Finding]:
             yield Problem(place, "missing transcript", f"{text_file} has no line for {tag!r}")
         else:
             audio, channel, command = _locate(recordings[recording][1], finder)
+            speaker = speakers[tag][1] if tag in speakers else ""
             yield make_entry(
                 place,
                 tag=tag,
@@ -58,8 +61,10 @@ def read_kaldi(folder: str, options: ReadOptions) -> Iterator[Finding]:
                 start=fields[1].replace(",", "."),
                 end=None if re.fullmatch(r"-1(\.0*)?", fields[2]) else fields[2].replace(",", "."),
                 channel=fields[3] if len(fields) == 4 and channel is None else channel,
-                speaker=speakers[tag][1] if tag in speakers else None,
+                speaker=speaker,
                 recording=recording,
+                language=languages.get(tag, ""),
+                attributes={"gender": genders.get(composed(speaker))},
             )
     for tag, (line, _) in texts.items():
         yield Problem(Place(text_file, line), "missing audio", f"{listing} has no line for {tag!r}")
@@ -76,6 +81,13 @@ def _read_table(path: str, encoding: str | None) -> Generator[Problem, None, Tab
             else:
                 table[key] = number, fields[1].strip() if len(fields) > 1 else ""
     return table
+
+
+def _read_extra(path: str, encoding: str | None) -> dict[str, str]:
+    """A table that a corpus can do without, so that a fault in it is no problem."""
+    lines = read_raw_lines(path, encoding) if os.path.isfile(path) else []
+    rows = (line.split(maxsplit=1) for line in lines)
+    return {composed(fields[0]): fields[1].strip() for fields in rows if len(fields) == 2}
 
 
 def _locate(source: str, finder: AudioFinder) -> tuple[str | None, int | None, str | None]:

@@ -1,15 +1,12 @@
 """Manifests with one JSON object per utterance, such as NeMo's: as JSON lines, or as one list."""
 
-import functools
 import itertools
 import json
 from collections.abc import Iterator
 from typing import Any
 
-from runtime.corpus.readers.audio_finder import AudioFinder
 from runtime.corpus.readers.entries import Finding, Place, Problem, ReadOptions, malformed
-from runtime.corpus.readers.fields import Column, manifest_entry, match_columns, require_columns
-from runtime.errors import DataError
+from runtime.corpus.readers.manifest import Manifest
 from runtime.formats.literal import parse_list_items
 from runtime.formats.text import first_characters, read_raw_lines, read_text
 
@@ -36,25 +33,9 @@ def list_records(text: str, name: str) -> Iterator[Record | Problem]:
 
 
 def read_manifest(path: str, options: ReadOptions) -> Iterator[Finding]:
-    finder = AudioFinder(path, options)
-
-    @functools.lru_cache(maxsize=100)
-    def columns_of(keys: tuple[str, ...]) -> dict[str, Column]:
-        columns = match_columns(keys, options.columns)
-        require_columns(keys, columns, options)
-        return columns
-
+    manifest = Manifest(path, options)
     for record in read_records(path, options.encoding):
-        if isinstance(record, Problem):
-            yield record
-            continue
-        place, values = record
-        try:
-            columns = columns_of(tuple(values))
-        except DataError as error:
-            yield malformed(place, error)
-            continue
-        yield manifest_entry(place, {field: values[column.name] for field, column in columns.items()}, columns, finder)
+        yield record if isinstance(record, Problem) else manifest.entry(*record)
 
 
 def _line_records(path: str, encoding: str | None) -> Iterator[Record | Problem]:
@@ -63,7 +44,7 @@ def _line_records(path: str, encoding: str | None) -> Iterator[Record | Problem]
             continue
         place = Place(path, number)
         try:
-            value = _decode_json(line)
+            value = decode_json(line)
         except RecursionError:
             yield malformed(place, "values are nested too deep")
         except ValueError as error:
@@ -85,4 +66,4 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return values
 
 
-_decode_json = json.JSONDecoder(object_pairs_hook=_unique_keys).decode
+decode_json = json.JSONDecoder(object_pairs_hook=_unique_keys).decode

@@ -7,16 +7,10 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from runtime.corpus.readers.audio_finder import AudioFinder
+from runtime.corpus.readers import speechbrain
 from runtime.corpus.readers.entries import Finding, Place, ReadOptions, malformed
-from runtime.corpus.readers.fields import (
-    TIMES,
-    Column,
-    is_audio_name,
-    manifest_entry,
-    match_columns,
-    require_columns,
-)
+from runtime.corpus.readers.fields import TIMES, Column, is_audio_name, match_columns, require_columns
+from runtime.corpus.readers.manifest import Manifest, note_columns
 from runtime.errors import DataError
 from runtime.formats.text import MAX_LINE_CHARACTERS, read_raw_lines
 
@@ -64,8 +58,14 @@ class _Table:
     def __init__(self, path: str, options: ReadOptions) -> None:
         self._path = path
         self._encoding = options.encoding
-        self._finder = AudioFinder(path, options)
         self._layout = layout = _find_layout(path, options)
+        is_speechbrain = options.format == "speechbrain" or (
+            not options.format and speechbrain.is_header(layout.header)
+        )
+        self._manifest = (speechbrain.SpeechBrainManifest if is_speechbrain else Manifest)(path, options)
+        header = f"the header is line {layout.lines_before_data}" if layout.lines_before_data else "there is no header"
+        options.note(f"Cells are separated by {layout.delimiter!r}, and {header}")
+        note_columns(layout.columns, options)
         self._positions = {field: layout.header.index(column.name) for field, column in layout.columns.items()}
 
     def rows(self) -> Iterator[Row]:
@@ -81,11 +81,13 @@ class _Table:
             return malformed(place, f'a quotation mark is misplaced ({cells}). Within a quoted cell, write it as ""')
         try:
             self._check_cells(cells)
-            values = {field: cells[at] if at < len(cells) else "" for field, at in self._positions.items()}
-            values |= {field: self._with_decimal_point(values[field]) for field in TIMES if field in values}
+            record = dict(zip(self._layout.header, itertools.chain(cells, itertools.repeat("")), strict=False))
+            for field in TIMES:
+                if column := self._layout.columns.get(field):
+                    record[column.name] = self._with_decimal_point(record[column.name])
         except DataError as error:
             return malformed(place, error)
-        return manifest_entry(place, values, self._layout.columns, self._finder)
+        return self._manifest.entry(place, record, self._layout.columns)
 
     def _check_cells(self, cells: list[str]) -> None:
         header, delimiter = self._layout.header, self._layout.delimiter

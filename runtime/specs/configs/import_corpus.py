@@ -6,7 +6,10 @@ from runtime.specs.configs import Config, Unhashed
 from runtime.specs.vocabulary import Vocabulary
 
 ManifestField: TypeAlias = Literal[
-    "audio", "text", "tag", "start", "end", "duration", "channel", "speaker", "recording"
+    "audio", "text", "tag", "start", "end", "duration", "channel", "speaker", "recording", "language"
+]
+CorpusFormat: TypeAlias = Literal[
+    "csv", "json", "folder", "kaldi", "lhotse", "speechbrain", "parquet", "arrow", "webdataset", "bliss", "oggzip"
 ]
 
 
@@ -15,12 +18,14 @@ class ImportCorpusConfig(Config, task="import_corpus", builds="runtime.tasks.imp
 
     source: File
     audio_root: File | None = None
-    columns: Mapping[ManifestField, str] | None = None
+    columns: Mapping[ManifestField, str | None] | None = None
     vocabulary: Vocabulary | None = None
     keep_empty: bool = False
     drop_faulty: bool = False
     run_commands: bool = False
     encoding: str | None = None
+    format: CorpusFormat | None = None
+    files: str | None = None
     output_dir: File
     """Gets corpus.jsonl, statistics.json, lengths.png and problems.txt."""
     shards: Unhashed[PositiveInt] = 1

@@ -6,7 +6,10 @@ import os
 import random
 import re
 import subprocess
+import tempfile
 import textwrap
+from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -16,6 +19,9 @@ from runtime.corpus.readers.entries import Problem, ReadOptions
 from runtime.corpus.readers.sources import read_source
 from runtime.errors import DataError
 from runtime.formats.audio import write_audio
+from runtime.formats.corpus import Corpus
+from runtime.specs.configs.import_corpus import ImportCorpusConfig
+from runtime.tasks import import_corpus
 
 seeded = settings(
     derandomize=True, max_examples=60, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -100,6 +106,14 @@ def utterances_of(path, **options):
     utterances, problems = findings_of(path, **options)
     assert problems == []
     return utterances
+
+
+def imported(source, **options):
+    """The corpus that an import makes, in a hidden folder beside the source."""
+    folder = Path(tempfile.mkdtemp(prefix=".", dir=source.parent))
+    with mock.patch.object(import_corpus, "plot_lengths"):  # slow; the test of the job looks at it
+        import_corpus.run(ImportCorpusConfig(source=source, output_dir=folder, **options))
+    return Corpus(folder / "corpus.jsonl")
 
 
 def assert_problems(problems, *patterns):

@@ -173,3 +173,12 @@ def test_a_file_is_read_without_a_lock(old_file):
             h5py.File(old_file, locking=True)
         with HdfFile(old_file) as file:
             assert len(file) > 0
+
+
+def test_sequences_that_are_only_declared_are_refused_unread(tmp_path):
+    with h5py.File(tmp_path / "a.hdf", "w") as file:
+        file["inputs"] = np.zeros((1, 1))
+        file.create_dataset("seqTags", (99_000_000,), h5py.string_dtype(), chunks=True)
+        file.create_dataset("seqLengths", (99_000_000, 2), np.int32, chunks=True)
+    with pytest.raises(DataError, match="declares 99,000,000 entries, but from entry 0 they are all ''"):
+        HdfFile(tmp_path / "a.hdf")

@@ -95,3 +95,24 @@ def test_recordings_of_one_name_are_told_apart_by_their_audio(tmp_path):
     )
     utterances = utterances_of(save(tmp_path / "c.xml", f'<corpus name="c">{parts}</corpus>'))
     assert [utterance.recording for utterance in utterances] == ["1", "c/bob/1", "1"]
+
+
+def test_few_files_that_include_very_many_are_refused_unread(tmp_path, monkeypatch):
+    for level in range(20):
+        include = f'<include file="{level + 1}.xml"/>'
+        save(tmp_path / f"{level}.xml", f'<corpus name="c">{include * 2}</corpus>')
+    opened, read_blocks = [], bliss._read_blocks
+    monkeypatch.setattr(
+        bliss, "_read_blocks", lambda path, encoding: opened.append(path) or read_blocks(path, encoding)
+    )
+    with pytest.raises(DataError, match="more than 100,000 files"):
+        utterances_of(tmp_path / "0.xml")
+    assert len(opened) < 50
+
+
+def test_a_comment_may_be_long_up_to_the_limit(tmp_path, monkeypatch):
+    source = save(tmp_path / "c.xml", '<corpus name="c"><!--' + "a line\n" * 200_000 + "--></corpus>")
+    assert utterances_of(source) == []
+    monkeypatch.setattr(bliss, "MAX_TOKEN_BYTES", 100_000)
+    with pytest.raises(DataError, match="a comment or a tag is longer"):
+        utterances_of(source)

@@ -54,3 +54,10 @@ def test_folders_that_are_no_one_corpus(tmp_path):
         findings_of(tmp_path)
     with pytest.raises(DataError, match="several manifests: dev.tsv, train.tsv"):
         findings_of(folder_with(tmp_path, dict.fromkeys(["train.tsv", "dev.tsv"], "path\tsentence\n")))
+
+
+def test_recordings_from_browsers_count_and_the_videos_behind_audio_files_do_not(tmp_path):
+    for name in "a.wav", "video/a.mp4", "b.webm", "intro.mp4":
+        save(tmp_path / name, "")
+    save(tmp_path / "text", "a one\nb two")
+    assert [each.audio for each in utterances_of(tmp_path)] == [f"{tmp_path}/a.wav", f"{tmp_path}/b.webm"]

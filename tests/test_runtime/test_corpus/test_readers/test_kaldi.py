@@ -82,3 +82,10 @@ def test_files_that_do_not_fit_together(tmp_path):
 @pytest.mark.parametrize("name", ["wav.scp", "segments", "text"])
 def test_damaged_files(tmp_path, name):
     fuzz_corpus(data_directory(tmp_path, FILES), tmp_path / name)
+
+
+def test_languages_and_genders_are_kept(tmp_path):
+    for name, line in {"wav.scp": "u a.wav", "utt2spk": "u kim", "utt2lang": "u de", "spk2gender": "kim f"}.items():
+        save(tmp_path / name, line)
+    [utterance] = utterances_of(tmp_path)
+    assert (utterance.language, utterance.attributes) == ("de", {"gender": "f"})

@@ -60,3 +60,17 @@ def test_cuts_that_are_no_stretch_of_a_file(tmp_path):
     cuts += [with_source(type="url"), with_source(type="command", source="decode x")]
     _, problems = findings_of(save(tmp_path / "cuts.jsonl", cuts))
     assert_problems(problems, "MixedCut", "no recording", "changed by Speed", "type 'url'", "'decode x' is not run")
+
+
+def test_a_supervision_that_cuts_repeat_is_read_once(tmp_path):
+    later = [each | {"start": each["start"] - 1.1} for each in SUPERVISIONS]
+    cuts = [CUT, CUT | {"start": 4.1, "supervisions": later}]
+    assert utterances_of(save(tmp_path / "cuts.jsonl", cuts)) == expected(3)
+    _, problems = findings_of(save(tmp_path / "cuts.jsonl", [CUT, CUT | {"supervisions": later[:1]}]))
+    assert_problems(problems, "line 2: duplicate id")
+
+
+def test_language_gender_and_custom_fields_are_kept(tmp_path):
+    supervision = SUPERVISIONS[0] | {"language": "English", "gender": "f", "custom": {"age": 3}}
+    [utterance] = utterances_of(save(tmp_path / "cuts.jsonl", [CUT | {"supervisions": [supervision]}]))
+    assert (utterance.language, utterance.attributes) == ("English", {"gender": "f", "age": 3})

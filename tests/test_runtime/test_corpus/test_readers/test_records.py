@@ -29,7 +29,7 @@ def test_nemo_manifests_in_every_form(tmp_path, name):
     common = {"audio": f"{tmp_path}/a.wav", "recording": "a"}
     assert utterances_of(save(tmp_path / name, FORMS[name])) == [
         Utterance(tag="a", text="Grüße / 😀", duration=1.5, **common),
-        Utterance(tag="a-00002000", text="two", start=2, duration=0.5, speaker="7", **common),
+        Utterance(tag="a-00002000", text="two", start=2, duration=0.5, speaker="7", language="en", **common),
     ]
     fuzz_corpus(tmp_path / name)
 
