@@ -44,7 +44,7 @@ def py() -> None:
     fused = BeamSearch(size=16, lm=lm.train_neural("lm", LM, data, LM_TRAINING))
     models = {
         "ctc": Ctc(encoder=ENCODER, spec_augment=SpecAugment()),
-        "transducer": Transducer(encoder=ENCODER, spec_augment=SpecAugment(), joint_dim=512),
+        "transducer": Transducer(encoder=ENCODER, spec_augment=SpecAugment(), joint_dim=512, prune=5),
     }
 
     results = {}

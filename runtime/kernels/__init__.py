@@ -13,6 +13,7 @@ from runtime.kernels.full_sum import fast_baum_welch, full_sum_loss
 from runtime.kernels.lstm import MaskedLstm
 from runtime.kernels.rnnt import rnnt_loss
 from runtime.kernels.rnnt.lean import lean_rnnt_loss
+from runtime.kernels.rnnt.pruned import PrunedLosses, pruned_rnnt_loss
 from runtime.kernels.viterbi import Alignment, viterbi_alignment
 
 __all__ = [
@@ -20,6 +21,7 @@ __all__ = [
     "Automata",
     "HmmCosts",
     "MaskedLstm",
+    "PrunedLosses",
     "backend_for",
     "ctc_automata",
     "ctc_loss",
@@ -29,6 +31,7 @@ __all__ = [
     "hmm_automata",
     "lean_rnnt_loss",
     "loop_automata",
+    "pruned_rnnt_loss",
     "rnnt_loss",
     "staircase_automata",
     "viterbi_alignment",

@@ -23,6 +23,7 @@ from runtime.search.label_sync import label_sync_search
 from runtime.search.labels import label_losses, padded_labels, with_start
 from runtime.search.protocols import AttentionModel, CtcModel, EncodingModel, LabelScorer, TransducerModel
 from runtime.search.state import State
+from runtime.search.stateless_transducer import StatelessTransducer
 from runtime.search.time_sync import time_sync_search
 from runtime.specs import SpecError
 
@@ -36,6 +37,8 @@ class Decoding(abc.ABC):
     """The model pads shorter audio to this length, so an utterance takes as much room in a batch."""
     max_samples: int | None = None
     """The longest audio that the model takes, if it has a limit."""
+    stateless_transducer: StatelessTransducer | None = None
+    """The layers of a transducer that the compiled searches can run."""
 
     def __init__(self, model: EncodingModel, protocol: object) -> None:
         self.name = type(model).__name__

@@ -1,7 +1,7 @@
 """From audio to N-best lists: a model, a search spec, and all that the spec names, loaded once."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +9,8 @@ import torch
 from torch import Tensor
 
 from runtime.errors import MeropeError
+from runtime.kernels.bridge import as_array
+from runtime.kernels.threads import for_each_sequence
 from runtime.models.base import Model
 from runtime.padding import zero_padding
 from runtime.search.beam import BeamSettings
@@ -18,6 +20,9 @@ from runtime.search.label_scorers import TableScorer
 from runtime.search.ngram_scorer import NgramScorer
 from runtime.search.protocols import LabelScorer
 from runtime.search.scorer_loading import load_label_prior, load_label_scorer
+from runtime.search.stateless_transducer import copy_weights
+from runtime.search.transducer_greedy import TransducerGreedySearch
+from runtime.search.transducer_prefix import TransducerPrefixSearch
 from runtime.specs import BeamSearch, Search
 from runtime.text.tokenizer import Tokenizer
 
@@ -38,9 +43,12 @@ class Recognizer:
         self.sample_rate, self.device = self._decoding.sample_rate, self._decoding.device
         self.min_samples = self._decoding.min_samples
         self._prefix_search: CtcPrefixSearch | None = None
+        self._transducer_search: TransducerGreedySearch | TransducerPrefixSearch | None = None
         self._scorers: dict[str, LabelScorer] = {}
         if isinstance(search, BeamSearch):
             self._load_fused(search)
+        else:
+            self._choose_compiled(lm=None, prior=None)
 
     def __call__(self, audio: Tensor, lengths: Tensor) -> list[dict[str, Hypothesis]]:
         return self.search(*self.encode(audio, lengths))
@@ -85,10 +93,7 @@ class Recognizer:
             self._scorers["ilm"] = self._decoding.internal_lm()
         lm = None if search.lm is None else load_label_scorer(search.lm, self.tokenizer, self.device)
         prior = load_label_prior(search.prior, self.tokenizer) if search.prior else None
-        # The one place in which a compiled search is chosen. It gives the results of the torch search.
-        if self._decoding.frame_log_probs is not None and (lm is None or isinstance(lm, NgramScorer)):
-            ngram = None if lm is None else lm.ngram
-            self._prefix_search = CtcPrefixSearch(labels, self._pruning, self._scales, ngram, prior)
+        if self._choose_compiled(lm, prior):
             return
         if isinstance(lm, NgramScorer):
             lm.compile()
@@ -98,11 +103,31 @@ class Recognizer:
             self._scorers["prior"] = TableScorer(prior, self.device)
         self._scorers["length"] = TableScorer(np.ones(labels), self.device)
 
+    def _choose_compiled(self, lm: LabelScorer | None, prior: np.ndarray | None) -> bool:
+        """The one place in which a compiled search is chosen, if any fits. It gives the results of the torch search."""
+        if lm is not None and not isinstance(lm, NgramScorer):
+            return False
+        decoding, ngram, is_beam = self._decoding, None if lm is None else lm.ngram, isinstance(self._spec, BeamSearch)
+        if decoding.frame_log_probs is not None and is_beam:
+            self._prefix_search = CtcPrefixSearch(len(self.tokenizer), self._pruning, self._scales, ngram, prior)
+            return True
+        if decoding.stateless_transducer is None or self.device.type != "cpu":  # a GPU keeps the joint network
+            return False
+        transducer = copy_weights(decoding.stateless_transducer), decoding.label_takes_frame
+        if is_beam:
+            self._transducer_search = TransducerPrefixSearch(*transducer, self._pruning, self._scales, ngram, prior)
+        else:
+            self._transducer_search = TransducerGreedySearch(*transducer)
+        return True
+
     def _label_lists(self, encoded: Tensor, lengths: Tensor) -> list[list[Hypothesis]]:
         if self._prefix_search is not None and self._decoding.frame_log_probs is not None:
             batch = self._decoding.frame_log_probs(encoded).float().cpu().numpy()  # [B, T, V+1]
             return [self._prefix_search(x[:length]) for x, length in zip(batch, lengths.tolist(), strict=True)]
         max_labels = self._max_labels(lengths)
+        if self._transducer_search is not None and self._decoding.stateless_transducer is not None:
+            frames = self._decoding.stateless_transducer.project_frames(encoded)
+            return _search_each(self._transducer_search, frames, lengths, max_labels)
         if not isinstance(self._spec, BeamSearch):
             return [[hypothesis] for hypothesis in self._decoding.greedy(encoded, lengths, max_labels)]
         scorers = dict(self._scorers)
@@ -116,3 +141,17 @@ class Recognizer:
         if self._decoding.label_takes_frame:
             return lengths
         return (lengths.double() * self._decoding.frame_seconds * self._spec.max_labels_per_second).ceil().long()
+
+
+def _search_each(
+    search: Callable[[np.ndarray, int], list[Hypothesis]], frames: Tensor, lengths: Tensor, max_labels: Tensor
+) -> list[list[Hypothesis]]:
+    """The utterances of `frames` [B, T, J], spread over torch's threads."""
+    batch, frame_counts, label_limits = as_array(frames), lengths.tolist(), max_labels.tolist()
+    lists: list[list[Hypothesis]] = [[] for _ in batch]
+
+    def search_one(b: int) -> None:
+        lists[b] = search(batch[b, : frame_counts[b]], label_limits[b])
+
+    for_each_sequence(search_one, lengths)
+    return lists

@@ -4,7 +4,7 @@ from collections.abc import Set
 from typing import ClassVar
 
 from runtime.specs._base import Spec
-from runtime.specs._types import Fraction, NonNegative, PositiveInt, SpecError, is_deferred
+from runtime.specs._types import Count, Fraction, NonNegative, Positive, PositiveInt, SpecError, is_deferred
 from runtime.specs.models import Ability, EndToEndModel, ModelDef
 from runtime.specs.ref import Ref
 
@@ -61,11 +61,22 @@ class Transducer(EndToEndModel, kind="transducer/1", builds="runtime.models.fami
     """Each frame emits exactly one symbol. In the standard topology, it emits any number of labels and a blank."""
     ctc_scale: NonNegative = 0.3
     """The weight of a CTC loss on the encoder's output. With 0, there is no CTC output layer."""
+    prune: PositiveInt | None = None
+    """Train with the pruned loss, whose joint network sees only so many label positions at each frame. 5 is usual."""
+    simple_scale: Positive = 0.5
+    """With `prune`: the weight of the loss of the simple joint network, which chooses those positions."""
+    prune_warmup_steps: Count = 2000
+    """With `prune`: over so many batches, while that choice is still poor, the pruned loss's weight rises to 1."""
 
     exported_parts = ("predictor", "joint")
 
     def abilities(self) -> Set[Ability]:
         return {"search", "internal_lm", "export", *_with_ctc(self.ctc_scale, "alignment", "outputs")}
+
+    def validate(self) -> None:
+        super().validate()
+        if self.prune == 1:
+            raise SpecError("Transducer.prune must be at least 2, such as 5: a label leads to the next position")
 
 
 class Attention(EndToEndModel, kind="attention/1", builds="runtime.models.families.attention:Attention"):

@@ -2,9 +2,12 @@
 
 A difference here renames users' finished jobs. After adding a setup, a job or an option, record it with
 `python -m tests.test_releases.test_ids`, and check that the file only gained lines.
+
+Before changing the ids of a released setup, copy it into `earlier_setups/`, under the name that it has in the record.
 """
 
 import importlib
+import itertools
 import json
 import pkgutil
 import subprocess
@@ -14,6 +17,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import ROOT
+from tests.test_releases import earlier_setups
 
 RECORD = Path(__file__).with_name("ids.json")
 
@@ -23,11 +27,17 @@ def setup_ids():
     from sisyphus.graph import creators, graph, with_ancestors
 
     ids = {}
+    earlier = [module.name for module in pkgutil.iter_modules(earlier_setups.__path__)]
     for module in pkgutil.iter_modules(setups.__path__):
-        known = len(graph.targets)
-        importlib.import_module(f"setups.{module.name}").py()
-        last = [job for target in graph.targets[known:] for job in creators(target.required)]
-        ids[module.name] = sorted(job.job_id() for job in with_ancestors(last, set()))
+        names = itertools.chain([module.name], (f"{module.name}_{version}" for version in itertools.count(2)))
+        for name in names:  # each earlier version keeps its name, and the shipped one takes the first that is free
+            graph.targets.clear()
+            source = f"{earlier_setups.__name__}.{name}" if name in earlier else f"setups.{module.name}"
+            importlib.import_module(source).py()
+            last = [job for target in graph.targets for job in creators(target.required)]
+            ids[name] = sorted(job.job_id() for job in with_ancestors(last, set()))
+            if name not in earlier:
+                break
     return ids
 
 

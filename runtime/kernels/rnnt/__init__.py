@@ -1,18 +1,23 @@
 """The transducer loss, standard and monotonic.
 
 Each backend's `loss(scores, frames, label_counts, monotonic)` takes log-probabilities [B, T, U + 1, 2]: of the blank
-and of the next target, at frame t after u targets.
+and of the next target, at frame t after u targets. Its `forward_backward` takes the same, and returns log-likelihoods
+[B] and the posterior of each score, outside autograd.
 
 Both topologies are one recursion, each of whose steps emits a blank or a label. In the monotonic one every step takes a
 frame, so step n reads frame n. In the standard one only blanks do, so after u labels step n reads frame n - u.
 """
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
 from runtime.kernels.backends import implementation
-from runtime.kernels.checks import Lengths, check_scores, checked_lengths, checked_targets
+from runtime.kernels.checks import Lengths, check_scores, checked_lengths, checked_targets, within
 from runtime.kernels.softmax import label_scores
+
+Joint = Callable[[Tensor, Tensor], Tensor]
 
 
 def rnnt_loss(
@@ -37,6 +42,13 @@ def rnnt_loss(
     return implementation("rnnt", scores).loss(scores, frames, label_counts, monotonic)
 
 
+def check_inputs(encoded: Tensor, predicted: Tensor) -> None:
+    check_scores("encoded", encoded, "B, T, E")
+    check_scores("predicted", predicted, "B, U + 1, P")
+    if len(predicted) != len(encoded):
+        raise ValueError(f"encoded has {len(encoded)} sequences, but predicted has {len(predicted)}.")
+
+
 def check_positions(name: str, positions: int, targets: Tensor) -> None:
     if positions != targets.shape[1] + 1:
         raise ValueError(
@@ -49,3 +61,17 @@ def choices(targets: Tensor, blank: int) -> Tensor:
     """[B, U + 1, 2]: the blank, and the target that is due."""
     due = torch.nn.functional.pad(targets, (0, 1), value=blank)
     return torch.stack([torch.full_like(due, blank), due], 2)
+
+
+def without_padding(values: Tensor, lengths: Tensor) -> Tensor:
+    """`values` [B, N, D] with zeros for padding. A NaN there would reach the weights, even under a zero gradient."""
+    return values.where(within(lengths, values.shape[1])[..., None], 0)
+
+
+def cell_logits(joint: Joint, encoded: Tensor, predicted: Tensor) -> Tensor:
+    """[b, t, u, V] from `encoded` [b, t, 1, E] and `predicted` [b, 1 or t, u, P]."""
+    logits = joint(encoded, predicted)
+    cells = [*encoded.shape[:2], predicted.shape[2]]
+    if list(logits.shape[:-1]) != cells:
+        raise ValueError(f"The joint network must return logits of shape {cells} + [V], not {list(logits.shape)}.")
+    return logits

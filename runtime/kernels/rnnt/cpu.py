@@ -12,6 +12,11 @@ from runtime.kernels.vector_math import flushed, log_add
 
 
 def loss(scores: Tensor, frames: Tensor, label_counts: Tensor, monotonic: bool) -> Tensor:
+    log_likelihoods, posteriors = forward_backward(scores, frames, label_counts, monotonic)
+    return differentiable_loss(log_likelihoods, (scores, posteriors))
+
+
+def forward_backward(scores: Tensor, frames: Tensor, label_counts: Tensor, monotonic: bool) -> tuple[Tensor, Tensor]:
     values, frame_counts, labels = as_array(scores), frames.tolist(), label_counts.tolist()
     delay = 0 if monotonic else 1  # steps by which each label holds back the frames
     log_likelihoods, posteriors = np.empty(len(scores)), new_array(scores.shape)
@@ -24,7 +29,7 @@ def loss(scores: Tensor, frames: Tensor, label_counts: Tensor, monotonic: bool) 
             _backward(label_shares, delay, posteriors[b, : frame_counts[b]])
 
     for_each_sequence(work, frames)
-    return differentiable_loss(torch.from_numpy(log_likelihoods), (scores, torch.from_numpy(posteriors)))
+    return torch.from_numpy(log_likelihoods), torch.from_numpy(posteriors)
 
 
 @jit

@@ -12,6 +12,11 @@ _SIZES = ["length", "width", "delay"]
 
 
 def loss(scores: Tensor, frames: Tensor, label_counts: Tensor, monotonic: bool) -> Tensor:
+    log_likelihoods, posteriors = forward_backward(scores, frames, label_counts, monotonic)
+    return differentiable_loss(log_likelihoods, (scores, posteriors))
+
+
+def forward_backward(scores: Tensor, frames: Tensor, label_counts: Tensor, monotonic: bool) -> tuple[Tensor, Tensor]:
     batch, length, width, _ = scores.shape
     delay = 0 if monotonic else 1  # steps by which each label holds back the frames
     label_shares = scores.new_empty(batch, length + width, width)
@@ -19,7 +24,7 @@ def loss(scores: Tensor, frames: Tensor, label_counts: Tensor, monotonic: bool) 
     shared = frames, label_counts, label_shares, log_likelihoods, length, width, delay
     launch(_forward, (batch,), scores.detach().contiguous(), *shared, **block_for(width))
     launch(_backward, (batch,), posteriors, *shared, **block_for(width))
-    return differentiable_loss(log_likelihoods, (scores, posteriors))
+    return log_likelihoods, posteriors
 
 
 @triton.jit

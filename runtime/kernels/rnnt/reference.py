@@ -16,6 +16,14 @@ def loss(scores: Tensor, frames: Tensor, label_counts: Tensor, monotonic: bool) 
     return as_loss(forward.gather(1, label_counts[:, None])[:, 0], scores)
 
 
+def forward_backward(scores: Tensor, frames: Tensor, label_counts: Tensor, monotonic: bool) -> tuple[Tensor, Tensor]:
+    with torch.inference_mode(False), torch.enable_grad():
+        leaf = scores.detach().clone().requires_grad_()
+        log_likelihoods = -loss(leaf, frames.clone(), label_counts.clone(), monotonic)
+        (posteriors,) = torch.autograd.grad(log_likelihoods.sum(), leaf)
+    return log_likelihoods.detach(), posteriors
+
+
 def _by_step(scores: Tensor, frames: Tensor) -> Tensor:
     """[B, T + U, U + 1, 2]: column u is delayed by u steps, and is -inf before the first frame and after the last."""
     length, positions = scores.shape[1:3]

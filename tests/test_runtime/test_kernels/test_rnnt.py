@@ -97,6 +97,42 @@ def test_the_lean_loss_keeps_no_logits_for_the_backward_pass(fast_device):
     assert 0 < sum(kept) < 2 * 40 * 10 * 200 / 20
 
 
+def peaky_lattice(device, frames=40, labels=9):
+    """As from a trained model: a frame and a position agree on the next label only where that label is spoken."""
+    targets = torch.arange(1, labels + 1).repeat(2, 1)
+    encoded, predicted = torch.randn(2, frames, labels + 1), torch.randn(2, labels + 1, labels + 1)
+    encoded[..., 0] += 30
+    encoded[:, 2 + 4 * torch.arange(labels), targets[0]] += 20
+    predicted[:, torch.arange(labels), targets[0]] += 20
+    return encoded.to(device).requires_grad_(), predicted.to(device).requires_grad_(), targets
+
+
+@both_topologies
+def test_the_lean_loss_differentiates_only_the_cells_that_matter(fast_device, monotonic):
+    *leaves, targets = peaky_lattice(fast_device)
+    rest, cells = (targets, [40, 10], [9, 2]), []
+
+    def joint(encoded, predicted):
+        cells.append((encoded + predicted)[..., 0].numel())
+        return encoded + predicted
+
+    precise = [leaf.detach().double().cpu().requires_grad_() for leaf in leaves]
+    expected = rnnt_loss(precise[0][:, :, None] + precise[1][:, None], *rest, monotonic=monotonic)
+    losses = lean_rnnt_loss(*leaves, joint, *rest, monotonic=monotonic, chunk_cells=30)
+    first_pass, cells[:] = sum(cells), []
+    gradients = torch.autograd.grad(losses.sum(), leaves)
+
+    assert_same((losses, *gradients), (expected, *torch.autograd.grad(expected.sum(), precise)), 1e-5)
+    assert 0 < sum(cells) < first_pass / 2
+
+
+def test_the_lean_loss_gives_a_zero_gradient_to_a_batch_without_alignments():
+    joint, encoded, predicted = Joint(), torch.randn(1, 2, 8), torch.randn(1, 4, 8)
+    loss = lean_rnnt_loss(encoded, predicted, joint, torch.ones(1, 3).long(), [2], [3], monotonic=True, chunk_cells=4)
+    assert loss.isposinf()
+    assert not any(each.any() for each in torch.autograd.grad(loss.sum(), list(joint.parameters())))
+
+
 def test_the_lean_loss_drops_the_same_units_in_both_passes():
     joint = Joint(dropout=0.5).double()
     predicted = torch.randn(1, 2, 8, dtype=torch.float64)

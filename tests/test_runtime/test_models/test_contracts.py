@@ -123,6 +123,7 @@ def by_batch_size(device):
         (testing.check_family, specs.Ctc(encoder=own("Pooling"), features=own("Frames"))),
         (testing.check_family, MODEL.replace(encoder=CONFORMER.replace(layers=2), intermediate_ctc={1: 0.3})),
         (testing.check_family, TRANSDUCER),
+        (testing.check_family, TRANSDUCER.replace(prune=2)),
         (testing.check_family, TRANSDUCER.replace(monotonic=True, ctc_scale=0)),
         (testing.check_family, specs.Attention(**SHARED, decoder=TRANSFORMER)),
         (testing.check_family, specs.Attention(**SHARED, decoder=own("MeanListener"))),

@@ -65,6 +65,7 @@ def test_stepping_equals_the_whole_sequence(spec):
         (Ctc, {}, ["ctc", "ctc_1"]),
         (Transducer, {"joint_dim": 8, "predictor": LSTM}, ["transducer", "ctc", "ctc_1"]),
         (Transducer, {"joint_dim": 8, "monotonic": True, "ctc_scale": 0}, ["transducer", "ctc_1"]),
+        (Transducer, {"joint_dim": 8, "prune": 2}, ["transducer", "simple", "ctc", "ctc_1"]),
         (Attention, {"decoder": TRANSFORMER}, ["ce", "ctc", "ctc_1"]),
     ],
 )
@@ -78,6 +79,16 @@ def test_losses_reach_every_parameter_and_do_not_depend_on_the_batch(encoder, fa
         torch.testing.assert_close(losses[name].total[2:], alone[name].total)
     sum(loss.total.sum() for loss in losses.values()).backward()
     assert [name for name, parameter in model.named_parameters() if parameter.grad is None] == []
+
+
+def test_the_pruned_loss_gains_its_weight_over_the_warm_up():
+    spec = Transducer(encoder=BLSTM, features=FEATURES, joint_dim=8, prune=2, prune_warmup_steps=10, simple_scale=0.2)
+    model, batch = build_model(spec, TOKENIZER), load_batch(GeneratedDataset(1, len(WORDS), RATE), [0])
+    for batch.step, expected in [(0, 0.1), (5, 0.55), (10, 1), (99, 1), (None, 1)]:
+        losses = model.losses(batch)
+        assert (losses["transducer"].scale, losses["simple"].scale) == pytest.approx((expected, 0.2))
+    with pytest.raises(SpecError, match="prune must be at least 2"):
+        spec.replace(prune=1)
 
 
 def test_label_smoothing_applies_in_training_only():
