@@ -31,6 +31,8 @@ check-wheel: install  ## build the wheel, install it elsewhere, and run a small 
 
 bench: install  ## time the kernels and the trainer beside their peers; RETURNN_PYTHON names a Python that has RETURNN
 	$(BIN)/python benchmarks/kernel_speed.py
+	$(BIN)/python benchmarks/transducer_loss.py
+	$(BIN)/python benchmarks/transducer_search.py
 	$(BIN)/python benchmarks/training.py
 
 gpu: install  ## test and time the kernels on a GPU
