@@ -64,6 +64,6 @@ def test_a_training_on_two_nodes_outlives_the_warning_and_a_dead_rank(slurm, ton
 
     config = load_config([job / "output/config.py"])
     elsewhere = {"model": tmp_path / "epoch", "learning_rate_file": None, "progress_file": None, "provenance": None}
-    one_process = {"model_def": MODEL, "world_size": 1, "nodes": 1, "accum_grad_multiple_step": 2}
+    one_process = {"model_def": MODEL, "nodes": 1, "training": config.training.replace(world_size=1, accumulation=2)}
     alone = weights_after(config.replace(**one_process, **elsewhere))
     torch.testing.assert_close(read_checkpoint(job / "output/models/epoch.020.pt")["model"], alone, atol=1e-4, rtol=0)
