@@ -149,3 +149,13 @@ def test_logits_and_targets_that_do_not_fit_are_refused():
         rnnt_loss(torch.randn(1, 4, 2, 5), torch.tensor([[1, 2]]), [4], [2])
     with pytest.raises(ValueError, match=r"joint network must return logits of shape \[1, 1, 1\] \+ \[V\]"):
         lean_rnnt_loss(torch.randn(1, 4, 8), torch.randn(1, 2, 8), lambda x, y: x[0], torch.tensor([[1]]), [4], [1])
+
+
+def test_under_autocast_the_lean_loss_reaches_the_weights_that_its_first_pass_has_cast(fast_device):
+    joint = Joint().to(fast_device)
+    encoded, predicted = (torch.randn(2, size, 8, device=fast_device) for size in (7, 5))
+    rest = torch.randint(5, (2, 4)), [7, 5], [2, 4], 5
+    expected = torch.autograd.grad(lean_rnnt_loss(encoded, predicted, joint, *rest).sum(), list(joint.parameters()))
+    with torch.autocast(fast_device.type, torch.bfloat16):
+        loss = lean_rnnt_loss(encoded, predicted, joint, *rest, chunk_cells=12).sum()
+    assert_same(torch.autograd.grad(loss, list(joint.parameters())), expected, 0.1)
