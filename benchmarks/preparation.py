@@ -34,9 +34,9 @@ from runtime.formats.corpus import Corpus, Utterance, write_corpus  # noqa: E402
 MERGES, RATE = 5000, 16000
 
 
-def measure(label, step, *arguments):
+def measure(label, step, folder, *arguments):
     """Run a function of this file in a process of its own, and return its CPU seconds."""
-    call = f"import preparation, pathlib; preparation.{step.__name__}(pathlib.Path({str(arguments[0])!r}), *{arguments[1:]})"
+    call = f"import preparation, pathlib; preparation.{step.__name__}(pathlib.Path({str(folder)!r}), *{arguments})"
     process = subprocess.Popen(
         [sys.executable, "-c", call], cwd=ROOT / "benchmarks", env=os.environ | {"OMP_NUM_THREADS": "1"}
     )
@@ -80,8 +80,6 @@ def write_recognised_corpus(folder, count, lhotse):
 
 
 def operate(folder, name):
-    import dataclasses
-
     import jobs
     from runtime.specs._base import field_defaults
     from runtime.specs.ref import import_target
@@ -95,7 +93,8 @@ def operate(folder, name):
         "PseudoLabel": {"hypotheses": folder / "best.py", "ctm": folder / "ctm", "min_confidence": 0.25},
     }[name]
     job = getattr(jobs, name)
-    arguments |= {"corpus": corpus for field in dataclasses.fields(job) if field.name == "corpus"}
+    if "corpora" not in arguments:
+        arguments["corpus"] = corpus
     arguments |= {f"out_{key}": folder / f"out-{key}.jsonl" for key in ("corpus", "dropped", "summary")}
     import_target(job.builds)(**field_defaults(job) | arguments)
 
