@@ -15,6 +15,7 @@ from runtime.formats.audio_layout import Bytes
 Samples = npt.NDArray[np.float32]
 
 END_TOLERANCE = 0.1  # seconds by which a file may end early: times are rounded, and MP3 decoders differ
+PHASE_SECONDS = 30  # how much is looked at to tell whether channels cancel
 
 
 class AudioFile(NamedTuple):

@@ -10,7 +10,7 @@ import numpy as np
 
 from runtime.errors import DataError
 from runtime.extras import import_extra
-from runtime.formats.audio_decoder import AudioFile, Samples
+from runtime.formats.audio_decoder import PHASE_SECONDS, AudioFile, Samples
 from runtime.formats.audio_layout import is_shorter_than_declared
 
 # Playlists and the like are left out, since they would open other files and addresses.
@@ -79,7 +79,7 @@ class FfmpegDecoder:
 
     def blocks_to_check(self) -> Iterator[Samples]:
         if self.channels > 1:
-            yield self.read(0, 30 * self.sample_rate)
+            yield self.read(0, PHASE_SECONDS * self.sample_rate)
 
     def _seek(self, sample: int) -> tuple[int, Iterator[Any]]:
         """The frames from some way before `sample`, and the position of the first of them."""

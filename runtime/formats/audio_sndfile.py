@@ -10,7 +10,7 @@ import soundfile
 
 from runtime.errors import DataError
 from runtime.formats import mp3
-from runtime.formats.audio_decoder import END_TOLERANCE, AudioFile, Samples
+from runtime.formats.audio_decoder import END_TOLERANCE, PHASE_SECONDS, AudioFile, Samples
 from runtime.formats.audio_layout import HEADER_BYTES, STREAMED_SIZE, ends_within_ogg_page, sphere_fields
 
 # Telephone systems write these without a header. libsndfile itself knows .gsm and .vox.
@@ -18,7 +18,7 @@ HEADERLESS = {".ulaw": ("ULAW", 8000), ".alaw": ("ALAW", 8000), ".sln": ("PCM_16
 
 _MP3_LEAD_IN_SAMPLES = 1 << 15
 _VORBIS_PAGE_SAMPLES = 256 * 1024  # a page has at most 255 packets
-_BLOCK_SAMPLES = 1 << 20
+_BLOCK_SAMPLES = 1 << 23
 _SHORT_DATA_CHUNK = re.compile(r"(?:data|SSND|riff|Riff size|Data Size) *: ([0-9]+) \(should be ([0-9]+)\)")
 _UNKNOWN_LENGTH = 1 << 62
 _LARGEST_EMPTY_FILE = 1024
@@ -79,16 +79,17 @@ class SndfileDecoder:
         return file.read(min(first + count, file.frames) - begin, dtype="float32", always_2d=True)[first - begin :]
 
     def blocks_to_check(self) -> Iterator[Samples]:
-        """Any bytes are valid as integer samples, and MP3 has had its frames counted. Their start shows the phase."""
+        """Any bytes are valid as integer samples. Of those, the start is enough to show the channels' phase."""
         file = self._file
-        if file.format not in ("FLAC", "OGG") and file.subtype not in ("FLOAT", "DOUBLE"):
+        if file.format not in ("FLAC", "OGG", "MP3") and file.subtype not in ("FLOAT", "DOUBLE"):
             if self.channels > 1:
-                yield self.read(0, _BLOCK_SAMPLES // self.channels)
+                yield self.read(0, PHASE_SECONDS * self.sample_rate)
             return
         size = _BLOCK_SAMPLES // self.channels
-        for first in range(0, file.frames, size):
+        length = (file.format == "MP3" and self._undeclared_mp3_length()) or file.frames
+        for first in range(0, length, size):
             block = file.read(size, dtype="float32", always_2d=True)
-            if len(block) < min(size, file.frames - first) - self._tolerance:
+            if len(block) < min(size, length - first) - self._tolerance:
                 raise DataError(f"{self._source.name} is damaged: a part of it cannot be decoded. Copy it again.")
             yield block
 

@@ -13,16 +13,16 @@ from runtime.formats.text import first_characters, read_raw_lines, read_text
 Record = tuple[Place, dict[str, Any]]
 
 
-def read_records(path: str, encoding: str | None) -> Iterator[Record | Problem]:
+def read_records(path: str, encoding: str | None, most_lines: int | None = None) -> Iterator[Record | Problem]:
     """The objects of a file."""
     if first_characters(path, encoding).startswith("["):
         return list_records(read_text(path, encoding), path)
-    return _line_records(path, encoding)
+    return _line_records(path, itertools.islice(read_raw_lines(path, encoding), most_lines))
 
 
 def first_record(path: str, encoding: str | None) -> dict[str, Any]:
     """The first object that can be read; empty if there is none near the beginning."""
-    records = itertools.islice(read_records(path, encoding), 100)
+    records = itertools.islice(read_records(path, encoding, most_lines=10_000), 100)
     return next((record[1] for record in records if not isinstance(record, Problem)), {})
 
 
@@ -38,8 +38,8 @@ def read_manifest(path: str, options: ReadOptions) -> Iterator[Finding]:
         yield record if isinstance(record, Problem) else manifest.entry(*record)
 
 
-def _line_records(path: str, encoding: str | None) -> Iterator[Record | Problem]:
-    for number, line in enumerate(read_raw_lines(path, encoding), 1):
+def _line_records(path: str, lines: Iterator[str]) -> Iterator[Record | Problem]:
+    for number, line in enumerate(lines, 1):
         if not line.strip():
             continue
         place = Place(path, number)

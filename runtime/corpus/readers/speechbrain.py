@@ -21,7 +21,7 @@ _ID = "(id)"
 
 
 def is_header(names: Sequence[str]) -> bool:
-    return names[:1] == ["ID"] and {"duration", "wav"} <= set(names)
+    return {"id", "duration", "wav"} <= {name.lower() for name in names}
 
 
 def read_json(path: str, options: ReadOptions) -> Iterator[Finding]:

@@ -113,6 +113,20 @@ def test_damage_in_the_middle_is_found(tmp_path, suffix):
         check_samples(str(save(tmp_path / "damaged", bytes(data))))
 
 
+@pytest.mark.parametrize("suffix", ["mp3", "flac"])
+def test_whatever_passes_the_checks_can_be_read(tmp_path, suffix):
+    def read_if_passed(path):
+        duration = probe_audio(str(path)).duration
+        check_samples(str(path))
+        try:
+            read(path, duration=duration)
+        except DataError as error:
+            pytest.fail(str(error))
+
+    soundfile.write(tmp_path / f"a.{suffix}", chirp(1), RATE)
+    fuzz(read_if_passed, tmp_path / f"a.{suffix}", count=60)
+
+
 def test_samples_that_are_no_numbers_are_found(tmp_path):
     soundfile.write(tmp_path / "a.wav", [0, np.nan], RATE, "FLOAT")
     with pytest.raises(DataError, match="NaN"):

@@ -15,6 +15,7 @@ NESTED = {"wav": {"file": "{data_root}/a.wav", "start": 4000, "stop": 12000}, "l
 FLAT = {"wav": "{data_root}/a.wav", "start": 4000, "stop": 12000, "duration": 1, "wrd": "hi"}
 FORMS = {
     "samples": "ID,duration,wav,start,stop,wrd\nu1,1.0,$data_root/a.wav,4000,12000,hi\n",
+    "rearranged": "WRD,STOP,START,WAV,DURATION,ID\nhi,12000,4000,a.wav,1.0,u1\n",
     "seconds": "ID,duration,start,stop,wav,words\nu1,1.0,0.5,1.5,a.wav,hi\n",
     "options": "ID, duration, wav, wav_opts, wrd\nu1, 1, $data_folder/a.wav, start:4000 stop:12000, hi\n",
     "nested": json.dumps({"u1": NESTED}, indent=2),
