@@ -81,7 +81,7 @@ class Run:
 
 def train(
     name: str,
-    model: ModelDef | Ref,
+    model: ModelDef | Ref | TrainedModel,
     data: Data,
     training: Training,
     preload: Sequence[Preload] = (),
@@ -89,12 +89,16 @@ def train(
     mix: Mix | None = None,
     eval_datasets: Mapping[str, tk.Path] | None = None,
 ) -> Run:
-    """Train from scratch. `name` labels the learning curve and the link in `alias/`; it is in no id of a model.
+    """Train a definition from scratch, or fine-tune a model that has weights, and keeps its vocabulary.
 
+    `name` labels the learning curve and the link in `alias/`; it is in no id of a model.
     A `mix` is trained on in place of `data.train`. `eval_datasets` are further dev sets.
     """
-    start = InitModel(model, data.vocabulary, seed=training.seed, preload=preload)
-    job = Train(start.out_model, mix or data.train, data.dev, training, eval_datasets or None)
+    if not isinstance(model, TrainedModel):
+        model = InitModel(model, data.vocabulary, seed=training.seed, preload=preload).out_model
+    elif preload:
+        raise SpecError("This model has its weights already. To use preload, give its model_def.")
+    job = Train(model, mix or data.train, data.dev, training, eval_datasets or None)
     job.add_alias(f"{data.name}/{name}")
     return Run(job)
 

@@ -13,8 +13,9 @@ from torch import Tensor
 
 from runtime import specs
 from runtime.data.batch import Batch
-from runtime.errors import DataError, abridged
+from runtime.errors import DataError, MeropeError, abridged
 from runtime.models.base import Loss
+from runtime.models.export import Export
 from runtime.models.families.audio import AudioModel
 from runtime.models.pretrained.networks import build_network, make_config
 from runtime.models.pretrained.whisper import decoder, encoder
@@ -119,6 +120,9 @@ class Whisper(AudioModel):
 
     def decoding(self) -> Decoding:
         return _WhisperDecoding(self)
+
+    def export(self) -> Export:
+        raise MeropeError("Whisper cannot be exported. Use its checkpoint with merope transcribe or merope serve.")
 
     def alignment_weights(self, frames: Tensor, labels: Sequence[int]) -> Tensor:
         """[heads, U+1, T']: where in the audio of `frames` [T, D + 1] it listens for each label and for the end."""

@@ -9,13 +9,13 @@ from jobs import ImportWhisper, Recog, Rescore, Score, Train
 from jobs._config import resolve
 from recipe import asr, corpora, lm
 from runtime import cli
-from runtime.data.batch import INPUT, collate
+from runtime.data.batch import INPUT, TARGET, collate
 from runtime.errors import MeropeError
 from runtime.formats.learning_rates import read_learning_rates
 from runtime.formats.search_output import read_best, read_nbest
 from runtime.search.labels import padded_labels
 from runtime.search.recognizer import Recognizer
-from runtime.specs import AdamW, BeamSearch, Constant, Greedy, HuggingFace, Normalization, Training
+from runtime.specs import AdamW, BeamSearch, Constant, Greedy, HuggingFace, Lora, Normalization, Training
 from runtime.testing import check_family
 from runtime.text.normalization import normalize
 from runtime.text.tokenizer import Tokenizer
@@ -133,6 +133,18 @@ def test_it_is_trained_tuned_rescored_and_used_by_the_tools(source, tones, run_j
     assert read_best(greedy.out_best.get_path())["dev-0"] in capsys.readouterr().out
 
 
+def test_lora_trains_in_bfloat16_with_recomputed_layers(source, tones, run_job):
+    train, dev = corpora_of(tones)
+    data = corpora.Data(name="tones", train=train, dev=dev, tests={}, text=train, vocabulary=tones.vocabulary)
+    training = Training(epochs=1, batch_seconds=8, optimizer=AdamW(), schedule=Constant(rate=0.02))
+    start = ImportWhisper(source).out_model
+    run = asr.train("lora", start, data, training.replace(lora=Lora(rank=2), precision="bfloat16"))
+    run_job(run.job.set_options(num_workers=0, activation_checkpointing=True))
+    before, after = (load(model)[0].state_dict() for model in (start, run.last()))
+    changed = {name for name in before if not before[name].equal(after[name])}
+    assert changed == {name for name in before if name.endswith(("_proj.weight", "fc1.weight", "fc2.weight"))}
+
+
 def test_english_normalisation_sees_whole_references(source, run_job, tmp_path):
     (tmp_path / "ref.txt").write_text("utt-1 MISTER SMITH HAS TWENTY ONE COLOUR PLATES\n")
     (tmp_path / "hyp.txt").write_text("utt-1 Um, Mr. Smith has 21 color slides.\n")
@@ -153,5 +165,7 @@ def test_what_does_not_fit_is_explained(source, save_whisper, lm_folder, run_job
             run_job(job)
         assert message in "".join(capsys.readouterr())
     model, tokenizer = load(run_job(ImportWhisper(source)).out_model)
+    with pytest.raises(MeropeError, match="20 labels at most. Cut or leave out wordy"):
+        model.losses(collate(["wordy"], [{INPUT: sounds()[0], TARGET: np.ones(21, np.int64)}]))
     with pytest.raises(MeropeError, match=r"lasts 1\.50 s, but Whisper hears 1 s"):
         recognize(model, tokenizer, [np.zeros(24000, np.float32)], Greedy())
