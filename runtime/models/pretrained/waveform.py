@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
@@ -13,6 +14,7 @@ from runtime.padding import valid_mask, zero_padding
 from runtime.specs.pretrained import masks_padding
 
 _VARIANCE_FLOOR = 1e-7  # as in the models' own feature extractor
+_MOST_PADDING = 0.15  # on a CPU, as a share of the longest utterance that runs at the same time
 
 
 def waveform_preprocessor(extractor: Any) -> dict[str, Any]:
@@ -61,7 +63,33 @@ def encode(
     if not masks_padding(vars(network.config) | {"model_type": network.config.model_type}):
         encoded, frames = encode_each(network, audio, lengths)
         return [encoded], frames
+    groups = _similar_lengths(lengths.tolist()) if audio.is_cpu else []  # a GPU prefers one batch to less padding
+    if len(groups) < 2:
+        return _encode_together(network, audio, lengths, intermediate_layers)
 
+    by_row: dict[int, Tensor] = {}  # [T, outputs, D]
+    for rows in groups:
+        outputs, frames = _encode_together(network, audio[rows, : lengths[rows[0]]], lengths[rows], intermediate_layers)
+        for row, stacked, count in zip(rows, torch.stack(outputs, dim=2), frames.tolist(), strict=True):
+            by_row[row] = stacked[:count]
+    joined, frames = _padded([by_row[row] for row in range(len(audio))], lengths)
+    return list(joined.unbind(2)), frames
+
+
+def _similar_lengths(lengths: list[int]) -> list[list[int]]:
+    """The rows in groups that need little padding, each with its longest first."""
+    groups: list[list[int]] = []
+    for row in sorted(range(len(lengths)), key=lambda row: -lengths[row]):
+        if groups and lengths[row] >= (1 - _MOST_PADDING) * lengths[groups[-1][0]]:
+            groups[-1].append(row)
+        else:
+            groups.append([row])
+    return groups
+
+
+def _encode_together(
+    network: Any, audio: Tensor, lengths: Tensor, intermediate_layers: Sequence[int]
+) -> tuple[list[Tensor], Tensor]:
     features, frames = _convolve(network, audio, lengths)  # [B, T, channels]
     features = F.pad(features, (0, 0, 0, max(0, _fewest_frames(network) - features.shape[1])))
     inside = valid_mask(frames, features.shape[1])

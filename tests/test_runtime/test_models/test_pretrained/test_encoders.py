@@ -59,7 +59,8 @@ def test_frames_in_a_batch_equal_the_original_s_alone(transformers, imported, na
     original = transformers.AutoModel.from_pretrained(job.source.folder)
     original = original.encoder if name == "whisper" else original  # which takes only a full window
 
-    audio, lengths = torch.randn(3, 24000, generator=torch.manual_seed(0)) + 0.5, torch.tensor([24000, 16000, 0])
+    lengths = torch.tensor([18000, 16000, 0, 24000])  # the first two are alike enough to run together on a CPU
+    audio = torch.randn(4, 24000, generator=torch.manual_seed(0)) + 0.5
     audio[1, 15000:] = 0  # Whisper's extractor mirrors the end of its window
     encoded, frames = encoder(*features(audio, lengths))
     inputs = extractor(audio[1, :16000].numpy(), sampling_rate=features.sample_rate, return_tensors="pt")
