@@ -11,10 +11,11 @@ The peers, Lhotse and subword-nmt, must be importable.
   start on that text, on its labels, and on these repeated to `sentences`: opening the data, ordering it, batching the
   first of 20 epochs, and reading a batch. None imports torch's optimisers or builds a model.
 - augmentation: one loader on a chapter of LibriSpeech in FOLDER, with every transform on every utterance. The noise is
-  the same speech. Lhotse changes the speed, reverberates, adds noise and changes the volume.
+  the same speech, as FLAC and as WAV. Lhotse changes the speed, reverberates, adds noise and changes the volume.
 """
 
 import argparse
+import dataclasses
 import itertools
 import os
 import subprocess
@@ -208,7 +209,7 @@ def augment(folder, chapter, lhotse):
     from runtime.data.datasets import AudioDataset
     from runtime.data.loader import load_batch
     from runtime.data.transforms.base import build_transform
-    from runtime.formats.audio import probe_audio
+    from runtime.formats.audio import probe_audio, read_audio, write_audio
     from runtime.tasks import simulate_rooms
     from runtime.text.tokenizer import load_tokenizer
     from runtime.text.vocabulary_building import build_vocabulary
@@ -220,6 +221,10 @@ def augment(folder, chapter, lhotse):
         Utterance(tag=tag, text=texts[tag], audio=f, duration=probe_audio(f).duration) for tag, f in files.items()
     ]
     write_corpus(speech := folder / "speech.jsonl", utterances)
+    copies = [dataclasses.replace(each, audio=str(folder / f"{each.tag}.wav")) for each in utterances]
+    for original, copy in zip(utterances, copies, strict=True):
+        write_audio(copy.audio, read_audio(original, RATE), RATE)
+    write_corpus(wav_noise := folder / "noise.jsonl", copies)
     simulate_rooms.run(10, (0.2, 0.8), RATE, 0, rooms := folder / "rooms.jsonl")
     build_vocabulary(texts.values(), bpe_vocabulary(folder), 200)
     tokenizer = load_tokenizer(bpe_vocabulary(folder))
@@ -241,8 +246,11 @@ def augment(folder, chapter, lhotse):
         specs.AddNoise(corpus=speech, probability=1),
         specs.Gain(),
     )
+    everything = join, specs.TimeWarp(), *acoustics, specs.SampleSubwords()
+    with_wav = [each.replace(corpus=wav_noise) if isinstance(each, specs.AddNoise) else each for each in everything]
+    audio_per_cpu_second("all, with noise from WAV", loader(speeds, *with_wav))
+    audio_per_cpu_second("all, with noise from FLAC", loader(speeds, *everything))
     audio_per_cpu_second("no augmentation", loader(()))
-    audio_per_cpu_second("all", loader(speeds, join, specs.TimeWarp(), *acoustics, specs.SampleSubwords()))
     ours = audio_per_cpu_second("speed, rooms, noise and gain", loader(speeds, *acoustics))
     if lhotse:
         theirs = audio_per_cpu_second("the same in Lhotse", lhotse_loader(files.values(), Corpus(rooms)), passes=3)
