@@ -49,7 +49,7 @@ class Utterance:
     attributes: Mapping[str, Any] = dataclasses.field(default_factory=dict, hash=False)  # any further JSON values
 
 
-_DEFAULTS = {field.name: field.default for field in dataclasses.fields(Utterance)} | {"attributes": {}}
+_DEFAULTS: dict[str, Any] = {field.name: field.default for field in dataclasses.fields(Utterance)} | {"attributes": {}}
 
 
 def utterance_fields(utterance: Utterance) -> dict[str, Any]:
