@@ -5,10 +5,10 @@ import os
 import time
 
 
-def write_atomically(path: str, content: str | bytes) -> None:
+def write_atomically(path: str, content: str | bytes, mode: int = 0o666) -> None:
     temporary = _temporary_name(path)
     try:
-        with open(temporary, "wb") as file:
+        with open(temporary, "wb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             file.write(content if isinstance(content, bytes) else content.encode(errors="backslashreplace"))
         os.replace(temporary, path)
     except BaseException:

@@ -5,13 +5,15 @@ alone says which workers it holds, whatever the limit was when it was sent.
 """
 
 import dataclasses
+import hashlib
+import math
 import os
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from sisyphus import global_settings as gs
 from sisyphus.engines.rqmt import Rqmt
-from sisyphus.files import point_link
+from sisyphus.files import point_link, write_atomically
 from sisyphus.store.workdir import WorkerId
 
 #: The name of a task's arrays without the offset, and a worker's number.
@@ -73,8 +75,27 @@ def script(command: list[str], behind_gateway: bool) -> str:
     names = {name for name in os.environ if name.startswith("SIS_") or name == "PYTHONPATH"}
     if behind_gateway:
         names |= (os.environ.keys() & set(gs.DEFAULT_ENVIRONMENT_KEEP)) - _OF_THIS_MACHINE
-    lines = ["#!/bin/bash"]
+        file = shlex.quote(_private_file(_exports(names)))
+        patience = math.ceil(gs.WAIT_PERIOD_JOB_FS_SYNC)
+        preamble = f"until [ -e {file} ] || ((SECONDS >= {patience})); do sleep 1; done\n. {file} || exit\n"
+    else:
+        preamble = _exports(names)
+    return f"#!/bin/bash\n{preamble}cd {shlex.quote(gs.BASE_DIR)} && exec {shlex.join(command)}\n"
+
+
+def _exports(names: Iterable[str]) -> str:
+    lines = []
     for name in sorted(name for name in names if name.isascii() and name.isidentifier()):
-        # The gateway's PATH has the scheduler's commands.
-        lines.append(f"export {name}={shlex.quote(os.environ[name])}" + (':"$PATH"' if name == "PATH" else ""))
-    return "\n".join([*lines, f"cd {shlex.quote(gs.BASE_DIR)} && exec {shlex.join(command)}", ""])
+        rest = ':"$PATH"' if name == "PATH" else ""  # the gateway's PATH has the scheduler's commands
+        lines.append(f"export {name}={shlex.quote(os.environ[name])}{rest}\n")
+    return "".join(lines)
+
+
+def _private_file(text: str) -> str:
+    """Variables hold tokens. Schedulers keep, log and show scripts, and a job's folder is there to be shared."""
+    content = os.fsencode(text)
+    path = os.path.join(gs.BASE_DIR, "log", f"environment.{os.getuid()}.{hashlib.sha256(content).hexdigest()[:12]}")
+    if not os.path.exists(path):
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        write_atomically(path, content, mode=0o600)
+    return path

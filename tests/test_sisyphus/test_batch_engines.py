@@ -137,6 +137,17 @@ def test_variables_and_worker_wrapper_reach_a_worker_behind_a_gateway(setup, sch
     assert set(setup.read("ssh.calls").splitlines()) == {f"login {scheduler.query}", f"login {scheduler.submit}"}
 
 
+def test_variables_behind_a_gateway_are_in_no_script_and_in_no_file_that_others_can_read(setup):
+    scheduler = OnSpool(setup)
+    use_gateway(setup)
+    scheduler.configure("DEFAULT_ENVIRONMENT_KEEP |= {'HF_TOKEN'}", gateway="login")
+    setup.environment["HF_TOKEN"] = token = os.urandom(8).hex()
+    setup.config("""target("a", code="note(os.environ['HF_TOKEN'][::-1])")""")
+    assert token not in setup.run() and token[::-1] in setup.events()
+    holders = [file for file in setup.path.rglob("*") if file.is_file() and token.encode() in file.read_bytes()]
+    assert [(file.parent.name, file.stat().st_mode & 0o777) for file in holders] == [("log", 0o600)]
+
+
 def test_array_goes_in_as_room_appears_whenever_the_manager_dies(setup):
     scheduler = OnSpool(setup)
     scheduler.configure(held=True)
