@@ -42,7 +42,8 @@ def find_unused(keep_linked: bool = True, keep_other_configs: bool = True) -> Un
         raise SisyphusError("No output is registered, so every job would count as unused. Name the configs to keep.")
     engine = configured_engine()
     configs, rule = [needs_of_graph(engine)], Rule(engine)
-    rest = set(rule.references.stored) - rule.needed_by(configs)
+    if rest := set(rule.references.stored) - configs[0].job_ids():  # only then is it worth reading every folder
+        rest -= rule.needed_by(configs)
 
     def take(kept: set[str]) -> list[Folder]:
         taken = rest & kept
@@ -50,7 +51,7 @@ def find_unused(keep_linked: bool = True, keep_other_configs: bool = True) -> Un
         return with_sizes(taken)
 
     live = take(rule.live(among=rest))
-    linked = take(rule.linked() if keep_linked else set())
+    linked = take(rule.linked() if rest and keep_linked else set())
     foreign = take(rule.foreign(among=rest))
     others = needs_of_other_configs() if rest and keep_other_configs else []
     of_others = take(rule.needed_by(others))

@@ -99,7 +99,7 @@ def remove_job_and_descendants(jobs: JobLike | Iterable[JobLike], mode: str = "r
             raise SisyphusError(f"No job or path of the graph has {given!r} in its name. `tk.find_job` searches.")
         paths = [path for path in found if isinstance(path, AbstractPath)]
         roots += [job for job in found if isinstance(job, Job)] + creators(paths) + _readers(set(paths))
-    remove_after_asking(Rule(configured_engine()).with_dependents(roots), mode)
+    remove_after_asking(Rule(configured_engine()).with_dependents_in_any_config(roots), mode)
 
 
 def _readers(paths: set[AbstractPath]) -> list[Job]:

@@ -16,7 +16,7 @@ from sisyphus.status import JobStatus, completed_fraction
 from sisyphus.store.state import FAILED, State
 from sisyphus.survey import Consumer, Survey
 from sisyphus.targets import Target
-from sisyphus.worker.external_inputs import changed_inputs
+from sisyphus.worker.external_inputs import changed_inputs, external_files
 
 _CAUSES = {
     State.ERROR: "failed",
@@ -91,8 +91,9 @@ def _missing_output(path: AbstractPath, consumer: Consumer) -> str:
 
 def _changed_input(name: str, jobs: list[Job]) -> str:
     more = f" and {len(jobs) - 1} more jobs" if len(jobs) > 1 else ""
+    event = "has changed" if name in external_files(jobs[0]) else "was made anew, and may have changed,"
     return (
-        f"{name} has changed since {label(jobs[0])}{more} read it. `{_manager_command('--repair')}` computes again "
+        f"{name} {event} since {label(jobs[0])}{more} read it. `{_manager_command('--repair')}` computes again "
         f"all that depends on it; `{_manager_command('--accept_inputs')}` keeps the results."
     )
 

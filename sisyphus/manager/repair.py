@@ -21,7 +21,7 @@ from sisyphus.store.state import FAILED, State
 from sisyphus.store.workdir import EXTERNAL_INPUTS
 from sisyphus.survey import Survey
 from sisyphus.targets import Callback
-from sisyphus.worker.external_inputs import accept_changes, changed_inputs
+from sisyphus.worker.external_inputs import accept_changes, changed_inputs, record_before_remaking
 from sisyphus.worker.processes import kill_leftovers_of
 
 log = logging.getLogger(__name__)
@@ -82,14 +82,14 @@ def repair(engine: EngineBase) -> None:
     """Clear all that is based on a changed input, and finished jobs that lack an output that is needed."""
     if readers := _readers_of_changed_inputs(engine):
         rule = Rule(engine)
-        rule.check_removal(outdated := rule.with_dependents(readers))
+        rule.check_removal(outdated := rule.with_dependents_in_any_config(readers))
         _clear(outdated)
     _wait_for_listed_files(engine)
     # Running one again may need another's output.
     while incomplete := {job.job_id() for job in creators(graph.take_survey(engine).missing_outputs)}:
         rule = Rule(engine)
         rule.check_removal(incomplete)
-        _warn_of_readers(rule.references.readers(incomplete) - incomplete)
+        _watch_readers(incomplete, rule.references)
         if not _clear(incomplete):
             return
 
@@ -128,9 +128,21 @@ def _wait_for_listed_files(engine: EngineBase) -> None:
                     worker.retire_log()
 
 
-def _warn_of_readers(readers: Iterable[str]) -> None:
-    """A lost file is no reason to discard weeks of work that was rightly done with it."""
-    if finished := sorted(job_id for job_id in readers if folder_of(job_id).is_finished()):
+def _watch_readers(remade: set[str], references: References) -> None:
+    """A lost file is no reason to discard weeks of work. But a result whose input turns out otherwise is reported.
+
+    What the lost file was like, nobody knows. That is said now, and other configs' managers say it in their turn.
+    """
+    finished = sorted(job_id for job_id in references.readers(remade) - remade if folder_of(job_id).is_finished())
+    in_graph = {job.job_id() for job in graph.jobs()}
+    for reader in [job_id for job_id in finished if not other_owner(job_id)]:
+        places = {place for name in references.names_of(reader) for place in references.places(name)}
+        files = {(job_id, inside) for job_id, inside in places if job_id in remade and inside.startswith("output")}
+        # From the others it has read files that an input lists.
+        files |= {(job_id, "output") for job_id in references.read_by(reader) & remade - dict(files).keys()}
+        names = [os.path.join(gs.WORK_DIR, *file) for file in files]
+        record_before_remaking(folder_of(reader), names, doubt_lost=reader not in in_graph)
+    if finished:
         more = f" and {len(finished) - 1} more jobs" if len(finished) > 1 else ""
         log.warning(
             f"Warning: the results of {label_of(finished[0])}{more} stay, though they come from a job that runs again. "

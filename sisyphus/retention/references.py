@@ -2,7 +2,7 @@
 
 import functools
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from sisyphus import global_settings as gs
 from sisyphus.retention.names import folders_listed_in, names_in_pickle, names_in_text
@@ -10,6 +10,7 @@ from sisyphus.store.folders import destination, folder_of, input_links, is_clear
 from sisyphus.store.workdir import link_name
 
 _MOST_LINKS = 40  # in a row, as for the kernel
+_DEEPEST = 50  # a text with more slashes would exhaust the stack
 
 
 def closure(start: Iterable[str], neighbours: Callable[[str], Iterable[str]]) -> set[str]:
@@ -41,6 +42,7 @@ class References:
             self._by_last_part.setdefault(os.path.basename(job_id), []).append(job_id)
             if os.path.islink(path := folder_of(job_id).path):
                 self._by_location[os.path.realpath(path)] = job_id
+        self._real = functools.cache(self._real_path)
         self.named_by = functools.cache(self._named_by)
         self.listed_in = functools.cache(self._listed_in)
         self.linked_from = functools.cache(self._linked_from)
@@ -50,7 +52,7 @@ class References:
         """The jobs on the way to a file, each with the file's name inside the job's folder."""
         if name in self._by_last_part.get(os.path.basename(name), ()):  # a job's id is no file's name
             return
-        for way in _ways_to(name):
+        for way in self._ways_to(name):
             parts = way.split("/")
             for end, part in enumerate(parts, 1):
                 if candidates := self._by_last_part.get(part):
@@ -83,12 +85,35 @@ class References:
         wanted = set(job_ids)
         return {job_id for job_id in self.stored if not is_cleared(job_id) and self.read_by(job_id) & wanted}
 
-    def with_descendants(self, job_ids: Iterable[str]) -> set[str]:
+    def lacks_a_creator(self, job_id: str) -> bool:
+        """Whether the folder of a job that it has read from is gone."""
+        return not is_cleared(job_id) and not input_links(job_id) <= self._by_link_name.keys()
+
+    def with_descendants(self, job_ids: Iterable[str], also_read: Mapping[str, set[str]] | None = None) -> set[str]:
+        """`also_read` says of jobs with or without a folder from which others they read."""
         readers: dict[str, list[str]] = {}
-        for reader in self.stored:
-            for job_id in () if is_cleared(reader) else self.read_by(reader):
+        stored = [(reader, self.read_by(reader)) for reader in self.stored if not is_cleared(reader)]
+        for reader, read in [*stored, *(also_read or {}).items()]:
+            for job_id in read:
                 readers.setdefault(job_id, []).append(reader)
         return closure(job_ids, lambda job_id: readers.get(job_id, ()))
+
+    def _ways_to(self, name: str) -> list[str]:
+        """The name itself, and what each link in turn makes of it."""
+        if "\0" in name:
+            return []
+        path = os.path.join(gs.BASE_DIR, name)
+        ways = [os.path.normpath(path)]
+        while len(ways) < _MOST_LINKS and os.path.islink(ways[-1]):
+            ways.append(destination(ways[-1]))
+        return list(dict.fromkeys([*ways, self._real(path)]))
+
+    def _real_path(self, path: str) -> str:
+        """As `os.path.realpath`, but the folders that thousands of names share are only looked at once."""
+        parent, _, name = path.rpartition("/")
+        if not parent or name in ("", ".", "..") or path.count("/") > _DEEPEST or os.path.islink(path):
+            return os.path.realpath(path)
+        return os.path.join(self._real(parent), name)
 
     def _named_by(self, name: str) -> set[str]:
         return {job_id for job_id, _ in self.places(name)}
@@ -121,17 +146,6 @@ def _info(job_id: str) -> list[str]:
             return os.fsdecode(file.read()).splitlines()
     except FileNotFoundError:
         return []
-
-
-def _ways_to(name: str) -> list[str]:
-    """The name itself, and what each link in turn makes of it."""
-    if "\0" in name:
-        return []
-    path = os.path.join(gs.BASE_DIR, name)
-    ways = [os.path.normpath(path)]
-    while len(ways) < _MOST_LINKS and os.path.islink(ways[-1]):
-        ways.append(destination(ways[-1]))
-    return list(dict.fromkeys([*ways, os.path.realpath(path)]))
 
 
 def _best_fit(job_ids: list[str], parts: list[str]) -> str:

@@ -14,6 +14,7 @@ from sisyphus.errors import SisyphusError
 from sisyphus.graph import graph
 from sisyphus.identity import created_jobs
 from sisyphus.job import Job
+from sisyphus.retention.configs import needs_of_other_configs
 from sisyphus.retention.needs import Needs, Reader
 from sisyphus.retention.references import References, closure
 from sisyphus.status import is_live, why_in_doubt
@@ -79,9 +80,19 @@ class Rule:
         return set(job_ids) - closure(in_use | others, leads_to)
 
     def with_dependents(self, jobs: Iterable[Job]) -> set[str]:
-        """The jobs and all results that stand on them, of any config. Removing fewer would leave those as done."""
+        """The jobs and all results that stand on them, as far as the loaded graph and the folders tell."""
         roots = graph.with_descendants(jobs)
         return self.references.with_descendants(job.job_id() for job in roots)
+
+    def with_dependents_in_any_config(self, jobs: Iterable[Job]) -> set[str]:
+        """Removing fewer would leave results as done. Where a folder between is gone, only their config can tell."""
+        found, in_graph = self.with_dependents(jobs), {job.job_id() for job in graph.jobs()}
+        outside = [job_id for job_id in self.references.stored if job_id not in found and job_id not in in_graph]
+        if not any(map(self.references.lacks_a_creator, outside)):
+            return found
+        readers = [reader for needs in needs_of_other_configs() for reader in needs.readers if reader.is_job]
+        references = References(also=[reader.name for reader in readers])
+        return references.with_descendants(found, {each.name: references.behind((), each.inputs) for each in readers})
 
     def check_removal(self, job_ids: Collection[str]) -> None:
         """The last word before folders are renamed or deleted. The caller holds the manager's lock."""

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 #: Size, time and digest of the external files that the job read.
 EXTERNAL_INPUTS = "inputs.json"
+#: The same of files that it read from a job which has run again since.
+REMADE_INPUTS = "remade.json"
 #: Digests of the user's code that the job ran.
 SOURCES = "sources.json"
 #: The setup that last submitted the job, and how long its manager had been running by then.
@@ -29,7 +31,7 @@ _ORIGIN = "engine/origin.json"
 #: Just before this process read any of the user's code.
 _STARTED = time.time()
 #: Entries that stay beside `finished.tar.gz`.
-_KEPT_BY_CLEANUP = {"output", "input", "info", "finished.tar.gz", EXTERNAL_INPUTS, SOURCES}
+_KEPT_BY_CLEANUP = {"output", "input", "info", "finished.tar.gz", EXTERNAL_INPUTS, REMADE_INPUTS, SOURCES}
 
 
 class JobFolder:
@@ -58,7 +60,7 @@ class JobFolder:
 
     def set_up(self, job: "Job") -> None:
         """Done before every submission, so that workers get the job as the config has it now, where it is now."""
-        saved = _pickled(job)
+        saved = pickled(job)
         output_folders = {os.path.dirname(name) for name in job._sis_outputs} | set(job._sis_output_dirs)
         if os.path.islink(self.path) and not os.path.exists(self.path):  # imported, and the original is gone
             self.clear()
@@ -260,7 +262,7 @@ def write_sources(file: str, versions: dict[str, list[str]]) -> None:
         write_atomically(file, json.dumps({"version": 1, "sources": latest, "earlier": earlier}, indent=1))
 
 
-def _pickled(job: "Job") -> bytes:
+def pickled(job: "Job") -> bytes:
     try:
         return pickle.dumps(job)
     except RecursionError:

@@ -1,4 +1,7 @@
-"""Notices inputs without a creator that were changed in place: a job's id covers their names, not their content."""
+"""Notices inputs that were changed in place: a job's id covers their names, not their content.
+
+Those are files without a creator, and the outputs of a job that `--repair` has run again.
+"""
 
 import functools
 import hashlib
@@ -10,10 +13,10 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from sisyphus import global_settings as gs
-from sisyphus.files import write_atomically
+from sisyphus.files import remove, write_atomically
 from sisyphus.job import Job
 from sisyphus.store.ownership import other_owner
-from sisyphus.store.workdir import EXTERNAL_INPUTS, JobFolder, link_name
+from sisyphus.store.workdir import EXTERNAL_INPUTS, REMADE_INPUTS, JobFolder, link_name
 
 #: Larger inputs are judged by size and modification time alone.
 _LARGEST_DIGESTED = 256 * 1024**2
@@ -22,6 +25,7 @@ _MOST_ENTRIES = 5000
 #: A job with this attribute may get its input under another path, but then with the same content. Others may get a new
 #: version of a tool, for example, under one `hash_overwrite`.
 _SAME_CONTENT = "watch_replaced_inputs"
+_UNLIKE_ANY = {"size": -1, "mtime_ns": 0, "sha256": None}
 
 
 class _Look(NamedTuple):
@@ -42,21 +46,34 @@ def external_files(job: Job) -> list[str]:
 
 def record_inputs(folder: JobFolder, names: Iterable[str]) -> None:
     """Note what these files and folders are like now."""
-    _write_record(folder.file(EXTERNAL_INPUTS), names)
+    _write_record(folder.file(EXTERNAL_INPUTS), _described(names))
 
 
 def accept_changes(job: Job) -> None:
     """Declare that the job's results fit its inputs as they are now. Another setup's job is left as it is."""
     file = _acceptance(job) if other_owner(job.job_id()) else job._sis_folder().file(EXTERNAL_INPUTS)
     os.makedirs(os.path.dirname(file), exist_ok=True)
-    _write_record(file, external_files(job))
+    _write_record(file, _described(external_files(job)))
+    if not other_owner(job.job_id()):
+        remove(job._sis_folder().file(REMADE_INPUTS))
 
 
-def _write_record(file: str, names: Iterable[str]) -> None:
-    files = {}
-    for name in names:
-        if look := _look_at(name):
-            files[name] = {"size": look.size, "mtime_ns": look.mtime_ns, "sha256": _digest(look)}
+def record_before_remaking(folder: JobFolder, names: Iterable[str], doubt_lost: bool) -> None:
+    """Note what these inputs of a finished job are like, before their creator runs again.
+
+    With `doubt_lost`, one that can no longer be compared counts as changed, however it turns out.
+    """
+    file, names = folder.file(REMADE_INPUTS), list(names)
+    lost = dict.fromkeys(names if doubt_lost else (), _UNLIKE_ANY)
+    _write_record(file, lost | _described(names) | _recorded(file))
+
+
+def _described(names: Iterable[str]) -> dict[str, Any]:
+    looks = {name: look for name in names if (look := _look_at(name))}
+    return {name: {"size": at.size, "mtime_ns": at.mtime_ns, "sha256": _digest(at)} for name, at in looks.items()}
+
+
+def _write_record(file: str, files: dict[str, Any]) -> None:
     if files:
         write_atomically(file, json.dumps({"version": 1, "files": files}, indent=1))
 
@@ -80,7 +97,15 @@ def changed_inputs(jobs: Iterable[Job]) -> dict[str, list[Job]]:
             records = [recorded[name]] if name in recorded else replaced
             if records and all(_differs(look_at(name), record) for record in records) and job._sis_finished():
                 changed.setdefault(name, []).append(job)
+        for name, record in _remade_inputs(job).items():
+            if _differs(look_at(name), record) and not other_owner(job.job_id()):
+                changed.setdefault(name, []).append(job)
     return changed
+
+
+def _remade_inputs(job: Job) -> dict[str, Any]:
+    file = job._sis_folder().file(REMADE_INPUTS)
+    return _recorded(file) if os.access(file, os.F_OK) else {}  # an exception for each job would cost more
 
 
 def _recorded(record: str) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import shutil
 
 import pytest
 
@@ -124,6 +125,32 @@ def test_removing_a_job_takes_the_results_of_other_configs_along(lab):
     lab.run("config.py", "by_path.py", "by_name.py")
     lab.sis("shortcut", "remove_job_and_descendants", "--job", "Step.a", "config.py", answers="y\n")
     assert lab.folders() == [] and not list((lab.path / "output").iterdir())
+
+
+def test_removing_a_job_reaches_results_behind_a_folder_that_is_gone(lab):
+    lab.config("target('a')")
+    other_config(lab, "other.py", "target('c', [Step('b', [Step('a').out]).out]); target('apart')")
+    lab.run("config.py", "other.py")
+    shutil.rmtree(lab.job("b"))
+    lab.sis("shortcut", "remove_job_and_descendants", "--job", "Step.a", "config.py", answers="y\n")
+    assert lab.folders() == ["Step.apart"]
+
+
+def test_results_of_a_repaired_job_are_done_only_if_what_they_read_is_known_to_be_the_same(lab):
+    lab.config("""
+        a = target("a", code="Path(self.output_path('random')).write_text(os.urandom(4).hex())")
+        target("own", [a.out])
+    """)
+    for name, file in [("same", "length"), ("differs", "random"), ("lost", "out.txt")]:
+        other_config(lab, f"{name}.py", f"target('{name}', [tk.Path('{file}', creator=Step('a'))])")
+    lab.run("config.py", "same.py", "differs.py", "lost.py")
+    (lab.job("a") / "output/out.txt").unlink()
+    assert "come from a job that runs again" in lab.run("--repair")
+    text = lab.run("same.py", "differs.py", "lost.py", status=1)
+    assert "output/random was made anew" in text and "Step.lost read it" in text and "Step.same" not in text
+    assert "All done" in lab.run("--accept_inputs", "lost.py")
+    assert "All done" in lab.run("--repair", "same.py", "differs.py", "lost.py")
+    assert [lab.events().count(f"end {name}") for name in ("own", "same", "lost", "differs")] == [1, 1, 1, 2]
 
 
 def test_clearing_a_failed_job_clears_what_has_read_its_early_output(lab):
