@@ -1,6 +1,7 @@
 """Where everything stands. Finding that out writes nothing, and works beside a running manager."""
 
 import dataclasses
+import itertools
 from collections.abc import Collection
 from typing import Any
 
@@ -10,8 +11,13 @@ from sisyphus.inspection.rows import JobRow, job_rows
 from sisyphus.inspection.strays import stray_rows
 from sisyphus.manager import messages
 from sisyphus.manager.drift import Drift, find_drift
+from sisyphus.manager.submitter import check_submittable
 from sisyphus.store.locks import manager_lock
-from sisyphus.store.state import State
+from sisyphus.store.state import STARTABLE, State
+from sisyphus.survey import Survey
+
+#: Of the jobs that can start, so many are tried: saving each of thousands would take longer than all the rest.
+_MOST_TRIED = 200
 
 
 @dataclasses.dataclass
@@ -35,6 +41,7 @@ class Overview:
 def take_overview(engine: EngineBase | None = None, followed: Collection[str] = ()) -> Overview:
     """Of the graph that has been loaded. `followed` are strays to be listed even if they have ended."""
     survey = graph.take_survey(engine)
+    _fail_unsubmittable(survey)
     statuses = graph.job_statuses(survey)
     states = [status.state for status in statuses.values()]
     unfinished_targets = {target.name for target in survey.open_targets}
@@ -48,3 +55,14 @@ def take_overview(engine: EngineBase | None = None, followed: Collection[str] = 
         drift=find_drift(statuses),
         manager=manager_lock().holder() if manager_lock().is_held() else None,
     )
+
+
+def _fail_unsubmittable(survey: Survey) -> None:
+    """A manager gives up on these without a trace in their folders."""
+    startable = ((job, status.task) for job, status in survey.active.items() if status.state in STARTABLE)
+    for job, task in list(itertools.islice(startable, _MOST_TRIED)):
+        assert task is not None
+        try:
+            check_submittable(task, survey.engine)
+        except Exception as error:
+            survey.fail(job, error)

@@ -12,7 +12,7 @@ from sisyphus.files import remove, tail, write_atomically
 from sisyphus.job import Job
 from sisyphus.status import JobStatus, completed_fraction
 from sisyphus.store.state import STARTABLE, State
-from sisyphus.store.workdir import WorkerId
+from sisyphus.store.workdir import WorkerId, pickled
 from sisyphus.task import Task
 from sisyphus.worker.external_inputs import external_files
 
@@ -34,7 +34,7 @@ class Submitter:
     def submit(self, job: Job, status: JobStatus) -> None:
         task = status.task
         assert task is not None
-        wanted, fraction = self._wanted(task), completed_fraction(job)
+        wanted, fraction = _wanted(task, self._engine), completed_fraction(job)
         groups: dict[str, tuple[Rqmt, dict[str, Any], list[WorkerId]]] = {}
         for worker in status.workers_in(*STARTABLE):
             if not self._never_starts(worker, task):
@@ -81,7 +81,7 @@ class Submitter:
     def _fallback(self, task: Task, worker: WorkerId) -> dict[str, float]:
         """The amounts that were last granted, or else the recipe's, where they are below those just asked for."""
         try:
-            least = next_rqmt(task, self._wanted(task), [], None)
+            least = next_rqmt(task, _wanted(task, self._engine), [], None)
         except Exception:  # of the recipe or the settings; the next submission reports it
             return {}
         asked, granted = (worker.submissions() or [{}])[-1], worker.last_granted()
@@ -90,9 +90,6 @@ class Submitter:
             if lower := {name: amounts[name] for name in names if amounts[name] < asked[name]}:
                 return lower
         return {}
-
-    def _wanted(self, task: Task) -> Rqmt:
-        return normalised(self._engine.engine_for(task.rqmt()).default_rqmt | task.rqmt())
 
     def _last_usage(self, worker: WorkerId, submissions: list[Rqmt], fraction: float | None) -> dict[str, Any]:
         """A pause only counts as one if the attempt got somewhere. Otherwise its time was too short."""
@@ -129,3 +126,13 @@ class Submitter:
         write_atomically(worker.file("log"), f"{output}\n{advice}\n".lstrip())
         worker.mark_error()
         return True
+
+
+def check_submittable(task: Task, engine: EngineBase) -> None:
+    """Raises what a submission would, of the job's own faults, and writes nothing."""
+    _wanted(task, engine)
+    pickled(task.job)
+
+
+def _wanted(task: Task, engine: EngineBase) -> Rqmt:
+    return normalised(engine.engine_for(task.rqmt()).default_rqmt | task.rqmt())

@@ -242,6 +242,8 @@ def test_code_that_fails_in_the_manager_stops_only_its_own_job_or_target(setup):
     for cause in ("no method of that name", "cannot be saved", "mem='plenty'", "ZeroDivisionError"):
         assert cause in text
     assert setup.events() == ["start fine", "end fine"]
+    text = setup.sis("status")
+    assert "3 error" in text and "runnable" not in text and "cannot be saved" in text and "mem='plenty'" in text
 
 
 def test_worker_can_be_run_by_hand(setup):
