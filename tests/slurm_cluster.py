@@ -122,13 +122,15 @@ class SlurmCluster:
         self._wait(lambda: not self.run("squeue", "-h"))
 
     def stop(self):
+        """Their state goes with the folder, so they are not given the many seconds in which to save it."""
         for daemon in reversed(self._daemons):
-            daemon.terminate()
-            try:
-                daemon.wait(10)
-            except subprocess.TimeoutExpired:
+            if daemon.poll() is None:
+                helpers = psutil.Process(daemon.pid).children(recursive=True)
                 daemon.kill()
-                daemon.wait()
+                for helper in helpers:
+                    with contextlib.suppress(psutil.NoSuchProcess):
+                        helper.kill()
+            daemon.wait()
 
     def _start_munge(self):
         munge = self.folder / "munge"

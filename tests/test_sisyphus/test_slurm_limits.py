@@ -7,7 +7,7 @@ import pytest
 
 from sisyphus.slurm import SlurmEngine
 from tests.slurm_cluster import running_cluster
-from tests.test_sisyphus.harness import wait_until
+from tests.test_sisyphus.harness import Setup, wait_until
 from tests.test_sisyphus.schedulers import slurm_jobs, use_slurm, wrap
 
 SITE = "AccountingStorageEnforce=limits\nMaxArraySize=4\nPartitionName=day Nodes=n1,n2 State=UP\n"
@@ -55,7 +55,26 @@ def site():
 def setup(setup, site):
     use_slurm(setup, site)
     yield setup
-    site.run("scancel", "--me")
+    if job_ids := set(slurm_jobs(site, setup, "%F")):
+        site.run("scancel", "--quiet", *job_ids)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def overdue(site, tmp_path_factory):
+    """A setup whose job is past its time limit. Slurm takes up to 30 s to notice, during which other tests run."""
+    setup = Setup(tmp_path_factory.mktemp("overdue") / "my 100% setup")
+    use_slurm(setup, site)
+    setup.config("""target("a", code="first_time() and until('never')", resume="run")""")
+    try:
+        manager = setup.start("manager", "-r")
+        setup.wait_for_event("start a")
+        manager.kill()
+        (job_id,) = slurm_jobs(site, setup, "%A")
+        # Slurm refuses a time that has passed by the time that it is asked.
+        wait_until(lambda: site.succeeds("scontrol", "update", f"jobid={job_id}", "EndTime=now+1"))
+        yield setup, job_id
+    finally:
+        setup.stop()
 
 
 def hours(setup, name="a"):
@@ -132,14 +151,8 @@ def test_array_is_split_to_the_highest_index_and_the_number_that_may_be_queued(s
     assert all(os.path.isfile(setup.worker("a", n).engine_log()) for n in range(1, 8))
 
 
-def test_more_time_after_a_time_out_that_only_accounting_remembers(setup, site):
-    setup.config("""target("a", code="first_time() and until('never')", resume="run")""")
-    manager = setup.start("manager", "-r")
-    setup.wait_for_event("start a")
-    manager.kill()
-    (job_id,) = slurm_jobs(site, setup, "%A")
-    # Slurm refuses a time that has passed by the time that it is asked.
-    wait_until(lambda: site.succeeds("scontrol", "update", f"jobid={job_id}", "EndTime=now+1"))
+def test_more_time_after_a_time_out_that_only_accounting_remembers(overdue, site):
+    setup, job_id = overdue
     wait_until(lambda: "TIMEOUT" in site.run("sacct", "-X", "-j", job_id) and not site.run("squeue", "-h"))
     os.remove(setup.worker("a").engine_log())
     wrap(setup, "squeue", 'real "$@" | sed /TIMEOUT/d')
