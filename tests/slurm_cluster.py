@@ -64,6 +64,8 @@ AccountingStorageHost=127.0.0.1
 AccountingStoragePort={ports[3]}
 AccountingStoragePass={folder}/munge/socket
 """
+#: Small, and never waiting for the disk.
+THROWAWAY_DATABASE = ["--innodb-log-file-size=4M", "--innodb-flush-log-at-trx-commit=0", "--debug-no-sync"]
 DATABASE_CONFIG = """\
 AuthType=auth/munge
 AuthInfo=socket={folder}/munge/socket
@@ -140,7 +142,7 @@ class SlurmCluster:
         self._wait(lambda: self.succeeds("munge", "--no-input", f"--socket={munge / 'socket'}"))
 
     def _start_database(self):
-        common = ["--no-defaults", "--user=root", f"--datadir={self.folder / 'db'}"]
+        common = ["--no-defaults", "--user=root", f"--datadir={self.folder / 'db'}", *THROWAWAY_DATABASE]
         self.run("mariadb-install-db", *common, "--auth-root-authentication-method=normal", "--skip-test-db")
         address = ["--bind-address=127.0.0.1", f"--port={self._ports[4]}", f"--socket={self.folder / 'db.sock'}"]
         self._spawn("mariadbd", *common, *address, f"--pid-file={self.folder / 'db.pid'}")
