@@ -9,6 +9,7 @@ import os
 import sys
 
 from runtime import __version__
+from runtime.cli._encoding import escape_what_stdout_lacks
 from runtime.errors import MeropeError
 from runtime.logs import start_logging
 
@@ -76,6 +77,7 @@ def main(argv: list[str] | None = None) -> int:
 
 
 def _run(argv: list[str]) -> int:
+    escape_what_stdout_lacks()
     if not argv:
         build_parser(None).print_help()
         return 2

@@ -13,11 +13,12 @@ from pathlib import Path
 
 from runtime.cli._encoding import encoding
 from runtime.scoring import summary
+from runtime.scoring.memory import collector_paused
 from runtime.scoring.outputs import write_outputs
 from runtime.scoring.results import ScoredUtterance, compare, describe, to_json, totals, wer_interval
 from runtime.scoring.scorer import score
-from runtime.scoring.transcripts import References, read_hypotheses, read_references
-from runtime.specs import Normalization
+from runtime.scoring.transcripts import read_hypotheses, read_references
+from runtime.specs.scoring import Normalization, normalization_record
 from runtime.text.normalization import read_word_map
 
 
@@ -38,26 +39,34 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     text.add_argument("--whisper-english", metavar="FILE", help="as Whisper does; FILE is its normalizer.json")
     text.add_argument("--drop-bracketed", action="store_true", help="drop words such as [noise] and <unk>")
     text.add_argument("--ignore-case", action="store_true", help="as sclite does by default")
+    text.add_argument("--dotless-i", action="store_true", help="with it, lower I as Turkish does")
     text.add_argument("--strip-punctuation", action="store_true", help="but not within words such as it's and 3.5")
     text.add_argument("--word-map", metavar="FILE", help="lines of a word and the words, if any, that replace it")
     parser.add_argument(
-        "--optional-words", action="store_true", help="a (word) in STM or trn references may be left out (sclite's -D)"
+        "--optional-words", action="store_true", help="a (word) in STM, CTM or trn may be left out (sclite's -D)"
     )
 
 
+@collector_paused()
 def main(arguments: argparse.Namespace) -> None:
+    rules = _rules(arguments)
     references = read_references(arguments.references, arguments.encoding)
-    utterances = _score_file(arguments.hypotheses, references, arguments)
-    description = describe(utterances)
+
+    def score_file(path: str) -> list[ScoredUtterance]:
+        hypotheses = read_hypotheses(path, references, arguments.hyp_encoding)
+        return score(references, hypotheses, rules, optional_words=arguments.optional_words)
+
+    utterances = score_file(arguments.hypotheses)
+    description = describe(utterances, normalization_record(rules, arguments.optional_words))
+    if arguments.output:
+        write_outputs(arguments.output, utterances, references, description)
     if arguments.compare:
-        second = _score_file(arguments.compare, references, arguments)
+        second = score_file(arguments.compare)
         description["comparison"] = (
             totals(second) | {"wer_interval": wer_interval(second)} | compare(utterances, second)
         )
-    if arguments.output:
-        write_outputs(arguments.output, utterances, references)
     if arguments.json:
-        print(to_json(description), end="")
+        print(to_json(description, utterances), end="")
         return
     sections = [
         summary.format_alignments(utterances) if arguments.alignments else "",
@@ -68,13 +77,12 @@ def main(arguments: argparse.Namespace) -> None:
     print("\n\n".join(filter(None, sections)))
 
 
-def _score_file(path: str, references: References, arguments: argparse.Namespace) -> list[ScoredUtterance]:
-    rules = Normalization(
+def _rules(arguments: argparse.Namespace) -> Normalization:
+    return Normalization(
         whisper_english=arguments.whisper_english,
         drop_bracketed=arguments.drop_bracketed,
         ignore_case=arguments.ignore_case,
+        dotless_i=arguments.dotless_i,
         strip_punctuation=arguments.strip_punctuation,
         word_map=read_word_map(arguments.word_map) if arguments.word_map else {},
     )
-    hypotheses = read_hypotheses(path, references, arguments.hyp_encoding)
-    return score(references, hypotheses, rules, optional_words=arguments.optional_words)

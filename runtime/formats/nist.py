@@ -1,8 +1,11 @@
 """The files of NIST's sclite: STM (timed references), CTM (timed words) and trn (transcripts with ids)."""
 
+import itertools
+import logging
 import math
+import operator
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -14,8 +17,14 @@ from runtime.formats.text import FilePath, read_lines
 UNKNOWN_SPEAKER = "unknown"
 
 _EDGE_SECONDS = 0.02  # keeps a word's middle inside a segment whose borders an STM file has rounded to 0.01 s
+_ALTERNATIVE_MARKS = ("<ALT_BEGIN>", "<ALT>", "<ALT_END>")
+_CTM_LAYOUT = "recording channel start duration word [confidence]"
+_SPACE = re.compile(r"\s")
+_OTHER_SPACE = re.compile(r"[^\S \t]")
 _Record = TypeVar("_Record")
 _TRN_LINE = re.compile(r"(?P<text>.*)\((?P<tag>[^()]+)\)")
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -42,6 +51,13 @@ class TimedWord:
     confidence: float | None = None
 
 
+@dataclass(frozen=True)
+class TimedAlternatives:
+    """The lines of a CTM file from <ALT_BEGIN> to <ALT_END>."""
+
+    choices: list[list[TimedWord]]
+
+
 def segment_of(utterance: Utterance) -> Segment:
     """Where an utterance lies, in sclite's terms. One of unknown length counts as lasting a second."""
     duration = utterance.duration if 0 < utterance.duration < math.inf else 1.0
@@ -53,6 +69,11 @@ def segment_of(utterance: Utterance) -> Segment:
         end=utterance.start + duration,
         text=utterance.text,
     )
+
+
+def untimed_segment(tag: str, text: str, speaker: str | None = None) -> Segment:
+    """What `segment_of` gives for an utterance of which no more is known."""
+    return Segment(_one_field(tag), "1", speaker or UNKNOWN_SPEAKER, 0.0, 1.0, text)
 
 
 def timed_word(
@@ -75,15 +96,6 @@ def framed_word(
     return timed_word(utterance, word, start, end - start, confidence)
 
 
-def spread_words(segment: Segment, words: Sequence[str]) -> list[TimedWord]:
-    """Words whose times are unknown, spread evenly over the first nine tenths of their segment."""
-    duration = 0.9 * (segment.end - segment.start) / max(len(words), 1)
-    return [
-        TimedWord(segment.recording, segment.channel, segment.start + index * duration, duration, word)
-        for index, word in enumerate(words)
-    ]
-
-
 def write_stm(path: FilePath, segments: Iterable[Segment]) -> None:
     """The label field is always written, since a first word such as <unk> would be taken for it."""
     lines = [
@@ -101,6 +113,23 @@ def write_ctm(path: FilePath, words: Iterable[TimedWord]) -> None:
     write_text(path, "".join(lines))
 
 
+def write_spread_ctm(path: FilePath, segments: Iterable[Segment]) -> None:
+    """Words whose times are unknown, spread evenly over the first nine tenths of their segment."""
+
+    def lines() -> Iterator[str]:
+        for track, own in itertools.groupby(sorted(segments, key=_place), key=_track):
+            timed = []
+            for segment in own:
+                words = segment.text.split()
+                duration = 0.9 * (segment.end - segment.start) / max(len(words), 1)
+                length = f"{duration:.3f}"
+                timed += [(segment.start + index * duration, length, word) for index, word in enumerate(words)]
+            timed.sort(key=operator.itemgetter(0))  # segments may overlap
+            yield "".join([f"{track} {start:.3f} {length} {word}\n" for start, length, word in timed])
+
+    write_text(path, "".join(lines()))
+
+
 def write_trn(path: FilePath, texts: Mapping[str, str]) -> None:
     """Spaces and parentheses in tags, which the format cannot hold, become underscores."""
     write_text(path, "".join(f"{text} ({re.sub('[()]', '_', _one_field(tag))})\n" for tag, text in texts.items()))
@@ -115,7 +144,33 @@ def read_ctm(path: FilePath, encoding: str | None = None) -> list[TimedWord]:
 
 
 def stream_ctm(path: FilePath, encoding: str | None = None) -> Iterator[TimedWord]:
-    return _read(path, encoding, _parse_word, "recording channel start duration word [confidence]")
+    return _read(path, encoding, _parse_word, _CTM_LAYOUT)
+
+
+def stream_ctm_with_alternatives(
+    path: FilePath, encoding: str | None = None
+) -> Iterator[TimedWord | TimedAlternatives]:
+    choices: list[list[TimedWord]] = []  # of the alternatives that are open
+
+    def parse(fields: list[str]) -> TimedWord | TimedAlternatives | None:
+        mark = fields[4].upper() if len(fields) > 4 else ""
+        if mark not in _ALTERNATIVE_MARKS:
+            if not choices:
+                return _parse_word(fields)
+            choices[-1].append(_parse_word(fields))
+        elif (mark == "<ALT_BEGIN>") == bool(choices):
+            raise ValueError(f"{mark} is misplaced. Alternatives go <ALT_BEGIN>, <ALT>, <ALT_END>, and do not nest")
+        elif mark == "<ALT_END>":
+            alternatives = TimedAlternatives(choices.copy())
+            choices.clear()
+            return alternatives
+        else:
+            choices.append([])
+        return None
+
+    yield from filter(None, _read(path, encoding, parse, _CTM_LAYOUT))
+    if choices:
+        raise DataError(f"{path} ends between <ALT_BEGIN> and <ALT_END>. Is it cut short?")
 
 
 def read_trn(path: FilePath, encoding: str | None = None) -> list[tuple[str, str]]:
@@ -137,15 +192,19 @@ def _track(record: Segment | TimedWord) -> str:
 
 
 def _one_field(name: str) -> str:
-    return re.sub(r"\s", "_", name)
+    return name if name.isprintable() and " " not in name else _SPACE.sub("_", name)
 
 
 def _read(
     path: FilePath, encoding: str | None, parse: Callable[[list[str]], _Record], layout: str
 ) -> Iterator[_Record]:
+    has_warned = False
     for number, line in enumerate(read_lines(path, encoding), start=1):
         if is_comment_or_blank(line):
             continue
+        if not (has_warned or line.isascii()) and _OTHER_SPACE.search(line):
+            has_warned = True
+            log.warning("%s, line %d: a no-break or wide space parts words here, but not in sclite.", path, number)
         try:
             yield parse(line.split())
         except ValueError as error:
@@ -168,10 +227,11 @@ def _parse_word(fields: list[str]) -> TimedWord:
     if len(fields) < 5:
         raise ValueError("there are too few fields")
     recording, channel, start, duration, word = fields[:5]
-    if word in ("<ALT_BEGIN>", "<ALT>", "<ALT_END>"):
-        raise ValueError("alternatives are read in STM and trn references only")
+    if word in _ALTERNATIVE_MARKS:
+        raise ValueError("only scoring reads alternatives")
     confidence = _number(fields[5]) if len(fields) > 5 and fields[5] != "NA" else None
-    return TimedWord(recording, channel, _seconds(start), _seconds(duration), word, confidence)
+    length = -_seconds(duration[1:]) if duration.startswith("-") else _seconds(duration)  # as rounded times can give
+    return TimedWord(recording, channel, _seconds(start), length, word, confidence)
 
 
 def _parse_transcript(fields: list[str]) -> tuple[str, str]:

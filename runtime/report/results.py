@@ -48,7 +48,7 @@ def by_test_set(results: Sequence[Result]) -> dict[str, list[Result]]:
 
 
 def _load(row: ReportRow) -> Result:
-    utterances = read_score(row.score)
+    utterances, _ = read_score(row.score)
     stats = json.loads(read_text(row.stats)) if row.stats else {}
     speed = {key: stats.get(key) for key in _SPEED_KEYS}
     figures = {**totals(utterances), "wer_interval": wer_interval(utterances), **speed}

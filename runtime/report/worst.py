@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from runtime.report.results import Result
-from runtime.scoring.alignment import CORRECT, Edit
+from runtime.scoring.edits import CORRECT, Edit
 from runtime.scoring.results import Counts
 
 MAX_COLUMNS = 200  # of an alignment on the page: an utterance may be a whole lecture

@@ -1,87 +1,42 @@
-"""Aligns a hypothesis with its reference as NIST's sclite does.
-
-This is not the Levenshtein alignment. sclite weighs a substitution 4 and an insertion or deletion 3, so now and then
-it accepts an error more in return for a correct word more. Its order of breaking ties decides counts as well.
-"""
+"""Aligns one hypothesis with its reference as NIST's sclite does, whatever markup they have."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
-from rapidfuzz.distance import Levenshtein
 
-from runtime.errors import DataError
+from runtime.scoring.edits import (
+    CORRECT,
+    DELETION,
+    EMPTY_CHOICE_COST,
+    GAP_COST,
+    INSERTION,
+    OPTIONAL_GAP_COST,
+    SUBSTITUTION,
+    SUBSTITUTION_COST,
+    Alternatives,
+    Edit,
+    OptionalWord,
+    Token,
+    check_size,
+)
+from runtime.scoring.markup import is_plain
+from runtime.scoring.networks import align_networks
 
-CORRECT, SUBSTITUTION, DELETION, INSERTION = "C", "S", "D", "I"
 MAX_CELLS = 10**9  # reference length times hypothesis length; a cell takes a byte
 
-# In single precision, as in sclite: how the cost of an empty choice is rounded can decide a tie.
-_SUBSTITUTION_COST = np.float32(4)
-_GAP_COST = np.float32(3)
-_OPTIONAL_DELETION_COST = np.float32(2)
-_EMPTY_CHOICE_COST = np.float32(0.001)
+_SUBSTITUTION_COST = np.float32(SUBSTITUTION_COST)
+_GAP_COST = np.float32(GAP_COST)
+_OPTIONAL_DELETION_COST = np.float32(OPTIONAL_GAP_COST)
+_EMPTY_CHOICE_COST = np.float32(EMPTY_CHOICE_COST)
 _PAIR, _INSERT, _DELETE = np.arange(3, dtype=np.uint8)
 
 
-@dataclass(frozen=True)
-class OptionalWord:
-    """A reference word that counts as correct when it is left out."""
-
-    word: str
-
-
-@dataclass(frozen=True)
-class Alternatives:
-    """A stretch of a reference with several right wordings, of which one may be empty."""
-
-    choices: tuple[tuple["Token", ...], ...]
-
-
-Token = str | OptionalWord | Alternatives
-
-
-class Edit(NamedTuple):
-    """One column of an alignment. The side that has no word there is empty."""
-
-    kind: str
-    reference: str
-    hypothesis: str
-
-
-class TooLongError(DataError):
-    """The table of an alignment would not fit in memory."""
-
-
-def align(reference: Sequence[Token], hypothesis: Sequence[str]) -> list[Edit]:
-    if list(reference) == list(hypothesis):
-        return [Edit(CORRECT, word, word) for word in hypothesis]
-    _check_size(reference, hypothesis)
+def align(reference: Sequence[Token], hypothesis: Sequence[Token]) -> list[Edit]:
+    if not is_plain(hypothesis):
+        return align_networks(reference, hypothesis)
+    check_size(len(reference), len(hypothesis), MAX_CELLS)
     return _Aligner(hypothesis).align(reference)
-
-
-def count_errors(reference: str, hypothesis: str) -> int:
-    """How many errors `align` finds between the characters of two strings, mostly without making the table.
-
-    An alignment costs 3 for each error and 1 more for each substitution. So if all the cheapest ones have equally many
-    substitutions, ties do not matter. Nudging a substitution's cost up and down finds the fewest and the most.
-    """
-    _check_size(reference, hypothesis)
-    scale = len(reference) + 1  # more than there can be substitutions
-    gap, substitution = int(_GAP_COST) * scale, int(_SUBSTITUTION_COST) * scale
-    cost, fewest = divmod(Levenshtein.distance(reference, hypothesis, weights=(gap, gap, substitution + 1)), scale)
-    most = cost * scale - Levenshtein.distance(reference, hypothesis, weights=(gap, gap, substitution - 1))
-    if fewest == most:
-        return (cost - fewest) // int(_GAP_COST)
-    return sum(edit.kind != CORRECT for edit in align(reference, hypothesis))
-
-
-def _check_size(reference: Sequence[Token], hypothesis: Sequence[str]) -> None:
-    if len(reference) * len(hypothesis) > MAX_CELLS:
-        raise TooLongError(
-            f"{len(reference):,} against {len(hypothesis):,} words are too many to align at once. "
-            "Cut the recording into segments."
-        )
 
 
 @dataclass

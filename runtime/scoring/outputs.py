@@ -1,20 +1,22 @@
 """The folder that scoring leaves: figures, readable reports, and the scored words for other tools."""
 
-import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from runtime.formats import nist
 from runtime.formats.atomic import write_text
 from runtime.formats.search_output import write_best
-from runtime.scoring.results import ScoredUtterance, describe, to_json
+from runtime.scoring.markup import escape_words
+from runtime.scoring.results import ScoredUtterance, to_json
 from runtime.scoring.summary import format_alignments, format_details, format_totals
 from runtime.scoring.transcripts import References
 
 
-def write_outputs(folder: Path, utterances: Sequence[ScoredUtterance], references: References) -> None:
-    description = describe(utterances)
-    write_text(folder / "score.json", to_json(description))
+def write_outputs(
+    folder: Path, utterances: Sequence[ScoredUtterance], references: References, description: dict[str, Any]
+) -> None:
+    write_text(folder / "score.json", to_json(description, utterances))
     write_best_files(folder, utterances)
 
     reports = folder / "reports"
@@ -32,13 +34,13 @@ def write_best_files(folder: Path, utterances: Sequence[ScoredUtterance]) -> tup
 
 
 def _write_nist_files(folder: Path, utterances: Sequence[ScoredUtterance], references: References) -> None:
-    nist.write_trn(folder / "hypotheses.trn", {utterance.tag: utterance.hypothesis for utterance in utterances})
-    nist.write_trn(folder / "references.trn", {utterance.tag: utterance.reference for utterance in utterances})
+    said = {utterance.tag: escape_words(utterance.reference) for utterance in utterances}
+    heard = {utterance.tag: escape_words(utterance.hypothesis) for utterance in utterances}
+    nist.write_trn(folder / "references.trn", said)
+    nist.write_trn(folder / "hypotheses.trn", heard)
 
-    segments, words = [], []
-    for utterance in utterances:
-        segment = dataclasses.replace(references.segments[utterance.tag], text=utterance.reference)
-        segments.append(segment)
-        words += nist.spread_words(segment, utterance.hypothesis.split())
-    nist.write_stm(folder / "references.stm", segments)
-    nist.write_ctm(folder / "hypotheses.ctm", words)
+    def segments(texts: dict[str, str]) -> list[nist.Segment]:
+        return [nist.Segment(**vars(references.segments[tag]) | {"text": text}) for tag, text in texts.items()]
+
+    nist.write_stm(folder / "references.stm", segments(said))
+    nist.write_spread_ctm(folder / "hypotheses.ctm", segments(heard))

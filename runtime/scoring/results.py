@@ -1,21 +1,23 @@
 """The outcome of scoring one system on one test set, and its file `score.json`."""
 
 import collections
-import dataclasses
+import heapq
 import json
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from runtime.errors import DataError
 from runtime.formats.nist import UNKNOWN_SPEAKER
 from runtime.formats.text import FilePath, read_text
 from runtime.formats.versions import check_version
-from runtime.scoring.alignment import CORRECT, DELETION, INSERTION, SUBSTITUTION, Edit
+from runtime.scoring.edits import CORRECT, DELETION, INSERTION, SUBSTITUTION, Columns, Edit
 from runtime.scoring.statistics import bootstrap_interval, paired_p_value
 
 FORMAT = "merope-score"
 VERSION = 1
 LISTED_CONFUSIONS = 50
+
+_encode = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def percent(count: int, total: int) -> float:
@@ -23,8 +25,7 @@ def percent(count: int, total: int) -> float:
     return 100 * count / max(total, 1)
 
 
-@dataclasses.dataclass(frozen=True)
-class Counts:
+class Counts(NamedTuple):
     correct: int = 0
     substitutions: int = 0
     deletions: int = 0
@@ -32,8 +33,11 @@ class Counts:
 
     @classmethod
     def of(cls, edits: Iterable[Edit]) -> "Counts":
-        kinds = collections.Counter(edit.kind for edit in edits)
-        return cls(kinds[CORRECT], kinds[SUBSTITUTION], kinds[DELETION], kinds[INSERTION])
+        return cls.of_kinds("".join(edit.kind for edit in edits))
+
+    @classmethod
+    def of_kinds(cls, kinds: str) -> "Counts":
+        return cls(kinds.count(CORRECT), kinds.count(SUBSTITUTION), kinds.count(DELETION), kinds.count(INSERTION))
 
     @property
     def errors(self) -> int:
@@ -46,36 +50,45 @@ class Counts:
 
     def figures(self) -> dict[str, Any]:
         rate = percent(self.errors, self.length)
-        return {"wer": rate, "errors": self.errors, "words": self.length, **vars(self)}
+        return {"wer": rate, "errors": self.errors, "words": self.length, **self._asdict()}
 
 
-@dataclasses.dataclass(frozen=True)
-class ScoredUtterance:
+class ScoredUtterance(NamedTuple):
     tag: str
     speaker: str
-    alignment: Sequence[Edit]
+    columns: Columns
     characters: int | None  # of the reference, without spaces; None if there were too many to align
     character_errors: int | None
+    reference_markup: str | None = None  # the normalised reference, if it has alternatives or optional words
+
+    @property
+    def alignment(self) -> list[Edit]:
+        return self.columns.edits()
 
     @property
     def counts(self) -> Counts:
-        return Counts.of(self.alignment)
+        return Counts.of_kinds(self.columns.kinds)
 
     @property
     def reference(self) -> str:
         """As it was scored: normalised, and with the best of its alternatives."""
-        return " ".join(edit.reference for edit in self.alignment if edit.reference)
+        return _without_gaps(self.columns.said)
 
     @property
     def hypothesis(self) -> str:
-        return " ".join(edit.hypothesis for edit in self.alignment if edit.hypothesis)
+        return _without_gaps(self.columns.heard)
+
+
+def _without_gaps(words: str) -> str:
+    return " ".join(words.split()) if "  " in words else words.strip()
 
 
 def totals(utterances: Sequence[ScoredUtterance]) -> dict[str, Any]:
     """Word, character and sentence errors. Rates are in percent."""
-    wrong = sum(utterance.counts.errors > 0 for utterance in utterances)
+    kinds = [utterance.columns.kinds for utterance in utterances]
+    wrong = sum(bool(own.strip(CORRECT)) for own in kinds)
     return {
-        **Counts.of(edit for utterance in utterances for edit in utterance.alignment).figures(),
+        **Counts.of_kinds("".join(kinds)).figures(),
         **_character_totals(utterances),
         "ser": percent(wrong, len(utterances)),
         "sentence_errors": wrong,
@@ -100,37 +113,34 @@ def compare(first: Sequence[ScoredUtterance], second: Sequence[ScoredUtterance])
     }
 
 
-def describe(utterances: Sequence[ScoredUtterance]) -> dict[str, Any]:
-    """All that there is to say, as plain data: the content of `score.json`."""
+def describe(utterances: Sequence[ScoredUtterance], normalization: dict[str, Any]) -> dict[str, Any]:
+    """The content of `score.json` as plain data, apart from the single utterances."""
     return {
         "format": FORMAT,
         "version": VERSION,
+        "normalization": normalization,
         **totals(utterances),
         "wer_interval": wer_interval(utterances),
         "speakers": {speaker: totals(own) for speaker, own in _by_speaker(utterances).items()},
         "confusions": _confusions(utterances),
-        "utterances": [{**vars(utterance), **utterance.counts.figures()} for utterance in utterances],
     }
 
 
-def to_json(description: dict[str, Any]) -> str:
+def to_json(description: dict[str, Any], utterances: Sequence[ScoredUtterance]) -> str:
     """JSON with a line for each key and each utterance, so that it can be read and searched."""
-    lines = []
-    for key, value in description.items():
-        text = json.dumps(value, ensure_ascii=False)
-        if key == "utterances":
-            text = "[\n" + ",\n".join(json.dumps(utterance, ensure_ascii=False) for utterance in value) + "\n]"
-        lines.append(f'"{key}": {text}')
+    lines = [f'"{key}": {_encode(value)}' for key, value in description.items()]
+    lines.append('"utterances": [\n' + ",\n".join(map(_utterance_json, utterances)) + "\n]")
     return "{\n" + ",\n".join(lines) + "\n}\n"
 
 
-def read_score(path: FilePath) -> list[ScoredUtterance]:
+def read_score(path: FilePath) -> tuple[list[ScoredUtterance], dict[str, Any] | None]:
+    """The utterances, and their normalisation, which 0.1.0 did not record."""
     text = read_text(path)
     try:
         stored = json.loads(text)
         if stored["format"] == FORMAT:
             check_version(path, stored["version"], VERSION)
-            return [_stored_utterance(fields) for fields in stored["utterances"]]
+            return [_stored_utterance(fields) for fields in stored["utterances"]], stored.get("normalization")
     except DataError:
         raise
     except (ValueError, KeyError, TypeError):
@@ -138,10 +148,26 @@ def read_score(path: FilePath) -> list[ScoredUtterance]:
     raise DataError(f"{path} is not a score.json. The job Score writes one, as `out_score`.")
 
 
+def _utterance_json(utterance: ScoredUtterance) -> str:
+    fields = utterance._asdict() | utterance.counts.figures()
+    kinds, said, heard = fields.pop("columns")
+    if utterance.reference_markup is None:
+        del fields["reference_markup"]
+    # Each side is escaped as a whole, which is much faster than word by word.
+    columns = zip(kinds, _encode(said)[1:-1].split(" "), _encode(heard)[1:-1].split(" "), strict=False)
+    alignment = '"], ["'.join(map('", "'.join, columns))
+    return _encode(fields)[:-1] + (f', "alignment": [["{alignment}"]]}}' if kinds else ', "alignment": []}')
+
+
 def _stored_utterance(fields: dict[str, Any]) -> ScoredUtterance:
-    alignment = [Edit(*edit) for edit in fields["alignment"]]
+    alignment = Columns.of(fields["alignment"])
     return ScoredUtterance(
-        fields["tag"], fields["speaker"], alignment, fields["characters"], fields["character_errors"]
+        fields["tag"],
+        fields["speaker"],
+        alignment,
+        fields["characters"],
+        fields["character_errors"],
+        fields.get("reference_markup"),
     )
 
 
@@ -162,6 +188,6 @@ def _by_speaker(utterances: Sequence[ScoredUtterance]) -> dict[str, list[ScoredU
 
 def _confusions(utterances: Sequence[ScoredUtterance]) -> list[dict[str, Any]]:
     """The commonest errors of any kind."""
-    errors = collections.Counter(edit for each in utterances for edit in each.alignment if edit.kind != CORRECT)
-    commonest = sorted(errors.items(), key=lambda item: (-item[1], item[0]))[:LISTED_CONFUSIONS]
-    return [{**edit._asdict(), "count": count} for edit, count in commonest]
+    errors = collections.Counter(error[1:] for each in utterances for error in each.columns.errors())
+    commonest = heapq.nsmallest(LISTED_CONFUSIONS, errors.items(), key=lambda item: (-item[1], item[0]))
+    return [{**Edit(*edit)._asdict(), "count": count} for edit, count in commonest]

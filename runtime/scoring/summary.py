@@ -1,12 +1,13 @@
 """Scores as text for people."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from rich.cells import cell_len
 
-from runtime.scoring.alignment import CORRECT, Edit
+from runtime.scoring.edits import CORRECT, Columns
 from runtime.scoring.results import ScoredUtterance
+from runtime.text.normalization import name_normalization
 
 _COLUMNS = {
     "Sentences": "sentences",
@@ -29,7 +30,9 @@ def format_totals(description: Mapping[str, Any]) -> str:
         else "CER unknown  an utterance has too many characters to align",
         "SER {ser:6.2f}%  {sentence_errors} of {sentences} sentences have an error",
     ]
-    return "\n".join(lines).format_map(description)
+    totals = "\n".join(lines).format_map(description)
+    normalization = description["normalization"]
+    return f"{totals}\nNormalisation: {name_normalization(normalization)}" if normalization else totals
 
 
 def format_details(description: Mapping[str, Any]) -> str:
@@ -58,8 +61,9 @@ def format_comparison(comparison: Mapping[str, Any]) -> str:
 def format_alignments(utterances: Sequence[ScoredUtterance]) -> str:
     blocks = []
     for utterance in utterances:
-        heading = f"{utterance.tag}: {utterance.counts.errors} errors in {utterance.counts.length} words"
-        blocks.append("\n".join([heading, *map(_format_edits, _wrap(utterance.alignment))]))
+        counts = utterance.counts
+        heading = f"{utterance.tag}: {counts.errors} errors in {counts.length} words"
+        blocks.append("\n".join([heading, *_alignment_lines(utterance.columns)]))
     return "\n\n".join(blocks)
 
 
@@ -73,28 +77,27 @@ def _pad(text: str, width: int) -> str:
     return text + " " * (width - cell_len(text))  # Chinese characters take two cells, and combining marks none
 
 
-def _width(edit: Edit) -> int:
-    return max(cell_len(edit.reference), cell_len(edit.hypothesis), 1)
+def _alignment_lines(columns: Columns) -> Iterator[str]:
+    """REF, HYP and the kinds of error, one above the other, in as many blocks as the width of a line asks for."""
+    measure = len if columns.said.isascii() and columns.heard.isascii() else cell_len
+    said, heard = columns.said.split(" "), columns.heard.split(" ")
+    start, used, marks = 0, 0, ""
+    for at, kind in enumerate(columns.kinds):
+        width = measure(said[at]) or 1
+        if kind != CORRECT or not said[at] or not heard[at]:
+            width = max(width, measure(heard[at]))
+            said[at] = said[at] + " " * (width - measure(said[at])) if said[at] else "*" * width
+            heard[at] = heard[at] + " " * (width - measure(heard[at])) if heard[at] else "*" * width
+        if used + width > _LINE_WIDTH and at:
+            yield from _block(said[start:at], heard[start:at], marks)
+            start, used, marks = at, 0, ""
+        if kind != CORRECT:
+            marks = marks.ljust(used) + kind
+        used += width + 1
+    if columns.kinds:
+        yield from _block(said[start:], heard[start:], marks)
 
 
-def _wrap(edits: Sequence[Edit]) -> list[list[Edit]]:
-    lines: list[list[Edit]] = []
-    room = 0
-    for edit in edits:
-        if _width(edit) > room:
-            lines.append([])
-            room = _LINE_WIDTH
-        lines[-1].append(edit)
-        room -= _width(edit) + 1
-    return lines
-
-
-def _format_edits(edits: Sequence[Edit]) -> str:
-    widths = [_width(edit) for edit in edits]
-    rows = {
-        "REF:": [edit.reference or "*" * _width(edit) for edit in edits],
-        "HYP:": [edit.hypothesis or "*" * _width(edit) for edit in edits],
-        "    ": ["" if edit.kind == CORRECT else edit.kind for edit in edits],
-    }
-    lines = (" ".join([label, *map(_pad, cells, widths)]).rstrip() for label, cells in rows.items())
-    return "\n".join(filter(None, lines))
+def _block(said: list[str], heard: list[str], marks: str) -> list[str]:
+    lines = [f"REF: {' '.join(said)}".rstrip(), f"HYP: {' '.join(heard)}".rstrip()]
+    return [*lines, f"     {marks}"] if marks else lines

@@ -2,8 +2,9 @@
 
 import dataclasses
 from collections.abc import Mapping
+from typing import Any
 
-from runtime.specs._base import Spec
+from runtime.specs._base import Spec, field_values
 from runtime.specs._types import File, SpecError
 
 
@@ -14,17 +15,27 @@ class Normalization(Spec, kind="normalization/1"):
     """Whisper's normalizer.json, which lists British spellings. With it, the whole text first goes through Whisper's
     English normalisation, which needs the extra `hf`. `ImportWhisper.out_normalization` has this set."""
     drop_bracketed: bool = False
-    """Drops words such as [noise] and <unk>."""
+    """Drops words such as [noise], [door slams] and <unk>."""
     ignore_case: bool = False
+    dotless_i: bool = False
+    """With `ignore_case`, the small form of I is the dotless i, as in Turkish and Azerbaijani."""
     strip_punctuation: bool = False
     """Dashes and slashes become spaces. Apostrophes inside words, and points and commas inside numbers, stay."""
     word_map: Mapping[str, str] = dataclasses.field(default_factory=dict)
-    """What single words turn into: any number of words, or none."""
+    """What single words turn into: any number of words, or none. Both go through the rules above."""
 
     def validate(self) -> None:
+        if self.dotless_i and not self.ignore_case:
+            raise SpecError("Normalization.dotless_i has no effect without ignore_case. Set both, or neither.")
         for word in self.word_map:
             if word.split() != [word]:
                 raise SpecError(f"Normalization.word_map takes single words as keys, not {word!r}")
+
+
+def normalization_record(rules: Normalization, optional_words: bool) -> dict[str, Any]:
+    """The options that are set, as score.json has them. Results are comparable only if these are equal."""
+    options = field_values(rules) | {"whisper_english": rules.whisper_english is not None}  # a path is not passed on
+    return {name: value for name, value in (options | {"optional_words": optional_words}).items() if value}
 
 
 class ReportRow(Spec, kind="report-row/1"):

@@ -13,7 +13,7 @@ from runtime.formats.search_output import read_nbest_columns
 from runtime.formats.text import FilePath
 from runtime.formats.transcripts import read_transcripts
 from runtime.specs import Normalization
-from runtime.text.normalization import normalize
+from runtime.text.normalization import Normalizer
 from runtime.tuning.lists import Groups, Lists
 
 _LARGEST_SCORE = 1e100  # Some tools write the largest float for "impossible", which would overflow in a sum.
@@ -40,7 +40,7 @@ def load_tuning_set(
         raise DataError(f"{score_files[0]} holds no utterances.")
     references = read_transcripts(reference_file)
     _check_utterances(references, reference_file, hypotheses, score_files[0])
-    split: _Splitter = str.split if rules == Normalization() else lambda text: normalize(text, rules)
+    split: _Splitter = str.split if rules == Normalization() else Normalizer(rules)
     words = sum(len(split(text)) for text in references.values())
     if not words:
         raise DataError(f"The references in {reference_file} hold no words, so there is no error rate to lower.")

@@ -11,7 +11,7 @@ from runtime.formats.corpus import Corpus
 from runtime.formats.text import write_lines
 from runtime.formats.transcripts import read_sentences
 from runtime.specs import Normalization
-from runtime.text.normalization import normalize
+from runtime.text.normalization import Normalizer
 
 log = logging.getLogger(__name__)
 
@@ -19,9 +19,11 @@ log = logging.getLogger(__name__)
 def normalize_corpus(
     corpus: Path, normalization: Normalization, keep_empty: bool, out_corpus: Path, out_dropped: Path, out_summary: Path
 ) -> None:
+    normalize = Normalizer(normalization)
+
     def verdicts() -> Iterator[Verdict]:
         for utterance in Corpus(corpus):
-            text = " ".join(normalize(utterance.text, normalization))
+            text = " ".join(normalize(utterance.text))
             if text or keep_empty:
                 yield dataclasses.replace(utterance, text=text)
             else:
@@ -31,10 +33,12 @@ def normalize_corpus(
 
 
 def normalize_text(text: Path, normalization: Normalization, out_text: Path) -> None:
+    normalize = Normalizer(normalization)
+
     def lines() -> Iterator[str]:
         kept = dropped = 0
         for line in read_sentences(text):
-            if words := normalize(line, normalization):
+            if words := normalize(line):
                 kept += 1
                 yield " ".join(words)
             else:

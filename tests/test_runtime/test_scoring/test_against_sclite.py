@@ -10,6 +10,7 @@ from runtime.formats import nist
 from runtime.formats.corpus import Utterance, write_corpus
 from runtime.formats.search_output import write_best
 from runtime.scoring.outputs import write_outputs
+from runtime.scoring.results import describe
 from runtime.scoring.transcripts import read_references
 from tests.test_runtime.test_scoring.support import kinds, sclite, scored, sctk
 
@@ -48,6 +49,41 @@ def with_alternatives(rng, least=1, depth=2):
 def test_alignments_are_equal(tmp_path, make_reference, flags, options):
     files = trn_files(tmp_path, make_reference)
     assert {each.tag: kinds(each) for each in scored(*files, **options)} == sclite(*files, *flags)
+
+
+@pytest.mark.parametrize(
+    "make, flags",
+    [
+        (lambda rng: with_alternatives(rng, least=0), []),
+        (lambda rng: words(rng, "a b c (a) (b)"), ["-D"]),
+        (lambda rng: words(rng, r"a b @ a;x b;;y a\;x a* a** \b {a/b} {a/} {c}"), []),
+    ],
+    ids=["alternatives", "optional words", "tags and the like"],
+)
+def test_hypotheses_have_the_same_notation(tmp_path, make, flags):
+    files = trn_files(tmp_path, make, make, count=150)
+    assert {each.tag: kinds(each) for each in scored(*files, bool(flags))} == sclite(*files, *flags)
+
+
+def test_timed_alternatives_and_names_in_another_case(tmp_path):
+    rng = random.Random(3)
+    segments, lines = [], []
+    for recording in range(10, 50):
+        segments += [nist.Segment(f"r{recording}", "a", "s", at, at + 4, words(rng, most=5)) for at in (0, 4, 8)]
+        track = f"R{recording} A"
+        for start in range(0, 12, 3):
+            choices = [
+                "".join(
+                    f"{track} {start + at} 0.5 {word}\n" for at, word in enumerate(words(rng, "a b c", 1, 3).split())
+                )
+                for _ in range(rng.randint(1, 3))
+            ]
+            joined = f"{track} * * <ALT>\n".join(choices)
+            lines.append(f"{track} * * <ALT_BEGIN>\n{joined}{track} * * <ALT_END>\n" if choices[1:] else joined)
+    files = tmp_path / "ref.stm", tmp_path / "hyp.ctm"
+    nist.write_stm(files[0], segments)
+    files[1].write_text("".join(lines))
+    assert list(map(kinds, scored(*files))) == list(sclite(*files).values())
 
 
 def test_character_errors_are_equal(tmp_path):
@@ -101,7 +137,7 @@ def test_sclite_accepts_what_we_write_and_agrees(tmp_path):
     write_corpus(files[0], utterances)
     write_best(files[1], {each.tag: "" if each.recording == "r10" else words(rng) for each in utterances})
     ours = scored(*files)
-    write_outputs(tmp_path, ours, read_references(files[0]))
+    write_outputs(tmp_path, ours, read_references(files[0]), describe(ours, {}))
 
     expected = collections.Counter(map(kinds, ours))
     for reference, hypothesis in [("references.stm", "hypotheses.ctm"), ("references.trn", "hypotheses.trn")]:

@@ -1,6 +1,8 @@
 import gzip
+import io
 import json
 import random
+import sys
 
 import pytest
 
@@ -76,6 +78,61 @@ def test_references_with_further_columns_need_no_audio(score, tmp_path):
     assert score("ref.csv", "hyp.py", "--json").items() >= COUNTS.items()
 
 
+@pytest.mark.parametrize(
+    "name, text",
+    [
+        ("nemo.json", '{"audio_filepath": "a.wav", "duration": 1, "text": "a b", "pred_text": "a"}'),
+        ("out.jsonl", '{"id": "u1", "reference": "a b", "prediction": "a"}'),
+        ("out.csv", "id,text,Hypothesis\nu1,a b,a"),
+        ("out.txt", "id\tref\thyp\nu1\ta b\ta"),
+    ],
+)
+def test_a_file_with_both_sides_is_scored_against_itself(score, tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    assert score(name, name, "--json")["wer"] == 50
+
+
+def test_hypotheses_in_an_unknown_column_are_not_overlooked_in_silence(tmp_path, capsys):
+    (tmp_path / "out.csv").write_text("id,text,mine\nu1,a b,a")
+    main(["score", "out.csv", "out.csv"])
+    assert "name it pred_text" in capsys.readouterr().err
+
+
+def test_sclites_notation_and_ids_count_on_both_sides(tmp_path):
+    text = "well {breath} open (KIM-1)\nclose { the / that } gate @ noon;tag (kim-2)\n"
+    (tmp_path / "a.trn").write_text(text)
+    (tmp_path / "b.trn").write_text(text.lower())
+    assert [(each.counts.errors, each.counts.length) for each in scored("a.trn", "b.trn")] == [(0, 3), (0, 4)]
+
+
+def test_written_files_keep_words_that_look_like_tags(score, tmp_path):
+    (tmp_path / "odd.py").write_text("{'u1': 'a;b c* d'}")
+    score("odd.py", "odd.py", "--output", "out")
+    for name in ("hypotheses.trn", "hypotheses.ctm"):
+        assert score("odd.py", f"out/reports/{name}", "--json")["errors"] == 0
+
+
+def test_case_is_ignored_in_any_script_and_the_difference_from_sclite_is_said(tmp_path, capsys):
+    (tmp_path / "a.trn").write_text("İzmir IŞIK Straße Їжа (u-1)", encoding="utf-8")
+    (tmp_path / "b.trn").write_text("izmir ışık STRASSE їжа (u-1)", encoding="utf-8")
+    main(["score", "a.trn", "b.trn", "--ignore-case"])
+    printed = capsys.readouterr()
+    assert "0 errors in 4 words" in printed.out and "Normalisation: case ignored" in printed.out
+    assert "sclite ignores that of A to Z alone" in printed.err
+
+
+def test_an_ascii_terminal_gets_escapes_and_valid_json(monkeypatch, tmp_path):
+    (tmp_path / "a.trn").write_text("café 𠮷 (u-1)", encoding="utf-8")
+
+    def printed(option):
+        monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), encoding="ascii"))
+        assert main(["score", "a.trn", "a.trn", option]) == 0
+        return sys.stdout.buffer.getvalue().decode("ascii")
+
+    assert "REF: caf\\u00e9" in printed("--alignments")
+    assert [word for _, word, _ in json.loads(printed("--json"))["utterances"][0]["alignment"]] == ["café", "𠮷"]
+
+
 def test_json(score):
     result = score("ref.stm", "hyp.ctm", "--json")
     assert result.items() >= COUNTS.items()
@@ -83,6 +140,13 @@ def test_json(score):
     assert {name: figures["errors"] for name, figures in result["speakers"].items()} == {"ann": 2, "bob": 1}
     assert {"kind": "S", "reference": "open", "hypothesis": "opens", "count": 1} in result["confusions"]
     assert result["utterances"][1]["alignment"][-1] == ["I", "", "all"]
+
+
+def test_json_holds_any_words_and_none(score, tmp_path):
+    (tmp_path / "odd").write_text('u1 "a" b\\ \x07\nu2\n')
+    (tmp_path / "less").write_text('u1 "a" \x07\nu2\n')
+    first, second = (each["alignment"] for each in score("odd", "less", "--json")["utterances"])
+    assert (first, second) == ([["C", '"a"', '"a"'], ["D", "b\\", ""], ["C", "\x07", "\x07"]], [])
 
 
 def test_text(score):
@@ -128,6 +192,9 @@ def test_words_are_still_scored_when_characters_are_too_many(score, monkeypatch)
         ("h.trn", "a (ann-1)\nb", "line 2: the id in parentheses is missing"),
         ("h.ctm", "ann-1 2 0 1 a", "ann-1 (channel 2)"),
         ("h.ctm", "ann-1 1 soon 1 a", "line 1: 'soon' is not a number"),
+        ("h.ctm", "ann-1 1 * * <ALT>", "line 1: <ALT> is misplaced"),
+        ("h.ctm", "ann-1 1 * * <ALT_BEGIN>\nann-1 1 0 1 a", "ends between <ALT_BEGIN> and <ALT_END>"),
+        ("h.trn", "a { (ann-1)\nb (bob-1)", "h.trn, utterance ann-1: its braces"),
         ("h.stm", "ann-1 1 ann 2 1 a", "ends before it starts"),
         ("h.txt", "", "h.txt is empty"),
     ],
