@@ -15,8 +15,10 @@ from jobs.scoring import Score
 from jobs.training import Train
 from jobs.tuning import ScaleTuning
 from runtime.specs import ReportRow, ReportTuning
-from runtime.specs._types import Count, File
+from runtime.specs._base import walk
+from runtime.specs._types import Count, File, is_deferred, is_manager_path
 from runtime.specs.configs.scoring import ReportConfig
+from runtime.specs.scoring import normalization_record
 from sisyphus import Job
 
 _J = TypeVar("_J", bound=Job)
@@ -37,6 +39,10 @@ class Report(RuntimeJob, kind="report/1"):
     """The system that the others are tested against. By default the first."""
     worst_utterances: Count = 10
     """How many to show for each test set."""
+    varied: Mapping[str, Mapping[str, str]] | None = None
+    """For a sweep, the options of each system. Those that differ in "seed" alone share a line."""
+    sort_by: str | None = None
+    """The test set whose WER orders the lines."""
 
     mini_task = True
 
@@ -80,6 +86,7 @@ class Report(RuntimeJob, kind="report/1"):
         # A worker cannot see the graph. Ids, unlike jobs or paths, do not make the report wait for a removed folder.
         behind = [_jobs_behind(row) for row in self.rows]
         self._ids_by_row = [[job.job_id() for job in jobs] for jobs in behind]
+        self._scorings = list(map(_describe_scoring, behind))
         self._aliases = {job.job_id(): _alias(job) for jobs in behind for job in jobs}
         self.config()  # checks the arguments
 
@@ -93,15 +100,18 @@ class Report(RuntimeJob, kind="report/1"):
             credit=self.credit,
             baseline=self.baseline,
             worst_utterances=self.worst_utterances,
+            varied=self.varied or {},
+            sort_by=self.sort_by,
             lineage=self._lineage,
             output_dir=self.out_dir.get_path(),
         )
 
     def run(self) -> None:
         jobs = {job_id: {"alias": alias, **describe_job(job_id)} for job_id, alias in self._aliases.items()}
+        scorings = vars(self).get("_scorings") or [{}] * len(self.rows)  # a job that 0.1.0 pickled has none
         rows = [
-            {"system": row.system, "test_set": row.test_set, "jobs": ids}
-            for row, ids in zip(self.rows, self._ids_by_row, strict=True)
+            {"system": row.system, "test_set": row.test_set, "jobs": ids, **scoring}
+            for row, ids, scoring in zip(self.rows, self._ids_by_row, scorings, strict=True)
         ]
         write_text(self._lineage, json.dumps({"version": 1, "rows": rows, "jobs": jobs}, indent=1) + "\n")
         super().run()
@@ -122,6 +132,21 @@ def _jobs_behind(row: ReportRow) -> list[Job]:
     """The job that scored the row comes last."""
     scorer = getattr(row.score, "creator", None)
     return [*upstream_jobs(scorer), scorer] if scorer else []
+
+
+def _describe_scoring(jobs: Sequence[Job]) -> dict[str, Any]:
+    """The normalisation of a row, which a score.json of 0.1.0 lacks, and whether the choices behind it shared that."""
+    if not jobs or not isinstance(scorer := jobs[-1], Score):
+        return {}
+    choosers = [job for job in jobs if isinstance(job, Score | ScaleTuning)]
+    parts = walk([scorer.optional_words, *(job.normalization for job in choosers)])
+    if any(is_deferred(part) and not is_manager_path(part) for part in parts):  # a job has yet to compute it
+        return {}
+    records = [normalization_record(job.normalization, scorer.optional_words) for job in choosers]
+    return {
+        "normalization": records[-1],
+        "tuned_under_other_normalization": any(each != records[-1] for each in records),
+    }
 
 
 def _labelled(kind: type[_J], first_users: Mapping[Job, str]) -> dict[str, _J]:

@@ -18,6 +18,7 @@ from jobs.wiring.asr import (
     train,
     tune_scales,
 )
+from jobs.wiring.sweeps import Sweep, sweep
 
 __all__ = [
     "GREEDY",
@@ -25,12 +26,14 @@ __all__ = [
     "Results",
     "Run",
     "Scores",
+    "Sweep",
     "best_by_wer",
     "link_model",
     "prior",
     "recognize",
     "report",
     "rescore",
+    "sweep",
     "train",
     "tune_scales",
 ]

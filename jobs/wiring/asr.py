@@ -103,9 +103,12 @@ def train(
     return Run(job)
 
 
-def best_by_wer(models: Sequence[TrainedModel], dev: tk.Path, search: Search = GREEDY) -> TrainedModel:
-    """The model with the lowest WER on `dev`. Of two that tie, the first."""
-    wers: list[Any] = [Score(Recog(model, dev, search).out_best, dev).out_wer for model in models]  # Variables
+def best_by_wer(
+    models: Sequence[TrainedModel], dev: tk.Path, search: Search = GREEDY, normalization: Normalization = VERBATIM
+) -> TrainedModel:
+    """The model with the lowest WER on `dev`. Of two that tie, the first. Pass the `normalization` that you report."""
+    scores = [Score(Recog(model, dev, search).out_best, dev, normalization) for model in models]
+    wers: list[Any] = [score.out_wer for score in scores]  # Variables
     return BestModel(models, wers).out_model
 
 

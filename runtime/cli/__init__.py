@@ -21,6 +21,7 @@ COMMANDS = {
     "run": "run the task that config files describe",
     "score": "count the errors of hypotheses against references, as sclite does",
     "serve": "recognise audio that is sent over HTTP",
+    "table": "print one table of the results of finished reports",
     "transcribe": "recognise audio files with a trained model",
     "tune-scales": "find the scales of named scores that give N-best lists the fewest errors",
 }

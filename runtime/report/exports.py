@@ -5,13 +5,14 @@ import io
 import itertools
 import re
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from rich.cells import cell_len
 
 from runtime.report.notation import format_factor, spell_out_controls
-from runtime.report.results import Result
-from runtime.report.table import Table
+from runtime.report.sweep import SweepTable
+from runtime.report.table import Cell, Table
+from runtime.text.normalization import name_normalization
 
 _INLINE_TEST_SETS = 2  # with more, intervals go below their rates, so that the table fits a page
 _TEXT_WIDTH = 78  # of the notes in plain text
@@ -33,44 +34,45 @@ _LATEX = str.maketrans(
         '"': "''",
         # pdflatex stops at these, and they are common in the names of systems
         **{letter: f"$\\{name}$" for letter, name in _GREEK.items()},
-        **{"−": "$-$", "≤": r"$\leq$", "≥": r"$\geq$", "≈": r"$\approx$"},
+        **{"−": "$-$", "±": r"$\pm$", "≤": r"$\leq$", "≥": r"$\geq$", "≈": r"$\approx$"},
     }
 )
 _CSV_FIGURES = ("errors", "words", "substitutions", "deletions", "insertions", "real_time_factor")
 
 
 def as_markdown(table: Table) -> str:
-    def cell(result: Result) -> str:
-        rate = f"**{_rate(result)}**" if table.is_best(result) else _rate(result)
-        return rate + r"\*" * result.is_significant + " " + _interval(result)
+    def text(cell: Cell) -> str:
+        rate = f"**{_rate(cell)}**" if cell.is_best else _rate(cell)
+        return (rate + r"\*" * cell.is_significant + " " + cell.spread).rstrip()
 
-    header, *lines = _grid(table, _markdown, cell)
-    rule = [":--", *["--:"] * (len(header) - 1)]
-    rows = [f"| {' | '.join(row)} |" for row in _padded([header, rule, *lines])]
-    return "\n".join([*rows, "", _markdown(_caption(table))]) + "\n"
+    header, *lines = _grid(table, _markdown, text)
+    rule = [":--" if column < len(table.headings) else "--:" for column in range(len(header))]
+    rows = [f"| {' | '.join(row)} |" for row in _padded(table, [header, rule, *lines])]
+    return "\n".join([*rows, "", _markdown(table.caption())]) + "\n"
 
 
 def as_latex(table: Table) -> str:
-    def rate(result: Result) -> str:
-        number = rf"\textbf{{{_rate(result)}}}" if table.is_best(result) else _rate(result)
-        return number + r"\rlap{$^*$}" * result.is_significant
+    def rate(cell: Cell) -> str:
+        number = rf"\textbf{{{_rate(cell)}}}" if cell.is_best else _rate(cell)
+        return number + r"\rlap{$^*$}" * cell.is_significant
 
-    def interval(result: Result) -> str:
-        return rf"{{\scriptsize {_interval(result)}}}"
+    def spread(cell: Cell) -> str:
+        return r"{\scriptsize " + cell.spread.replace("±", r"$\pm$") + "}"
 
-    if len(table.test_sets) > _INLINE_TEST_SETS:
-        grid, endings = _stacked_grid(table, _latex, rate, interval), [r"\\[-2pt]", r"\\[2pt]"]
+    if _is_stacked(table):
+        grid, endings = _stacked_grid(table, _latex, rate, spread), [r"\\[-2pt]", r"\\[2pt]"]
     else:
-        grid, endings = _grid(table, _latex, lambda result: rf"{rate(result)}\quad{interval(result)}"), [r"\\"]
-    header, *lines = [" & ".join(row) for row in _padded(grid)]
-    caption = re.sub(r"(?<= )''(?=\S)", "``", _latex(_caption(table)))
+        grid, endings = _grid(table, _latex, lambda cell: rf"{rate(cell)}\quad{spread(cell)}"), [r"\\"]
+    header, *lines = [" & ".join(row) for row in _padded(table, grid)]
+    columns = ("l" * len(table.headings)).ljust(len(grid[0]), "r")
+    caption = re.sub(r"(?<= )''(?=\S)", "``", _latex(table.caption()))
     parts = [
         r"% Needs \usepackage{booktabs,graphicx}. The table shrinks if it is wider than the text.",
         r"\begin{table}",
         r"  \centering\small",
         rf"  \caption{{{caption}}}\smallskip",
         r"  \resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-        rf"  \begin{{tabular}}{{l{'r' * (len(grid[0]) - 1)}}}",
+        rf"  \begin{{tabular}}{{{columns}}}",
         r"    \toprule",
         rf"    {header} \\",
         r"    \midrule",
@@ -83,81 +85,94 @@ def as_latex(table: Table) -> str:
 
 
 def as_text(table: Table) -> str:
-    def rate(result: Result) -> str:
-        return _rate(result) + ("*" if result.is_significant else " ")
+    def rate(cell: Cell) -> str:
+        return _rate(cell) + ("*" if cell.is_significant else " ")
 
-    if len(table.test_sets) > _INLINE_TEST_SETS:
-        grid = _stacked_grid(table, _one_line, rate, _interval)
+    if _is_stacked(table):
+        grid = _stacked_grid(table, _one_line, rate, lambda cell: cell.spread)
     else:
-        width = max(len(_interval(result)) for result in table.results)
-        grid = _grid(table, _one_line, lambda result: f"{rate(result)} {_interval(result):{width}}")
-    header, *lines = ["   ".join(row) for row in _padded(grid)]
+        width = max(len(cell.spread) for line in table.lines() for cell in line.cells if cell)
+        grid = _grid(table, _one_line, lambda cell: f"{rate(cell)} {cell.spread:{width}}" if width else _rate(cell))
+    header, *lines = ["   ".join(row) for row in _padded(table, grid)]
     rows = [row.rstrip() for row in [header, "-" * cell_len(header), *lines]]
-    notes = textwrap.wrap(_one_line(_caption(table)), width=_TEXT_WIDTH, break_on_hyphens=False)
+    notes = textwrap.wrap(_one_line(table.caption()), width=_TEXT_WIDTH, break_on_hyphens=False)
     return "\n".join([f"Results of {_one_line(table.name)}", "", *rows, "", *notes]) + "\n"
 
 
 def as_csv(table: Table) -> str:
-    """A line for each result and one value in each field, as programs want it."""
+    """A line for each cell of the table and one value in each field, as programs want it."""
     text = io.StringIO()
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-    writer.writerow(
-        ["system", "test_set", "wer", "wer_low", "wer_high", *_CSV_FIGURES, "baseline", "difference", "p_value"]
-    )
-    for result in table.results:
-        figures, comparison = result.figures, result.comparison or {}
-        fields = [
-            *(result.system, result.test_set, figures["wer"], *figures["wer_interval"]),
-            *(figures[key] for key in _CSV_FIGURES),
-            *(comparison.get(key) for key in ("baseline", "difference", "p_value")),
-        ]
+    for fields in _mean_records(table) if isinstance(table, SweepTable) else _result_records(table):
         writer.writerow([_no_formula(field) if isinstance(field, str) else field for field in fields])
     return text.getvalue()
 
 
-def _caption(table: Table) -> str:
-    return " ".join(["Word error rates in %, with 95% bootstrap intervals over utterances.", *table.notes()])
+EXPORTS = {"txt": as_text, "md": as_markdown, "tex": as_latex, "csv": as_csv}
+"""By the ending of the file."""
 
 
-def _rate(result: Result) -> str:
-    return f"{result.figures['wer']:.2f}"
+def _result_records(table: Table) -> Iterator[list[object]]:
+    compared = ("baseline", "difference", "p_value")
+    yield ["system", "test_set", "wer", "wer_low", "wer_high", *_CSV_FIGURES, *compared, "normalization"]
+    for result in table.results:
+        figures, comparison = result.figures, result.comparison or {}
+        yield [
+            *(result.system, result.test_set, figures["wer"], *figures["wer_interval"]),
+            *(figures[key] for key in _CSV_FIGURES),
+            *(comparison.get(key) for key in compared),
+            name_normalization(result.normalization),
+        ]
 
 
-def _interval(result: Result) -> str:
-    return "[{:.2f}, {:.2f}]".format(*result.figures["wer_interval"])
+def _mean_records(table: SweepTable) -> Iterator[list[object]]:
+    yield [*table.options, "test_set", "seeds", "wer_mean", "wer_sd", "wer_min", "wer_max", "normalization"]
+    for setting in table.settings:
+        for test_set, results in setting.results.items():
+            rates = [result.figures["wer"] for result in results]
+            figures = len(rates), setting.mean(test_set), setting.deviation(test_set), min(rates), max(rates)
+            yield [*setting.values, test_set, *figures, name_normalization(results[0].normalization)]
 
 
-def _grid(table: Table, escape: Callable[[str], str], cell: Callable[[Result], str]) -> list[list[str]]:
-    """The header, and a line for each system."""
-    rows = [["System", *map(escape, table.test_sets), "RTF"]]
-    for system in table.systems:
-        cells = [cell(result) if result else "-" for result in table.line(system)]
-        rows.append([escape(system), *cells, format_factor(table.real_time_factor(system))])
+def _rate(cell: Cell) -> str:
+    return f"{cell.wer:.2f}"
+
+
+def _is_stacked(table: Table) -> bool:
+    """A sweep's spreads are short enough to stay beside their means."""
+    return len(table.test_sets) > _INLINE_TEST_SETS and not isinstance(table, SweepTable)
+
+
+def _grid(table: Table, escape: Callable[[str], str], text: Callable[[Cell], str]) -> list[list[str]]:
+    """The header, and the lines."""
+    rows = [[*map(escape, [*table.headings, *table.test_sets]), "RTF"]]
+    for line in table.lines():
+        cells = [text(cell) if cell else "-" for cell in line.cells]
+        rows.append([*map(escape, line.labels), *cells, format_factor(line.real_time_factor)])
     return rows if table.has_speed else [row[:-1] for row in rows]
 
 
 def _stacked_grid(
-    table: Table, escape: Callable[[str], str], upper: Callable[[Result], str], lower: Callable[[Result], str]
+    table: Table, escape: Callable[[str], str], upper: Callable[[Cell], str], lower: Callable[[Cell], str]
 ) -> list[list[str]]:
-    """The header, and two lines for each system."""
-    header, *lines = _grid(table, escape, upper)
+    """The header, and two rows for each line."""
+    header, *upper_rows = _grid(table, escape, upper)
     rows = [header]
-    for system, line in zip(table.systems, lines, strict=True):
-        cells = [lower(result) if result else "" for result in table.line(system)]
-        rows += [line, ["", *cells, *[""] * table.has_speed]]
+    for line, upper_row in zip(table.lines(), upper_rows, strict=True):
+        cells = [lower(cell) if cell else "" for cell in line.cells]
+        rows += [upper_row, [""] * len(line.labels) + cells + [""] * table.has_speed]
     return rows
 
 
-def _padded(rows: Sequence[Sequence[str]]) -> list[list[str]]:
-    """The first column is set to the left, and the others to the right."""
-    first, *widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-    return [
-        [
-            name + " " * (first - cell_len(name)),
-            *(" " * (width - cell_len(cell)) + cell for cell, width in zip(cells, widths, strict=True)),
-        ]
-        for name, *cells in rows
-    ]
+def _padded(table: Table, rows: Sequence[Sequence[str]]) -> list[list[str]]:
+    """Labels are set to the left, and figures to the right."""
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+
+    def pad(column: int, text: str) -> str:
+        room = " " * (widths[column] - cell_len(text))
+        return text + room if column < len(table.headings) else room + text
+
+    return [list(itertools.starmap(pad, enumerate(row))) for row in rows]
 
 
 def _one_line(text: str) -> str:

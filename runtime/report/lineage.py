@@ -16,12 +16,16 @@ class Lineage:
 
     def __init__(self, jobs: Mapping[str, Mapping[str, Any]], rows: Sequence[Mapping[str, Any]]) -> None:
         self.jobs = jobs
-        self._ids = {(row["system"], row["test_set"]): row["jobs"] for row in rows}
+        self._rows = {(row["system"], row["test_set"]): row for row in rows}
         self._numbers = {job_id: number for number, job_id in enumerate(jobs, start=1)}
+
+    def row(self, system: str, test_set: str) -> Mapping[str, Any]:
+        """What the graph knows of a result."""
+        return self._rows.get((system, test_set), {})
 
     def ids_behind(self, system: str, test_set: str) -> list[str]:
         """The job that scored the result comes last."""
-        return self._ids.get((system, test_set), [])
+        return self.row(system, test_set).get("jobs", [])
 
     def numbers(self, ids: Iterable[str]) -> str:
         return format_ranges(self._numbers[job_id] for job_id in ids)

@@ -2,6 +2,7 @@
 
 import base64
 import json
+from collections.abc import Mapping
 from pathlib import Path
 
 import jinja2
@@ -14,12 +15,15 @@ from runtime.report.clips import make_clips
 from runtime.report.curves import colours, draw_charts, epochs_not_finite
 from runtime.report.lineage import Lineage
 from runtime.report.notation import format_factor, format_ranges, spell_out_controls
+from runtime.report.sweep import SweepTable
 from runtime.report.table import Table
 from runtime.report.worst import worst_examples
 from runtime.specs.configs.scoring import ReportConfig
 
 
-def render_page(config: ReportConfig, table: Table, lineage: Lineage) -> str:
+def render_page(
+    config: ReportConfig, table: Table, sweep: SweepTable | None, lineage: Lineage, exports: Mapping[str, str]
+) -> str:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -38,6 +42,8 @@ def render_page(config: ReportConfig, table: Table, lineage: Lineage) -> str:
         config=config,
         version=__version__,
         table=table,
+        sweep=sweep,
+        exports=exports,
         lineage=lineage,
         training_colours=colours(trainings),
         charts=draw_charts(trainings),

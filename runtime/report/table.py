@@ -1,39 +1,95 @@
 """The main table, whatever its format: a line for each system, and a column for each test set."""
 
-from collections.abc import Sequence
+import collections
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from runtime.report.results import SIGNIFICANCE_LEVEL, Result, by_test_set
+from runtime.text.normalization import name_normalization
+
+
+class Cell(NamedTuple):
+    wer: float
+    spread: str
+    is_best: bool
+    is_significant: bool = False
+
+
+class Line(NamedTuple):
+    labels: Sequence[str]
+    cells: Sequence[Cell | None]  # by test set
+    real_time_factor: float | None
 
 
 class Table:
-    def __init__(self, name: str, results: Sequence[Result], baseline: str) -> None:
+    """Without a `baseline` nothing is tested. `sort_by` names the test set whose WER orders the lines."""
+
+    def __init__(self, name: str, results: Sequence[Result], baseline: str | None, sort_by: str | None = None) -> None:
         self.name = name
         self.results = results
         self.baseline = baseline
+        self.sort_by = sort_by
+        self.headings = ["System"]  # of the labels
         self.systems = list(dict.fromkeys(result.system for result in results))
         self.test_sets = by_test_set(results)
         self.has_speed = any(result.figures["real_time_factor"] is not None for result in results)
         self.has_comparisons = any(result.comparison for result in results)
+        if sort_by is not None:
+            rates = {result.system: result.figures["wer"] for result in self.test_sets[sort_by]}
+            self.systems.sort(key=lambda system: rates.get(system, float("inf")))
 
     def line(self, system: str) -> list[Result | None]:
         """None where the system has no result on a test set."""
         own = {result.test_set: result for result in self.results if result.system == system}
         return [own.get(test_set) for test_set in self.test_sets]
 
+    def lines(self) -> list[Line]:
+        return [
+            Line([system], [each and self._cell(each) for each in self.line(system)], self.real_time_factor(system))
+            for system in self.systems
+        ]
+
+    def _cell(self, result: Result) -> Cell:
+        interval = "[{:.2f}, {:.2f}]".format(*result.figures["wer_interval"])
+        return Cell(result.figures["wer"], interval, self.is_best(result), result.is_significant)
+
     def is_best(self, result: Result) -> bool:
-        """Whether it has rivals on its test set, and none with a lower WER."""
-        rates = [each.figures["wer"] for each in self.test_sets[result.test_set]]
+        """Whether it has comparable rivals on its test set, and none with a lower WER."""
+        rates = [each.figures["wer"] for each in self.test_sets[result.test_set] if each.is_comparable(result)]
         return len(rates) > 1 and result.figures["wer"] == min(rates)
 
-    def real_time_factor(self, system: str) -> float | None:
-        """Over all of the system's test sets that were timed."""
-        timed = [result.figures for result in self.line(system) if result and result.figures["audio_seconds"]]
+    def real_time_factor(self, *systems: str) -> float | None:
+        """Over all test sets that were timed."""
+        timed = [each.figures for each in self.results if each.system in systems and each.figures["audio_seconds"]]
         if not timed:
             return None
         return sum(each["compute_seconds"] for each in timed) / sum(each["audio_seconds"] for each in timed)
 
+    def caption(self) -> str:
+        """With it, the table can stand alone."""
+        subject = "Word error rates in %, with 95% bootstrap intervals over utterances."
+        return " ".join([subject, *self.scoring_notes(), *self.notes()])
+
+    def scoring_notes(self) -> list[str]:
+        """How the results were scored, and where that keeps them from being compared."""
+        by_name = collections.defaultdict(list)
+        for result in self.results:
+            by_name[name_normalization(result.normalization)].append(result)
+        usual, *others = sorted(by_name, key=lambda name: -len(by_name[name]))
+        notes = [f"Normalisation of {_named(by_name[name])}: {name}." for name in others]
+        notes.append(f"Normalisation{' of all else' if others else ''}: {usual}.")
+        mixed = [name for name, own in self.test_sets.items() if not all(map(own[0].is_comparable, own))]
+        if mixed:
+            notes.append(
+                f"The results on {', '.join(mixed)} differ in normalisation or references; only like is compared."
+            )
+        if chosen := dict.fromkeys(result.system for result in self.results if result.is_tuned_otherwise):
+            subject = "" if len(chosen) == len(self.systems) else f" of {'; '.join(chosen)}"
+            notes.append(f"The checkpoint or the scales{subject} were chosen under another normalisation.")
+        return notes
+
     def notes(self) -> list[str]:
-        """Plain sentences on what the marks and columns mean, with which the table can stand alone."""
+        """Plain sentences on what the marks and columns mean."""
         notes = []
         if self.has_comparisons:
             notes.append(
@@ -41,12 +97,20 @@ class Table:
                 f"(p below {SIGNIFICANCE_LEVEL} in a two-sided paired permutation test over utterances, "
                 "not corrected for multiple comparisons)."
             )
-        if untested := [each for each in self.results if each.system != self.baseline and not each.comparison]:
-            names = "; ".join(f"{each.system} on {each.test_set}" for each in untested)
+        untested = [each for each in self.results if each.system != self.baseline and not each.comparison]
+        if untested and self.baseline is not None:
             subject = "the baseline" if self.has_comparisons else f'the baseline, "{self.baseline}",'
-            notes.append(f"Not tested, since {subject} has no result on the same utterances: {names}.")
+            notes.append(
+                f"Not tested, since {subject} has no result with the same normalisation on the same utterances: "
+                f"{_named(untested)}."
+            )
         if any(low == high for low, high in (each.figures["wer_interval"] for each in self.results)):
             notes.append("An interval without width is no certainty: all its utterances have the same error rate.")
-        if self.has_speed:
-            notes.append("RTF is the real-time factor: seconds of computing for each second of audio.")
-        return notes
+        return notes + self.speed_notes()
+
+    def speed_notes(self) -> list[str]:
+        return ["RTF is the real-time factor: seconds of computing for each second of audio."] * self.has_speed
+
+
+def _named(results: Iterable[Result]) -> str:
+    return "; ".join(f"{result.system} on {result.test_set}" for result in results)

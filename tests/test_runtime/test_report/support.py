@@ -6,12 +6,12 @@ from runtime.specs.configs.scoring import ReportConfig, ScoreConfig
 from runtime.tasks import run_task
 
 
-def scored_row(folder, system, test_set, hypotheses, references, seconds=None):
+def scored_row(folder, system, test_set, hypotheses, references, seconds=None, **options):
     """`seconds` are those of the audio and of the computing."""
     folder = folder / f"row-{len(list(folder.glob('row-*')))}"
     write_best(folder / "hyp.py", hypotheses)
     write_best(folder / "ref.py", references)
-    run_task(ScoreConfig(hypotheses=folder / "hyp.py", references=folder / "ref.py", output_dir=folder))
+    run_task(ScoreConfig(hypotheses=folder / "hyp.py", references=folder / "ref.py", output_dir=folder, **options))
     row = ReportRow(system=system, test_set=test_set, score=folder / "score.json")
     if seconds is None:
         return row

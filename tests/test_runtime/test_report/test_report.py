@@ -157,6 +157,16 @@ def test_the_browser_decodes_the_right_stretch_of_a_recording(page):
     assert page.evaluate(PITCH_OF_FIRST_CLIP) == pytest.approx(440, abs=3)
 
 
+def test_the_page_carries_its_tables(page, report):
+    names = ["table.tex", "table.csv", "table.md"]
+    assert page.locator("#exports pre").all_text_contents() == [(report / name).read_text() for name in names]
+    for name in names:
+        with page.expect_download() as saved:
+            page.click(f"text=Save {name}")
+        assert saved.value.suggested_filename == name
+        assert saved.value.path().read_bytes() == (report / name).read_bytes()
+
+
 def test_a_narrow_window_does_not_scroll_sideways(page):
     page.set_viewport_size({"width": 380, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") <= 380
@@ -165,6 +175,7 @@ def test_a_narrow_window_does_not_scroll_sideways(page):
 def test_a_report_of_one_perfect_row_and_nothing_else(tmp_path):
     row = scored_row(tmp_path, "s", "t", REFERENCES, REFERENCES)
     body = (write_report(tmp_path, [row]) / "report.html").read_text().partition("<body>")[2]
+    body = body.partition('<section id="exports">')[0]  # the CSV always has all columns
     assert ">0.00<" in body
     assert [part for part in ("RTF", "<img", "baseline", "Worst", "Jobs") if part in body] == []
 

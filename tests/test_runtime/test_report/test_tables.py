@@ -70,7 +70,10 @@ def test_the_notes_name_what_a_reader_could_misread(rows):
         return Table("n", load_results([rows[index] for index in chosen], "old"), "old").notes()[:-1]  # all but RTF
 
     assert notes(0) == []
-    assert notes(1, 2) == ['Not tested, since the baseline, "old", has no result on the same utterances: near on dev.']
+    assert notes(1, 2) == [
+        'Not tested, since the baseline, "old", has no result with the same normalisation on the same utterances: '
+        "near on dev."
+    ]
     assert "without width" in notes(0, 3)[-1]
 
 
@@ -123,7 +126,7 @@ def test_no_name_is_a_formula_in_a_spreadsheet():
     names = ["=1+1", "+ LM", "-x", "@a", "\t=1", 'a,"b"\n=1', "a + b"]
     _, *lines = csv.reader(io.StringIO(as_csv(table_of(names, ["=t"]))))
     assert [line[0] for line in lines] == ["'=1+1", "'+ LM", "'-x", "'@a", "'=1", 'a,"b" =1', "a + b"]
-    assert (lines[0][1], *lines[0][-3:-1]) == ("'=t", "'=1+1", "-1.0")
+    assert (lines[0][1], *lines[0][-4:-2]) == ("'=t", "'=1+1", "-1.0")
 
 
 @pytest.mark.parametrize("export", [as_text, as_markdown, as_latex, as_csv])
