@@ -86,8 +86,8 @@ def test_all_formats_have_the_same_figures_and_marks(report):
         assert ["*" in line.replace("**", "") for line in lines] == [False, False, True]
         assert "[0.00, 0.00]" in lines[2]
         assert "same utterances: new on test." in " ".join(text.split())
-    assert re.findall(r"\*\*([\d.]+)\*\*", (report / "table.md").read_text()) == ["25.00", "0.00"]
-    assert re.findall(r"textbf\{(.*?)\}", (report / "table.tex").read_text()) == ["25.00", "0.00"]
+    assert re.findall(r"\*\*([\d.]+)\*\*", (report / "table.md").read_text()) == ["0.00"]  # on test, no two compare
+    assert re.findall(r"textbf\{(.*?)\}", (report / "table.tex").read_text()) == ["0.00"]
     assert (report / "report.html").read_text().count('<span class="mark">*') == 2  # in both of its tables
 
     lines = csv.DictReader(io.StringIO((report / "table.csv").read_text()))
