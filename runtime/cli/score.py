@@ -15,7 +15,7 @@ from runtime.cli._encoding import encoding
 from runtime.scoring import summary
 from runtime.scoring.memory import collector_paused
 from runtime.scoring.outputs import write_outputs
-from runtime.scoring.results import ScoredUtterance, compare, describe, to_json, totals, wer_interval
+from runtime.scoring.results import ScoredUtterance, compare, describe, json_lines, totals, wer_interval
 from runtime.scoring.scorer import score
 from runtime.scoring.transcripts import read_hypotheses, read_references
 from runtime.specs.scoring import Normalization, normalization_record
@@ -66,10 +66,10 @@ def main(arguments: argparse.Namespace) -> None:
             totals(second) | {"wer_interval": wer_interval(second)} | compare(utterances, second)
         )
     if arguments.json:
-        print(to_json(description, utterances), end="")
+        print(*json_lines(description, utterances), sep="\n")
         return
     sections = [
-        summary.format_alignments(utterances) if arguments.alignments else "",
+        "\n".join(summary.alignment_blocks(utterances)) if arguments.alignments else "",
         summary.format_details(description) if arguments.details else "",
         summary.format_totals(description),
         summary.format_comparison(description["comparison"]) if arguments.compare else "",

@@ -1,5 +1,6 @@
 """The files of NIST's sclite: STM (timed references), CTM (timed words) and trn (transcripts with ids)."""
 
+import functools
 import itertools
 import logging
 import math
@@ -12,7 +13,7 @@ from typing import TypeVar
 from runtime.errors import DataError
 from runtime.formats.atomic import write_text
 from runtime.formats.corpus import Utterance
-from runtime.formats.text import FilePath, read_lines
+from runtime.formats.text import FilePath, read_lines, write_lines
 
 UNKNOWN_SPEAKER = "unknown"
 
@@ -116,18 +117,27 @@ def write_ctm(path: FilePath, words: Iterable[TimedWord]) -> None:
 def write_spread_ctm(path: FilePath, segments: Iterable[Segment]) -> None:
     """Words whose times are unknown, spread evenly over the first nine tenths of their segment."""
 
-    def lines() -> Iterator[str]:
+    @functools.lru_cache(maxsize=1000)  # segments without times are all alike
+    def spread(start: float, end: float, count: int) -> tuple[list[float], list[str]]:
+        duration = 0.9 * (end - start) / max(count, 1)
+        starts, length = [start + index * duration for index in range(count)], f"{duration:.3f}"
+        return starts, [f" {each:.3f} {length} " for each in starts]
+
+    def blocks() -> Iterator[str]:
         for track, own in itertools.groupby(sorted(segments, key=_place), key=_track):
-            timed = []
+            starts: list[float] = []
+            lines: list[str] = []
             for segment in own:
                 words = segment.text.split()
-                duration = 0.9 * (segment.end - segment.start) / max(len(words), 1)
-                length = f"{duration:.3f}"
-                timed += [(segment.start + index * duration, length, word) for index, word in enumerate(words)]
-            timed.sort(key=operator.itemgetter(0))  # segments may overlap
-            yield "".join([f"{track} {start:.3f} {length} {word}\n" for start, length, word in timed])
+                own_starts, times = spread(segment.start, segment.end, len(words))
+                starts += own_starts
+                lines += map(operator.add, times, words)
+            if starts != sorted(starts):  # segments overlap
+                lines = [lines[index] for index in sorted(range(len(lines)), key=starts.__getitem__)]
+            if lines:
+                yield track + f"\n{track}".join(lines)
 
-    write_text(path, "".join(lines()))
+    write_lines(path, blocks())
 
 
 def write_trn(path: FilePath, texts: Mapping[str, str]) -> None:

@@ -38,7 +38,8 @@ def parse_word(symbol: str) -> Token:
 
 def escape_words(text: str) -> str:
     """Keeps semicolons and final asterisks from being read as notation."""
-    return _FINAL_ASTERISK.sub("**", text.replace(";", "\\;"))
+    text = text.replace(";", "\\;")
+    return _FINAL_ASTERISK.sub("**", text) if "*" in text else text
 
 
 def format_markup(tokens: Sequence[Token]) -> str:

@@ -7,21 +7,22 @@ from typing import Any
 from runtime.formats import nist
 from runtime.formats.atomic import write_text
 from runtime.formats.search_output import write_best
+from runtime.formats.text import write_lines
 from runtime.scoring.markup import escape_words
-from runtime.scoring.results import ScoredUtterance, to_json
-from runtime.scoring.summary import format_alignments, format_details, format_totals
+from runtime.scoring.results import ScoredUtterance, json_lines
+from runtime.scoring.summary import alignment_blocks, format_details, format_totals
 from runtime.scoring.transcripts import References
 
 
 def write_outputs(
     folder: Path, utterances: Sequence[ScoredUtterance], references: References, description: dict[str, Any]
 ) -> None:
-    write_text(folder / "score.json", to_json(description, utterances))
+    write_lines(folder / "score.json", json_lines(description, utterances))
     write_best_files(folder, utterances)
 
     reports = folder / "reports"
     write_text(reports / "summary.txt", f"{format_totals(description)}\n\n{format_details(description)}\n")
-    write_text(reports / "alignments.txt", format_alignments(utterances) + "\n")
+    write_lines(reports / "alignments.txt", alignment_blocks(utterances))
     _write_nist_files(reports, utterances, references)
 
 

@@ -3,7 +3,7 @@
 import collections
 import heapq
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from runtime.errors import DataError
@@ -126,11 +126,14 @@ def describe(utterances: Sequence[ScoredUtterance], normalization: dict[str, Any
     }
 
 
-def to_json(description: dict[str, Any], utterances: Sequence[ScoredUtterance]) -> str:
+def json_lines(description: dict[str, Any], utterances: Sequence[ScoredUtterance]) -> Iterator[str]:
     """JSON with a line for each key and each utterance, so that it can be read and searched."""
-    lines = [f'"{key}": {_encode(value)}' for key, value in description.items()]
-    lines.append('"utterances": [\n' + ",\n".join(map(_utterance_json, utterances)) + "\n]")
-    return "{\n" + ",\n".join(lines) + "\n}\n"
+    yield "{"
+    yield from (f'"{key}": {_encode(value)},' for key, value in description.items())
+    yield '"utterances": ['
+    for number, utterance in enumerate(utterances, start=1):
+        yield _utterance_json(utterance) + "," * (number < len(utterances))
+    yield "]\n}"
 
 
 def read_score(path: FilePath) -> tuple[list[ScoredUtterance], dict[str, Any] | None]:

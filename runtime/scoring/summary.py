@@ -58,13 +58,12 @@ def format_comparison(comparison: Mapping[str, Any]) -> str:
     ).format(**comparison, verdict=verdict)
 
 
-def format_alignments(utterances: Sequence[ScoredUtterance]) -> str:
-    blocks = []
-    for utterance in utterances:
+def alignment_blocks(utterances: Sequence[ScoredUtterance]) -> Iterator[str]:
+    """Each but the first begins with an empty line."""
+    for position, utterance in enumerate(utterances):
         counts = utterance.counts
         heading = f"{utterance.tag}: {counts.errors} errors in {counts.length} words"
-        blocks.append("\n".join([heading, *_alignment_lines(utterance.columns)]))
-    return "\n\n".join(blocks)
+        yield "\n" * (position > 0) + "\n".join([heading, *_alignment_lines(utterance.columns)])
 
 
 def _table(rows: Sequence[Sequence[str]]) -> str:
