@@ -32,7 +32,6 @@ from runtime.formats.audio import read_audio
 from runtime.formats.corpus import Corpus
 from runtime.search.ctc_prefix import CtcPrefixSearch
 from runtime.search.hypothesis import Pruning
-from runtime.search.label_ngram import known_words
 from runtime.search.ngram_scorer import NgramLm
 from runtime.specs import BeamSearch, Ngram, Vocabulary
 from runtime.tasks._setup import start_inference
@@ -86,7 +85,7 @@ def flashlight_without_lm(case, options):
 
 def flashlight_with_lexicon(case, options):
     tokenizer, blank = case.tokenizer, len(case.tokenizer)
-    words = [word for word in known_words(NgramModel.load(case.arpa)) if not tokenizer.unknown_symbols(word)]
+    words = [word for word in NgramModel.load(case.arpa).known_words() if not tokenizer.unknown_symbols(word)]
     lm = KenLM(case.arpa, Dictionary([*words, "<unk>"]))
     word_end = [tokenizer.spellings.index(" ")] if tokenizer.unit == "char" else []
     silence = word_end[0] if word_end else blank

@@ -28,7 +28,7 @@ from jobs.corpus_operations import (
 from jobs.export import ExportOnnx
 from jobs.forward import Analyze, Classify, ComputePrior, Evaluate, Forward
 from jobs.hyper_params import TuneTraining
-from jobs.lm import Perplexity, TrainNgram
+from jobs.lm import CompileNgram, Perplexity, TrainNgram
 from jobs.pretrained import ImportCtcModel, ImportEncoder, ImportWhisper
 from jobs.recognition import Recog, Rescore, TakeBest
 from jobs.reports import Report
@@ -48,6 +48,7 @@ __all__ = [
     "BuildVocabulary",
     "Classify",
     "CompareWordTimes",
+    "CompileNgram",
     "ComputePrior",
     "ConcatCorpora",
     "CorpusText",

@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Iterator, Mapping
 
 from jobs._base import RuntimeJob
+from jobs.lm import NgramReader
 from runtime.specs import Ref, SpecError, TrainedModel
 from runtime.specs._types import File
 from runtime.specs.configs.recognition import RescoreConfig, SearchConfig, TakeBestConfig
@@ -15,7 +16,7 @@ _BEST_FILE = "best_search_results.py.gz"
 _NBEST_FILE = "search_out.py.gz"
 
 
-class Recog(RuntimeJob, kind="recog/1"):
+class Recog(NgramReader, kind="recog/1"):
     """Recognises a corpus. `set_options(shards=8)` spreads the work over array tasks.
 
     `out_best` holds the best words of each utterance and `out_nbest` all hypotheses, with their combined scores.
@@ -73,7 +74,7 @@ class Recog(RuntimeJob, kind="recog/1"):
         shutil.rmtree(self._shard_folder.get_path(), ignore_errors=True)
 
 
-class Rescore(RuntimeJob, kind="rescore/1"):
+class Rescore(NgramReader, kind="rescore/1"):
     """Adds a score called `name` to N-best lists. `out_scores` is `scores` with the new file, `out_nbest`."""
 
     scores: Mapping[str, File]

@@ -1,6 +1,7 @@
 """Language models, as a search takes them."""
 
 import dataclasses
+from collections.abc import Sequence
 
 from jobs import CorpusText, Perplexity, TrainNgram
 from jobs.wiring import asr
@@ -11,9 +12,9 @@ from sisyphus import tk
 __all__ = ["perplexity", "train_neural", "train_ngram"]
 
 
-def train_ngram(name: str, data: Data, order: int) -> Ngram:
+def train_ngram(name: str, data: Data, order: int, prune: Sequence[int] = ()) -> Ngram:
     """An n-gram over words, which goes with a model of any labels."""
-    job = TrainNgram(data.text, order)
+    job = TrainNgram(data.text, order, prune=prune)
     job.add_alias(f"{data.name}/{name}")
     return Ngram(file=job.out_arpa)
 

@@ -1,7 +1,9 @@
 """ARPA files, the text form of back-off n-gram models that KenLM and SRILM read and write."""
 
 import codecs
+import contextlib
 import gzip
+import itertools
 import logging
 import os
 import re
@@ -14,6 +16,7 @@ from io import BufferedIOBase
 import numpy as np
 
 from runtime.errors import DataError
+from runtime.formats.arpa_lines import format_lines
 from runtime.formats.atomic import atomic_path
 from runtime.formats.fields import ABSENT, Fields, WordTable, word_table
 
@@ -29,11 +32,23 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Ngrams:
-    """All n-grams of one length. Numbers are logarithms to base 10, as in the file."""
+    """N-grams of one length. Numbers are logarithms to base 10, as in the file."""
 
     tokens: np.ndarray  # [count, n] int32, indices into Arpa.words
     log10_probs: np.ndarray  # [count] float32
     log10_backoffs: np.ndarray  # [count] float32
+
+    def __getitem__(self, rows: slice | np.ndarray) -> "Ngrams":
+        return Ngrams(self.tokens[rows], self.log10_probs[rows], self.log10_backoffs[rows])
+
+
+@dataclass(frozen=True)
+class ArpaBlocks:
+    """A model that is gone through once, and so need not fit into memory."""
+
+    words: list[str]  # in the order of the unigrams
+    counts: list[int]  # of each order, unigrams first
+    blocks: Iterator[Ngrams]  # by ascending order, with at least one block for each
 
 
 @dataclass(frozen=True)
@@ -41,79 +56,123 @@ class Arpa:
     words: list[str]  # in the order of the unigrams
     ngrams: list[Ngrams]  # unigrams first
 
+    def in_blocks(self) -> ArpaBlocks:
+        blocks = (
+            ngrams[first : first + _BLOCK_LINES]
+            for ngrams in self.ngrams
+            for first in range(0, max(len(ngrams.tokens), 1), _BLOCK_LINES)
+        )
+        return ArpaBlocks(self.words, [len(ngrams.tokens) for ngrams in self.ngrams], blocks)
+
 
 def as_word(label: str) -> str:
     """How a label is spelled in an ARPA file, which cannot hold the space of a character vocabulary."""
     return label.replace(" ", "<space>")
 
 
-def read_arpa(path: str | os.PathLike[str]) -> Arpa:
-    """Read a plain or gzipped ARPA file."""
+@contextlib.contextmanager
+def open_arpa(path: str | os.PathLike[str]) -> Iterator[ArpaBlocks]:
+    """A plain or gzipped ARPA file. Any DataError in the block is taken to be about the file."""
     with open(path, "rb") as file:
         magic = file.peek(8)
         if magic.startswith(b"mmap lm"):
             raise DataError(f"{path} is in KenLM's binary format. Give the ARPA file that it was built from.")
         try:
-            return _parse(gzip.GzipFile(fileobj=file) if magic.startswith(b"\x1f\x8b") else file)
+            yield _Parser(gzip.GzipFile(fileobj=file) if magic.startswith(b"\x1f\x8b") else file).parse()
         except (DataError, EOFError, gzip.BadGzipFile, zlib.error) as error:
             raise DataError(f"{path} is not a sound ARPA file: {error}") from None
 
 
+def read_arpa(path: str | os.PathLike[str]) -> Arpa:
+    with open_arpa(path) as arpa:
+        return Arpa(arpa.words, [_join(list(blocks)) for _, blocks in by_order(arpa.blocks)])
+
+
+def by_order(blocks: Iterator[Ngrams]) -> Iterator[tuple[int, Iterator[Ngrams]]]:
+    return itertools.groupby(blocks, lambda block: block.tokens.shape[1])
+
+
 def write_arpa(path: str | os.PathLike[str], arpa: Arpa) -> None:
     """Write an ARPA file, gzipped if the name ends in .gz."""
-    for word in arpa.words:
-        if word.encode().split() != [word.encode()]:
-            raise DataError(f"An ARPA file cannot hold the word {word!r}, since white space separates its words.")
+    words = [word.encode() for word in arpa.words]
+    for word in words:
+        if word.split() != [word]:
+            raise DataError(
+                f"An ARPA file cannot hold the word {word.decode()!r}, since white space separates its words."
+            )
     with atomic_path(path) as temporary, open(temporary, "wb") as file:
         zipped = temporary.suffix == ".gz"
-        with gzip.GzipFile("", "wb", compresslevel=4, fileobj=file, mtime=0) if zipped else file as output:
-            for text in _render(arpa):
-                output.write(text.encode())
+        # Even the lowest level of compression takes longer than all else.
+        with gzip.GzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0) if zipped else file as output:
+            for text in _render(arpa.in_blocks(), word_table(words)):
+                output.write(text)
 
 
-def _render(arpa: Arpa) -> Iterator[str]:
-    yield "\\data\\\n"
-    for n, ngrams in enumerate(arpa.ngrams, 1):
-        yield f"ngram {n}={len(ngrams.tokens)}\n"
-    words = np.array(arpa.words, dtype=object)
-    for n, ngrams in enumerate(arpa.ngrams, 1):
-        yield f"\n\\{n}-grams:\n"
-        line = "{:.8g}\t{}\t{:.8g}\n" if n < len(arpa.ngrams) else "{:.8g}\t{}\n"
-        for first in range(0, len(ngrams.tokens), _BLOCK_LINES):
-            rows = slice(first, first + _BLOCK_LINES)
-            texts = map(" ".join, words[ngrams.tokens[rows]].tolist())
-            yield "".join(
-                map(line.format, ngrams.log10_probs[rows].tolist(), texts, ngrams.log10_backoffs[rows].tolist())
+def _render(arpa: ArpaBlocks, words: WordTable) -> Iterator[bytes | memoryview]:
+    yield b"\\data\\\n"
+    for n, count in enumerate(arpa.counts, 1):
+        yield b"ngram %d=%d\n" % (n, count)
+    for n, blocks in by_order(arpa.blocks):
+        yield b"\n\\%d-grams:\n" % n
+        for block in blocks:
+            backoffs = block.log10_backoffs if n < len(arpa.counts) else None
+            yield format_lines(words, block.tokens, block.log10_probs, backoffs)
+    yield b"\n\\end\\\n"
+
+
+class _Parser:
+    def __init__(self, file: BufferedIOBase) -> None:
+        self._sections = _sections(file)
+        self._counts: dict[int, int] = {}
+        self._words = _Words()
+        self._heading, self._text = "", b""
+
+    def parse(self) -> ArpaBlocks:
+        """Reads up to the end of the unigrams."""
+        while self._heading in ("", "data\\"):
+            if self._heading:
+                self._counts.update((int(n), int(count)) for n, count in _COUNT.findall(self._text))
+            self._advance()
+        unigrams = _join(list(self._blocks_of(1)))
+        if len(unigrams.tokens) > len(self._words.listed):
+            log.warning(
+                "The ARPA file lists the 1-gram %s twice. As in KenLM, the first counts; remove the wrong one.", END
             )
-    yield "\n\\end\\\n"
+            unigrams = unigrams[np.unique(unigrams.tokens, return_index=True)[1]]
+        try:
+            words = [word.decode() for word in self._words.listed]
+        except UnicodeDecodeError as error:
+            raise DataError(
+                f"the word {error.object!r} is not UTF-8. Convert the file, for example with iconv."
+            ) from None
+        counts = [len(words), *(self._counts.get(n, 0) for n in range(2, len(self._counts) + 1))]
+        return ArpaBlocks(words, counts, itertools.chain([unigrams], self._longer_blocks()))
 
+    def _longer_blocks(self) -> Iterator[Ngrams]:
+        for n in range(2, len(self._counts) + 1):
+            yield from self._blocks_of(n)
+        if self._heading != "end\\":
+            raise DataError(f"its \\data\\ section does not announce the \\{self._heading} that stand before \\end\\.")
 
-def _parse(file: BufferedIOBase) -> Arpa:
-    counts: dict[int, int] = {}
-    blocks: dict[int, list[Ngrams]] = {}
-    words = _Words()
-    for heading, text in _sections(file):
-        if heading == "data\\":
-            counts.update((int(n), int(count)) for n, count in _COUNT.findall(text))
-        elif heading == "end\\":
-            break
-        elif heading:
-            n = int(heading.removesuffix("-grams:"))
-            blocks.setdefault(n, []).append(_parse_block(text, n, words))
-    else:
-        raise DataError("it stops before \\end\\, so it was cut short." if counts else "it has no \\data\\ section.")
-    orders = range(1, max([1, *counts, *blocks]) + 1)
-    ngrams = [_join(blocks.pop(n, []), n, counts.get(n)) for n in orders]
-    if len(ngrams[0].tokens) > len(words.listed):
-        log.warning(
-            "The ARPA file lists the 1-gram %s twice. As in KenLM, the first counts; remove the wrong one.", END
-        )
-        _, rows = np.unique(ngrams[0].tokens, return_index=True)
-        ngrams[0] = Ngrams(ngrams[0].tokens[rows], ngrams[0].log10_probs[rows], ngrams[0].log10_backoffs[rows])
-    try:
-        return Arpa([word.decode() for word in words.listed], ngrams)
-    except UnicodeDecodeError as error:
-        raise DataError(f"the word {error.object!r} is not UTF-8. Convert the file, for example with iconv.") from None
+    def _blocks_of(self, n: int) -> Iterator[Ngrams]:
+        """Never more n-grams than were announced."""
+        announced, found = self._counts.get(n), 0
+        yield _parse_block(b"", n, self._words)
+        while self._heading == f"{n}-grams:":
+            block = _parse_block(self._text, n, self._words)
+            found += len(block.tokens)
+            if found <= (announced or 0):
+                yield block
+            self._advance()
+        if found != announced:
+            raise DataError(f"its \\data\\ section announces {announced or 'no'} {n}-grams, but it holds {found}.")
+
+    def _advance(self) -> None:
+        if (section := next(self._sections, None)) is None:
+            raise DataError(
+                "it stops before \\end\\, so it was cut short." if self._counts else "it has no \\data\\ section."
+            )
+        self._heading, self._text = section
 
 
 def _sections(file: BufferedIOBase) -> Iterator[tuple[str, bytes]]:
@@ -181,11 +240,7 @@ def _scores(fields: Fields, indices: np.ndarray, n: int) -> np.ndarray:
     return numbers
 
 
-def _join(blocks: list[Ngrams], n: int, announced: int | None) -> Ngrams:
-    found = sum(len(block.tokens) for block in blocks)
-    if found != announced:
-        raise DataError(f"its \\data\\ section announces {announced or 'no'} {n}-grams, but it holds {found}.")
-    blocks = blocks or [_parse_block(b"", n, _Words())]
+def _join(blocks: list[Ngrams]) -> Ngrams:
     return Ngrams(
         np.concatenate([block.tokens for block in blocks]),
         np.concatenate([block.log10_probs for block in blocks]),

@@ -7,39 +7,22 @@ this is set right when it ends; without that, hypotheses would be pruned just fo
 A state is two integers: `context`, the n-gram model's own state, and `spelling`, a node of the tree.
 """
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from runtime.formats.arpa import END, START
 from runtime.jit import jit
-from runtime.text.ngram.model import NgramModel, Tables, step
+from runtime.text.ngram.model import NgramModel, read_only
+from runtime.text.ngram.spelling import NO_TOKEN, ROOT, SPELLING
+from runtime.text.ngram.tables import UNKNOWN_TOKEN, Tables, step
 
 # Counting references to arrays, and passing them in calls, would cost more than these small functions' own work.
 jit_without_allocation = jit(_nrt=False, forceinline=True)
 
-BETWEEN_WORDS = 0  # the root of the tree
+BETWEEN_WORDS = ROOT
 UNKNOWN_WORD = -1  # the characters so far begin none of the LM's words
-NO_TOKEN = -1
 SPACE = ord(" ")
-
-# Nodes are in breadth-first order, so the children of each are adjacent, and sorted by character.
-SPELLING = np.dtype(
-    [
-        ("character", np.int32),
-        ("first_child", np.int32),
-        ("children", np.int32),
-        ("depth", np.int32),
-        ("token", np.int32),  # of the word that ends here, or NO_TOKEN
-        ("lookahead", np.float32),  # the best unigram log probability at or below this node; 0 at the root
-    ]
-)
-
-
-# Most labels that a search tries would leave the tree, so what <unk> does in each context is worked out beforehand.
-UNKNOWN_STEP = np.dtype([("log_prob", np.float32), ("context", np.int32)])
 
 
 class LabelNgram(NamedTuple):
@@ -50,14 +33,13 @@ class LabelNgram(NamedTuple):
     characters: np.ndarray  # label i spells the bytes characters[offsets[i]:offsets[i + 1]]
     offsets: np.ndarray
     tree: np.ndarray
-    unknown_steps: np.ndarray  # [contexts]
     unknown_penalty: float  # nats for each byte of a word that the LM lacks
 
 
 def over_labels(lm: NgramModel, labels: Sequence[str]) -> LabelNgram:
     unused = np.zeros(0, np.int32)
-    tree, steps = np.zeros(1, SPELLING), np.zeros(0, UNKNOWN_STEP)
-    return LabelNgram(lm.tables, lm.start, lm.end, lm.tokens(labels), unused, unused, tree, steps, 0.0)
+    tree = read_only(np.zeros(1, SPELLING))
+    return LabelNgram(lm.tables, lm.start, lm.end, lm.tokens(labels), unused, unused, tree, 0.0)
 
 
 def over_words(lm: NgramModel, spellings: Sequence[str], unknown_penalty: float) -> LabelNgram:
@@ -65,45 +47,8 @@ def over_words(lm: NgramModel, spellings: Sequence[str], unknown_penalty: float)
     encoded = [spelling.encode("utf-8", "surrogateescape") for spelling in spellings]
     characters = np.array(list(b"".join(encoded)), np.int32)
     offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
-    unused, tree = np.zeros(0, np.int32), _spelling_tree(lm)
-    steps = np.empty(len(lm.tables.states) - 1, UNKNOWN_STEP)  # the last state only closes the arcs
-    _fill_unknown_steps(steps, lm.tables, lm.unknown)
-    return LabelNgram(lm.tables, lm.start, lm.end, unused, characters, offsets, tree, steps, unknown_penalty)
-
-
-def known_words(lm: NgramModel) -> dict[str, int]:
-    """The token of each word of the LM, other than its sentence markers and its stand-in for unknown words."""
-    return {word: token for token, word in enumerate(lm.words) if word not in (START, END) and token != lm.unknown}
-
-
-def _spelling_tree(lm: NgramModel) -> np.ndarray:
-    tokens = {word.encode(): token for word, token in known_words(lm).items()}
-    beginnings = {b""} | {word[:end] for word in tokens for end in range(1, len(word) + 1)}
-    nodes = {text: node for node, text in enumerate(sorted(sorted(beginnings), key=len))}
-    tree = np.zeros(len(nodes), SPELLING)
-    tree["character"] = [text[-1] if text else 0 for text in nodes]
-    tree["depth"] = [len(text) for text in nodes]
-    tree["token"] = [tokens.get(text, NO_TOKEN) for text in nodes]
-    _link_nodes(tree, np.array([nodes[text[:-1]] for text in nodes]), lm.tables)
-    return tree
-
-
-@jit_without_allocation
-def _link_nodes(tree: np.ndarray, parents: np.ndarray, tables: Tables) -> None:
-    for node in tree:
-        node.lookahead = -math.inf if node.token == NO_TOKEN else step(tables, 0, node.token)[0]
-    for index in range(len(tree) - 1, 0, -1):
-        parent = tree[parents[index]]
-        parent.first_child = index
-        parent.children += 1
-        parent.lookahead = max(parent.lookahead, tree[index].lookahead)
-    tree[BETWEEN_WORDS].lookahead = 0.0
-
-
-@jit_without_allocation
-def _fill_unknown_steps(steps: np.ndarray, tables: Tables, unknown_token: int) -> None:
-    for context, entry in enumerate(steps):
-        entry.log_prob, entry.context = step(tables, context, unknown_token)
+    unused = np.zeros(0, np.int32)
+    return LabelNgram(lm.tables, lm.start, lm.end, unused, characters, offsets, lm.tree, unknown_penalty)
 
 
 @jit_without_allocation
@@ -143,8 +88,8 @@ def _append_character(lm: LabelNgram, context: int, spelling: int, character: in
     child = _find_child(lm.tree, spelling, character)
     if child != UNKNOWN_WORD:
         return context, child, float(lm.tree[child].lookahead) - float(node.lookahead)
-    unknown = lm.unknown_steps[context]
-    return unknown.context, child, unknown.log_prob - (node.depth + 1) * lm.unknown_penalty - node.lookahead
+    log_prob, context = _unknown_word(lm, context, node.depth + 1)
+    return context, child, log_prob - node.lookahead
 
 
 @jit_without_allocation
@@ -153,11 +98,16 @@ def _end_word(lm: LabelNgram, context: int, spelling: int) -> tuple[int, float]:
         return context, 0.0
     node = lm.tree[spelling]
     if node.token == NO_TOKEN:
-        unknown = lm.unknown_steps[context]
-        log_prob, context = unknown.log_prob - node.depth * lm.unknown_penalty, unknown.context
+        log_prob, context = _unknown_word(lm, context, node.depth)
     else:
         log_prob, context = step(lm.tables, context, node.token)
     return context, log_prob - node.lookahead
+
+
+@jit_without_allocation
+def _unknown_word(lm: LabelNgram, context: int, length: int) -> tuple[float, int]:
+    log_prob, context = step(lm.tables, context, UNKNOWN_TOKEN)
+    return float(np.float32(log_prob)) - length * lm.unknown_penalty, context  # rounded as the tables' scores are
 
 
 @jit_without_allocation

@@ -11,15 +11,7 @@ from torch import Tensor
 from runtime.errors import DataError, abridged
 from runtime.formats.arpa import as_word
 from runtime.jit import jit
-from runtime.search.label_ngram import (
-    BETWEEN_WORDS,
-    LabelNgram,
-    append_label,
-    end_sentence,
-    known_words,
-    over_labels,
-    over_words,
-)
+from runtime.search.label_ngram import BETWEEN_WORDS, LabelNgram, append_label, end_sentence, over_labels, over_words
 from runtime.search.sentences import by_labels, require_same_labels
 from runtime.search.state import State
 from runtime.specs import Ngram
@@ -34,13 +26,13 @@ _LEAST_SHARE_IN_COMMON = 0.05
 
 class NgramLm:
     def __init__(self, spec: Ngram, device: torch.device) -> None:
-        self._spec, self._device, self._lm = spec, device, NgramModel.load(spec.file)
+        self._spec, self._device, self._lm = spec, device, NgramModel.load(spec.file, spec.compiled)
         self._tokenizer = None if spec.vocabulary is None else load_tokenizer(spec.vocabulary)
         self._has_warned = False
 
     @functools.cached_property
     def _words(self) -> dict[str, int]:
-        return known_words(self._lm)
+        return self._lm.known_words()
 
     def __call__(self, sentences: Sequence[str]) -> Sequence[float]:
         if (tokenizer := self._tokenizer) is not None:
@@ -88,7 +80,7 @@ class NgramLm:
 
     def _check_words(self, tokenizer: Tokenizer) -> None:
         """Refuse an LM that would take nearly everything for an unknown word."""
-        words, file = self._words, self._spec.file
+        words, file = self._lm.known_words(), self._spec.file
         pieces = zip(tokenizer.labels, tokenizer.spellings, strict=True)
         if marked := [label for label, spelling in pieces if label != spelling.strip() and as_word(label) in words]:
             raise DataError(

@@ -31,6 +31,8 @@ class Ngram(TextScorer, kind="ngram/1", builds="runtime.search.ngram_scorer:Ngra
     unknown_penalty: NonNegative = 2.0
     """For an LM over words: a word that it lacks costs as much as <unk>, and this many nats for each of its letters
     (UTF-8 bytes). At 0, scores equal KenLM's, but running words together into one unknown word comes cheap."""
+    compiled: File | None = None
+    """What CompileNgram has made of `file`. Recog, Rescore and Perplexity fill it in themselves."""
 
     fusable = True
 

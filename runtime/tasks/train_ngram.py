@@ -17,11 +17,12 @@ logger = logging.getLogger(__name__)
 def run(config: TrainNgramConfig) -> None:
     texts = _sentences(config.text)
     if config.vocabulary is None:
-        arpa = estimate((text.split() for text in texts), config.order)
+        arpa = estimate((text.split() for text in texts), config.order, prune=config.prune)
     else:
         tokenizer = load_tokenizer(config.vocabulary)
         words = [as_word(label) for label in tokenizer.labels]
-        arpa = estimate(([words[index] for index in tokenizer.encode(text)] for text in texts), config.order, words)
+        sentences = ([words[index] for index in tokenizer.encode(text)] for text in texts)
+        arpa = estimate(sentences, config.order, words, config.prune)
     write_arpa(config.output_file, arpa)
     logger.info("Wrote %s", ", ".join(f"{len(ngrams.tokens):,} {n}-grams" for n, ngrams in enumerate(arpa.ngrams, 1)))
 

@@ -4,11 +4,12 @@ import math
 import os
 import subprocess
 
+import numpy as np
 import pytest
 
 from runtime.errors import DataError
 from runtime.formats import arpa as arpa_format
-from runtime.formats.arpa import read_arpa, write_arpa
+from runtime.formats.arpa import Arpa, Ngrams, read_arpa, write_arpa
 from runtime.text.ngram.kneser_ney import estimate
 from runtime.text.ngram.model import NgramModel
 from tests.test_runtime.test_text.test_ngram.support import as_dict, pruned, random_sentences
@@ -90,6 +91,9 @@ def test_a_closed_vocabulary_gives_unknown_words_a_tiny_probability(tmp_path):
         (SMALL.removesuffix("\\end\\\n"), "cut short"),
         (gzip.compress(SMALL.encode(), mtime=0)[:-20], "ended before"),
         (SMALL.replace("2=3", "2=4"), "announces 4 2-grams, but it holds 3"),
+        (SMALL.replace("2=3", "2=2"), "announces 2 2-grams, but it holds 3"),
+        (SMALL.replace("2=3", "2=3000000000"), "more than 2,147,483,645 n-grams"),
+        (SMALL.replace("ngram 2=3", ""), "does not announce the .2-grams"),
         (SMALL.replace("<s> a", "a"), "'-0.1 a' is not a probability, 2 word"),
         (SMALL.replace("<s> a", "<s> c"), "'c' occurs in a 2-gram but not"),
         (SMALL.replace("<s> a", "a </s>"), "'a </s>' is listed twice"),
@@ -116,6 +120,24 @@ def test_writing_and_reading_in_many_blocks_keeps_the_model(tmp_path, monkeypatc
     written, read = as_dict(arpa), as_dict(read_arpa(tmp_path / name))
     assert list(read) == list(written)
     assert all(read[ngram] == pytest.approx(written[ngram], rel=1e-6) for ngram in written)
+
+
+def test_numbers_are_written_with_the_digits_that_python_gives(tmp_path):
+    numbers = np.float32([0, -99, 1, -0.5, -9.9999999, 1e-45, *-(10 ** np.random.default_rng(0).uniform(-9, 3, 5000))])
+    words = [f"w{row}" for row in range(len(numbers))]
+    write_arpa(tmp_path / "lm", Arpa(words, [Ngrams(np.arange(len(words), dtype=np.int32)[:, None], numbers, numbers)]))
+    written = [float(line.split()[0]) for line in (tmp_path / "lm").read_text().splitlines() if "\tw" in line]
+    assert written == [float(f"{number:.8g}") for number in numbers.tolist()]
+
+
+def test_the_unknown_word_may_stand_anywhere_and_in_longer_ngrams():
+    sentences = [["<UNK>" if word == "w2" else word for word in words] for words in random_sentences(0, 300, 6)]
+    arpa = estimate(sentences, 3)
+    swapped = {"<unk>": "unseen", "<UNK>": "<unk>"}
+    arpa = pruned(Arpa([swapped.get(word, word) for word in arpa.words], arpa.ngrams), seed=0)
+    model, entries = NgramModel(arpa), as_dict(arpa)
+    for words in random_sentences(9, 200, num_words=7):
+        assert log10_score(model, words) == pytest.approx(textbook_score(entries, 3, words), abs=1e-4)
 
 
 def test_words_with_spaces_are_not_written(tmp_path):

@@ -3,7 +3,7 @@ import math
 import pytest
 
 from runtime.formats.corpus import Utterance, write_corpus
-from runtime.specs import Vocabulary
+from runtime.specs import SpecError, Vocabulary
 from runtime.specs.configs.train_ngram import TrainNgramConfig
 from runtime.tasks import run_task
 from runtime.text.ngram.model import NgramModel
@@ -30,6 +30,17 @@ def test_a_model_of_labels_covers_the_space_and_unseen_ones(tmp_path):
     model = train(tmp_path / "text", vocabulary=Vocabulary(file=tmp_path / "labels", unit="char"))
     assert [model.words[token] for token in model.tokens(" az")] == ["<space>", "a", "z"]
     assert model.score("a bé") > model.score("abé") > model.score("azé") > -math.inf
+
+
+def test_pruning_leaves_out_what_is_rare(tmp_path):
+    (tmp_path / "text").write_text("\n".join(SENTENCES), encoding="utf-8")
+    assert len(train(tmp_path / "text", prune=[0, 1]).tables.arcs) == 5 + 3 + 2
+
+
+@pytest.mark.parametrize(("prune", "message"), [((1, 0), "must not fall"), ((0,) * 4, "order is 3"), ((-1,), "least")])
+def test_impossible_pruning_is_refused(tmp_path, prune, message):
+    with pytest.raises(SpecError, match=message):
+        train(tmp_path / "text", prune=prune)
 
 
 def test_a_text_without_sentences_is_refused(tmp_path):
