@@ -15,6 +15,7 @@ from runtime.specs import SpecError
 from runtime.specs._base import claim_kind, field_types, field_values, walk
 from runtime.specs.configs import Config, DeviceConfig, unhashed_keys, unhashed_options
 from runtime.specs.configs.function import FunctionConfig
+from runtime.specs.configs.training import TrainConfig
 from sisyphus import Job, Task, tk
 
 _installation.warn_of_overwritten_sisyphus()
@@ -132,7 +133,8 @@ class RuntimeJob(Job):
             config = resolve_arguments(config, field_types(type(self)))
         write_config(file, config)
         loaders = getattr(config, "num_workers", 0)  # each takes one of the job's cores
-        _launcher.launch(file.get_path(), threads=int(self.rqmt.get("cpu", 1)) - loaders)
+        threads = int(self.rqmt.get("cpu", 1)) - loaders
+        _launcher.launch(file.get_path(), threads=threads, preload=self._preloaded_libraries(config))
 
     def check_outputs(self) -> None:
         """Fail now, rather than in the job that needs it, if an output was not written."""
@@ -148,6 +150,13 @@ class RuntimeJob(Job):
             with contextlib.suppress(Exception):  # a config may need values that only a worker can read
                 parts.append(self.config())
         return _provenance.referenced_sources(parts)
+
+    def _preloaded_libraries(self, config: Config) -> list[str]:
+        """None for a training or on a GPU, nor for a user's task, which may set variables before it imports them."""
+        task = config.function_target if isinstance(config, FunctionConfig) else config.builds
+        if self.rqmt.get("gpu") or isinstance(config, TrainConfig) or not task.startswith("runtime."):
+            return []
+        return ["numba", "torch"] if self.runs_model else ["numba"]
 
     def _function_config(self) -> FunctionConfig:
         device = "auto" if self.runs_model else "cpu"

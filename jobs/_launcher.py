@@ -10,7 +10,9 @@ import signal
 import subprocess
 import sys
 import sysconfig
+from collections.abc import Sequence
 
+from jobs import _forking
 from sisyphus import gs
 
 _PACKAGE_ROOT = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
@@ -62,11 +64,16 @@ def _finds_our_runtime() -> bool:
     return os.fsdecode(answer.stdout) == os.path.join(_PACKAGE_ROOT, "runtime", "__init__.py")
 
 
-def launch(config_file: str, threads: int) -> None:
-    """Run a config, as `merope run` would."""
+def launch(config_file: str, threads: int, preload: Sequence[str] = ()) -> None:
+    """Run a config, as `merope run` would. Where it can, its process starts with the libraries `preload` imported."""
     print(f"$ merope run {shlex.quote(config_file)}", flush=True)
-    command = [interpreter(), "-m", "runtime", "run", config_file]
-    status = subprocess.run(command, env=environment(threads), stdin=subprocess.DEVNULL).returncode
+    arguments, env = ["run", config_file], environment(threads)
+    command = [interpreter(), "-m", "runtime", *arguments]
+    status = None
+    if preload and not getattr(gs, "RUNTIME_PYTHON", None):  # which may be a script that enters a container
+        status = _forking.run(arguments, env, preload)
+    if status is None:
+        status = subprocess.run(command, env=env, stdin=subprocess.DEVNULL).returncode
     if status in _INTERRUPTED:  # the worker takes this error for an interruption, and the task is resumed
         raise subprocess.CalledProcessError(128 - status if status < 0 else status, command)
     if status < 0:

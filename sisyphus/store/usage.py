@@ -11,6 +11,7 @@ import psutil
 
 from sisyphus.files import remove, write_atomically
 from sisyphus.machine import GIB, host_name
+from sisyphus.store.family import descendants
 
 _WRITE_PERIOD = 60  # seconds
 
@@ -70,7 +71,7 @@ class UsageRecorder:
 
     def _sample(self) -> None:
         rss = vms = cpu_seconds = 0.0
-        for process in [psutil.Process(), *psutil.Process().children(recursive=True)]:
+        for process in [psutil.Process(), *descendants()]:
             with contextlib.suppress(psutil.Error):
                 memory = process.memory_info()
                 rss += memory.rss / GIB

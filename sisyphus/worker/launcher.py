@@ -12,13 +12,16 @@ import gc
 import json
 import os
 import select
+import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 from typing import Any
 
 from sisyphus import global_settings as gs
 from sisyphus.errors import SisyphusError
+from sisyphus.store import family
 from sisyphus.store.locks import held_count
 from sisyphus.store.workdir import WorkerId
 from sisyphus.worker import attempt
@@ -107,7 +110,12 @@ def launch_workers() -> int:
     """The launcher's side. Returns in the launcher when the manager has gone, and in each worker when it is done."""
     flush_c_streams = ctypes.CDLL(None).fflush
     gc.freeze()  # spares each worker from copying the pages that a collection would touch
+    with contextlib.suppress(OSError):
+        family.launcher_folder = tempfile.mkdtemp(prefix="sis-")
+        tempfile.tempdir = None  # A task may have another TMPDIR.
     request = _serve()
+    if request is None and family.launcher_folder:
+        shutil.rmtree(family.launcher_folder, ignore_errors=True)
     # The first to be registered is the last to run.
     atexit.register(_leave_quickly, os.getpid(), len(os.listdir("/dev/fd")), flush_c_streams)
     return _become_worker(**request) if request else 0

@@ -9,14 +9,11 @@ from typing import Any
 import psutil
 
 from sisyphus.machine import host_name
+from sisyphus.store.family import descendants
 from sisyphus.store.locks import Lock
 
 #: In the environment of a task's processes. It names one attempt, so they can be found after their worker has died.
 ATTEMPT_VARIABLE = "SISYPHUS_ATTEMPT"
-
-
-def descendants() -> list[psutil.Process]:
-    return psutil.Process().children(recursive=True)
 
 
 def pass_on_warning() -> None:
