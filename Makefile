@@ -34,6 +34,8 @@ bench: install  ## time the kernels and the trainer beside their peers; RETURNN_
 	$(BIN)/python benchmarks/transducer_loss.py
 	$(BIN)/python benchmarks/transducer_search.py
 	$(BIN)/python benchmarks/training.py
+	$(BIN)/python benchmarks/ngram.py
+	$(BIN)/python benchmarks/small_jobs.py
 
 gpu: install  ## test and time the kernels on a GPU
 	$(BIN)/python -c "import sys, torch; torch.cuda.is_available() or sys.exit('torch sees no GPU')"
