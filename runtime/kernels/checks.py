@@ -1,11 +1,50 @@
 """The kernels index memory unchecked, so every length and label passes through here first."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
+from runtime.transfers import to_device
+
 Lengths = Tensor | Sequence[int]
+
+
+class Check(NamedTuple):
+    """One whose outcome nobody has waited for yet."""
+
+    failed: Tensor
+    message: Callable[[], str]
+
+
+_deferred: list[list[Check]] = []
+
+
+@contextlib.contextmanager
+def deferred_checks() -> Iterator[list[Check]]:
+    """In this block, wrong values on a GPU are made harmless, and the check is listed for `raise_failed`."""
+    _deferred.append([])
+    try:
+        yield _deferred[-1]
+    finally:
+        _deferred.pop()
+
+
+def raise_failed(checks: Sequence[Check]) -> None:
+    for check in checks:
+        if check.failed:
+            raise ValueError(check.message())
+
+
+def _refuse(wrong: Tensor, describe: Callable[[list[int]], str]) -> None:
+    """`describe` gets the index of the first value that is `wrong`."""
+    check = Check(wrong.any(), lambda: describe(wrong.nonzero()[0].tolist()))
+    if _deferred and wrong.is_cuda:
+        _deferred[-1].append(check)
+    else:
+        raise_failed([check])
 
 
 def within(lengths: Tensor, size: int) -> Tensor:
@@ -24,23 +63,26 @@ def integers(name: str, values: Lengths, device: torch.device) -> Tensor:
     tensor = torch.as_tensor(values)
     if tensor.numel() and (tensor.is_floating_point() or tensor.dtype == torch.bool):
         raise ValueError(f"{name} must be integers, not {tensor.dtype}.")
-    return tensor.to(device, torch.int64).contiguous()
+    return to_device(tensor, device).long().contiguous()
 
 
-def check_range(name: str, values: Tensor, highest: int) -> None:
-    wrong = (values < 0) | (values > highest)
-    if wrong.any():
-        index = wrong.nonzero()[0].tolist()
-        raise ValueError(f"{name}{index} is {values[tuple(index)].item()}, but must be from 0 to {highest}.")
+def check_range(name: str, values: Tensor, highest: int) -> Tensor:
+    """Returns the values that may be used: the check may have been deferred."""
+    harmless = values.clamp(0, highest)
+    _refuse(
+        (values < 0) | (values > highest),
+        lambda index: f"{name}{index} is {values[tuple(index)].item()}, but must be from 0 to {highest}.",
+    )
+    return harmless
 
 
 def checked_lengths(name: str, lengths: Lengths, padded: Tensor) -> Tensor:
     """The lengths [B] of `padded` [B, N, ...], on its device."""
-    tensor = integers(name, lengths, padded.device)
+    tensor = torch.as_tensor(lengths)
+    tensor = integers(name, tensor, tensor.device)  # those on the host are checked there
     if tensor.shape != padded.shape[:1]:
         raise ValueError(f"{name} must have shape [{len(padded)}], one for each sequence, not {list(tensor.shape)}.")
-    check_range(name, tensor, padded.shape[1])
-    return tensor
+    return to_device(check_range(name, tensor, padded.shape[1]), padded.device)
 
 
 def checked_targets(targets: Tensor, target_lengths: Lengths, logits: Tensor, blank: int) -> tuple[Tensor, Tensor]:
@@ -53,8 +95,6 @@ def checked_targets(targets: Tensor, target_lengths: Lengths, logits: Tensor, bl
         raise ValueError(f"targets must be padded to shape [{batch}, U], not {list(targets.shape)}.")
     lengths = checked_lengths("target_lengths", target_lengths, targets)
     real = within(lengths, targets.shape[1])
-    targets = targets.where(real, blank)
-    check_range("targets", targets, classes - 1)
-    if (blanks := real & (targets == blank)).any():
-        raise ValueError(f"targets{blanks.nonzero()[0].tolist()} is the blank, {blank}. Give the blank its own class.")
+    targets = check_range("targets", targets.where(real, blank), classes - 1)
+    _refuse(real & (targets == blank), lambda at: f"targets{at} is the blank, {blank}. Give the blank its own class.")
     return targets, lengths

@@ -1,10 +1,13 @@
 """An LSTM for padded batches of sequences that differ in length."""
 
+import warnings
+
 import torch
 from torch import Tensor, nn
-from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
+from torch.nn.utils.rnn import PackedSequence, pack_padded_sequence, pad_packed_sequence
 
 from runtime.kernels.checks import check_scores, checked_lengths, within
+from runtime.transfers import to_device
 
 
 class MaskedLstm(nn.LSTM):
@@ -36,8 +39,12 @@ class MaskedLstm(nn.LSTM):
         return run(x.where(real, 0), lengths).where(real, 0)
 
     def _run_packed(self, x: Tensor, lengths: Tensor) -> Tensor:
-        packed = pack_padded_sequence(x, lengths.clamp(min=1).cpu(), batch_first=True, enforce_sorted=False)
-        return pad_packed_sequence(super().forward(packed)[0], batch_first=True, total_length=x.shape[1])[0]
+        # Sorted here, since torch's own sorting waits for the GPU twice more.
+        sorted_lengths, order = lengths.clamp(min=1).cpu().sort(descending=True)
+        order, back = to_device(torch.stack([order, order.argsort()]), x.device)
+        packed = pack_padded_sequence(x.index_select(0, order), sorted_lengths, batch_first=True)
+        output = PackedSequence(run_on_cudnn(self, packed.data, packed.batch_sizes), packed.batch_sizes)
+        return pad_packed_sequence(output, batch_first=True, total_length=x.shape[1])[0].index_select(0, back)
 
     def _run_padded(self, x: Tensor, lengths: Tensor) -> Tensor:
         if x.is_cpu and x.dtype == torch.float32 and torch.is_autocast_enabled("cpu"):
@@ -55,10 +62,39 @@ class MaskedLstm(nn.LSTM):
         return x.transpose(0, 1)
 
     def _run_direction(self, x: Tensor, suffix: str) -> Tensor:
-        weights = [getattr(self, f"{name}_{suffix}") for name in ("weight_ih", "weight_hh", "bias_ih", "bias_hh")]
+        weights = _weights(self, suffix)
         state = x.new_zeros(1, x.shape[1], self.hidden_size)
         # The flags are: biases, layers, dropout, training, bidirectional, batch first.
         return torch.lstm(x, (state, state), weights, True, 1, 0.0, self.training, False, False)[0]
+
+
+def run_on_cudnn(lstm: nn.LSTM, x: Tensor, batch_sizes: Tensor | None = None) -> Tensor:
+    """The output of `lstm` for `x` [B, T, D], or for the data of packed sequences, in a way that suits cuDNN.
+
+    It runs in float32: autocast would choose float16 even in a training in bfloat16, which has no gradient scaler.
+    And it runs layer by layer, since cuDNN builds the state of its own dropout anew after each seeding.
+    """
+    directions = 1 + lstm.bidirectional
+    rows = len(x) if batch_sizes is None else int(batch_sizes[0])
+    x = x.to(next(lstm.parameters()).dtype)
+    state = (x.new_zeros(directions, rows, lstm.hidden_size),) * 2
+    flags = True, 1, 0.0, lstm.training, lstm.bidirectional  # biases, layers, dropout
+    with torch.autocast(x.device.type, enabled=False), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "RNN module weights")  # a layer's are copied, as they are under autocast
+        for layer in range(lstm.num_layers):
+            if layer > 0:
+                x = nn.functional.dropout(x, lstm.dropout, lstm.training)
+            suffixes = [f"l{layer}", f"l{layer}_reverse"][:directions]
+            weights = [weight for suffix in suffixes for weight in _weights(lstm, suffix)]
+            if batch_sizes is None:
+                x = torch.lstm(x, state, weights, *flags, True)[0]
+            else:
+                x = torch.lstm(x, batch_sizes, state, weights, *flags)[0]
+    return x
+
+
+def _weights(lstm: nn.LSTM, suffix: str) -> list[Tensor]:
+    return [getattr(lstm, f"{name}_{suffix}") for name in ("weight_ih", "weight_hh", "bias_ih", "bias_hh")]
 
 
 def _reversed(x: Tensor, lengths: Tensor) -> Tensor:

@@ -9,6 +9,7 @@ from torch import Tensor
 from runtime.search.hypothesis import Hypothesis, Pruning
 from runtime.search.protocols import LabelScorer
 from runtime.search.state import put, take
+from runtime.transfers import to_device
 
 
 class BeamSettings(NamedTuple):
@@ -16,6 +17,15 @@ class BeamSettings(NamedTuple):
     scales: Mapping[str, float]
     pruning: Pruning
     max_labels: Tensor  # [B]: the length limit of each utterance
+
+
+class Snapshot(NamedTuple):
+    """All rows of a beam, for `to_host`."""
+
+    wanted: Tensor  # [N] whether to make a hypothesis of the row
+    labels: Tensor  # [N, U]
+    lengths: Tensor  # [N]
+    scores: dict[str, Tensor]  # [N] each
 
 
 class Beam:
@@ -32,6 +42,7 @@ class Beam:
         self._scorers = scorers
         self._max_labels = max_labels.repeat_interleave(size)
         self._labels = self.rows.new_zeros(len(self.rows), int(max_labels.max()) + 1)
+        self._extensions = 0  # no hypothesis has more labels
 
     def is_full(self) -> Tensor:
         """[N]: whether a hypothesis has reached its length limit."""
@@ -52,20 +63,29 @@ class Beam:
         """Overwrite `rows` with the hypotheses in `parents`, each one label longer. All are [M]; `rows` rise.
 
         The other rows stay where they are, so a step in which few labels are emitted moves few caches.
+        `rows` and `parents` are on the host.
         """
+        for name, scorer in self._scorers.items():
+            advanced = scorer.advance(take(self.states[name], parents), labels)
+            self.states[name] = advanced if len(rows) == len(self.rows) else put(self.states[name], rows, advanced)
+        rows, parents = to_device(rows, labels.device), to_device(parents, labels.device)
         lengths = self.lengths[parents]
         self._labels[rows] = self._labels[parents]
         self._labels[rows, lengths] = labels
         self.lengths[rows] = lengths + 1
-        for name, scorer in self._scorers.items():
+        self._extensions += 1
+        for name in self._scorers:
             self.scores[name][rows] = scores[name]
-            advanced = scorer.advance(take(self.states[name], parents), labels)
-            self.states[name] = advanced if len(rows) == len(self.rows) else put(self.states[name], rows, advanced)
 
-    def hypotheses(self, rows: Tensor, scores: Mapping[str, Tensor]) -> list[tuple[int, Hypothesis]]:
-        """The utterance and the hypothesis of each of `rows`. `scores` holds their final scores, [N]."""
-        values = {name: score[rows].tolist() for name, score in scores.items()}
-        entries = zip(rows.tolist(), self._labels[rows].tolist(), self.lengths[rows].tolist(), strict=True)
+    def snapshot(self, wanted: Tensor, scores: Mapping[str, Tensor]) -> Snapshot:
+        """`scores` are the final ones. It holds until the beam is extended."""
+        return Snapshot(wanted, self._labels[:, : self._extensions], self.lengths, dict(scores))
+
+    def hypotheses(self, snapshot: Snapshot) -> list[tuple[int, Hypothesis]]:
+        """The utterance and the hypothesis of each wanted row of a `snapshot` that is on the host."""
+        rows = snapshot.wanted.nonzero()[:, 0]
+        values = {name: score[rows].tolist() for name, score in snapshot.scores.items()}
+        entries = zip(rows.tolist(), snapshot.labels[rows].tolist(), snapshot.lengths[rows].tolist(), strict=True)
         return [
             (row // self.size, Hypothesis(tuple(labels[:length]), {name: values[name][i] for name in values}))
             for i, (row, labels, length) in enumerate(entries)

@@ -9,6 +9,7 @@ from runtime.search.frame_scorers import FrameScorer
 from runtime.search.hypothesis import Hypothesis
 from runtime.search.label_scorers import NetworkScorer
 from runtime.search.state import State
+from runtime.transfers import to_host
 
 _WINDOW = 8  # frames in which a transducer looks for its next label at once
 
@@ -29,10 +30,10 @@ def greedy_transducer(model: FrameScorer, max_labels: Tensor) -> list[Hypothesis
     am = torch.zeros_like(frames, dtype=torch.float64)
     steps = []
     for step in itertools.count():
-        labels, frames, gained = _next_labels(model, state, frames, may_emit=step < max_labels)
+        labels, frames, gained, any_label = _next_labels(model, state, frames, may_emit=step < max_labels)
         am += gained
         steps.append(labels)
-        if (labels < 0).all():
+        if not any_label:
             break
         state = model.advance(state, labels.clamp(min=0))  # an utterance without a label is over
         frames = frames + int(model.label_takes_frame)
@@ -40,10 +41,16 @@ def greedy_transducer(model: FrameScorer, max_labels: Tensor) -> list[Hypothesis
     return _hypotheses(labels, labels >= 0, am)
 
 
-def _next_labels(model: FrameScorer, state: State, frames: Tensor, may_emit: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """From `frames` [B] on: the next label, or -1 if none comes; its frame; and the score of getting there."""
+def _next_labels(
+    model: FrameScorer, state: State, frames: Tensor, may_emit: Tensor
+) -> tuple[Tensor, Tensor, Tensor, bool]:
+    """From `frames` [B] on: the next label, or -1 if none comes; its frame; and the score of getting there.
+
+    Last comes whether any utterance has a label.
+    """
     labels, gained = torch.full_like(frames, -1), torch.zeros_like(frames, dtype=torch.float64)
-    while (looking := (labels < 0) & (frames < model.lengths)).any():
+    looking = frames < model.lengths
+    while True:
         window = frames[:, None] + torch.arange(_WINDOW, device=frames.device)
         inside = looking[:, None] & (window < model.lengths[:, None])
         log_probs = model.log_probs(state, window)
@@ -54,7 +61,10 @@ def _next_labels(model: FrameScorer, state: State, frames: Tensor, may_emit: Ten
         gained += log_probs[:, :, -1].where(blanks, best.where(first, 0.0)).sum(1)
         frames = frames + blanks.sum(1)
         labels = torch.maximum(labels, classes.where(first, -1).amax(1))
-    return labels, frames, gained
+        looking = (labels < 0) & (frames < model.lengths)
+        goes_on, any_label = to_host((looking.any(), (labels >= 0).any()))  # the step's one wait for a GPU
+        if not goes_on:
+            return labels, frames, gained, bool(any_label)
 
 
 def greedy_attention(decoder: NetworkScorer, max_labels: Tensor) -> list[Hypothesis]:
@@ -77,7 +87,8 @@ def greedy_attention(decoder: NetworkScorer, max_labels: Tensor) -> list[Hypothe
 
 def _hypotheses(labels: Tensor, emitted: Tensor, am: Tensor) -> list[Hypothesis]:
     """`labels` [B, S] count where `emitted` [B, S] is true; `am` is [B]."""
-    sequences = [tuple(row[mask].tolist()) for row, mask in zip(labels.cpu(), emitted.cpu(), strict=True)]
+    labels, emitted, am = to_host((labels, emitted, am))
+    sequences = [tuple(row[mask].tolist()) for row, mask in zip(labels, emitted, strict=True)]
     return [
         Hypothesis(sequence, {"am": score, "length": float(len(sequence))})
         for sequence, score in zip(sequences, am.tolist(), strict=True)

@@ -8,6 +8,7 @@ from torch import Tensor
 from runtime.search.beam import Beam, BeamSettings
 from runtime.search.hypothesis import Hypothesis, best_first
 from runtime.search.label_scorers import NetworkScorer
+from runtime.transfers import to_host
 
 
 def label_sync_search(decoder: NetworkScorer, settings: BeamSettings) -> list[list[Hypothesis]]:
@@ -20,6 +21,7 @@ def label_sync_search(decoder: NetworkScorer, settings: BeamSettings) -> list[li
     running = beam.rows % beam.size == 0
     ended: list[list[Hypothesis]] = [[] for _ in range(beam.batch)]
     best_ended = torch.full((beam.batch, beam.size), -math.inf, dtype=torch.float64, device=running.device)
+    all_rows = torch.arange(len(beam.rows), device="cpu")
     while True:
         labels = _candidates(decoder.output(beam.states["am"]), pruning.candidates)
         scores = beam.scores_after(labels)
@@ -28,18 +30,19 @@ def label_sync_search(decoder: NetworkScorer, settings: BeamSettings) -> list[li
         best_longer, choices = longer.reshape(beam.batch, -1).topk(beam.size)
 
         ends = _ends_within_beam(combined[:, -1].view(beam.batch, -1), best_longer, pruning.threshold)
-        end_scores = {name: score[:, -1] for name, score in scores.items()}
-        for utterance, hypothesis in beam.hypotheses(beam.rows[ends.flatten() > -math.inf], end_scores):
-            ended[utterance].append(hypothesis)
+        snapshot = beam.snapshot(ends.flatten() > -math.inf, {name: score[:, -1] for name, score in scores.items()})
         best_ended = torch.cat([best_ended, ends], dim=1).topk(beam.size).values
 
         floor = torch.maximum(best_ended[:, :1], best_longer[:, :1]) - pruning.threshold
         running = ((best_longer > floor) & (best_longer[:, :1] > best_ended[:, -1:])).flatten()
-        if not running.any():
-            return [best_first(hypotheses, beam.scales)[: beam.size] for hypotheses in ended]
         parents, columns = (beam.first_rows + choices // longer.shape[1]).flatten(), choices.flatten() % longer.shape[1]
+        snapshot, goes_on, host_parents = to_host((snapshot, running.any(), parents))  # the step's one wait for a GPU
+        for utterance, hypothesis in beam.hypotheses(snapshot):
+            ended[utterance].append(hypothesis)
+        if not goes_on:
+            return [best_first(hypotheses, beam.scales)[: beam.size] for hypotheses in ended]
         chosen_scores = {name: score[parents, columns] for name, score in scores.items()}
-        beam.extend(beam.rows, parents, labels[parents, columns], chosen_scores)
+        beam.extend(all_rows, host_parents, labels[parents, columns], chosen_scores)
 
 
 def _candidates(log_probs: Tensor, count: int) -> Tensor:

@@ -17,6 +17,7 @@ from runtime.search.state import State
 from runtime.specs import Ngram
 from runtime.text.ngram.model import NgramModel
 from runtime.text.tokenizer import Tokenizer, load_tokenizer
+from runtime.transfers import to_device
 
 log = logging.getLogger(__name__)
 
@@ -99,7 +100,7 @@ class NgramLm:
 
 
 class NgramScorer:
-    """An n-gram LM over labels or over words. Its state is [N, 2]: context and spelling."""
+    """An n-gram LM over labels or over words. Its state is [N, 2], on the host: context and spelling."""
 
     def __init__(self, lm: LabelNgram, labels: int, device: torch.device) -> None:
         self.ngram, self._end, self._device = lm, labels, device
@@ -110,13 +111,14 @@ class NgramScorer:
         self.score(self.advance(self.start(1), label), label[None])
 
     def start(self, rows: int) -> State:
-        return torch.tensor([self.ngram.start_context, BETWEEN_WORDS], device=self._device).repeat(rows, 1)
+        return torch.tensor([self.ngram.start_context, BETWEEN_WORDS], device="cpu").repeat(rows, 1)
 
     def advance(self, state: State, labels: Tensor) -> State:
-        return torch.as_tensor(_advance_ngram(self.ngram, _array(state), _array(labels)), device=self._device)
+        return torch.from_numpy(_advance_ngram(self.ngram, _array(state), _array(labels)))
 
     def score(self, state: State, labels: Tensor) -> Tensor:
-        return torch.as_tensor(_score_ngram(self.ngram, _array(state), _array(labels), self._end), device=self._device)
+        scores = _score_ngram(self.ngram, _array(state), _array(labels), self._end)
+        return to_device(torch.from_numpy(scores), self._device)
 
 
 def _array(tensor: Tensor) -> np.ndarray:

@@ -13,6 +13,7 @@ from runtime.kernels.bridge import as_array
 from runtime.kernels.threads import for_each_sequence
 from runtime.models.base import Model
 from runtime.padding import zero_padding
+from runtime.precision import computing_in
 from runtime.search.beam import BeamSettings
 from runtime.search.ctc_prefix import CtcPrefixSearch
 from runtime.search.hypothesis import Hypothesis, Pruning
@@ -56,7 +57,8 @@ class Recognizer:
     @torch.no_grad()
     def encode(self, audio: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         """Audio [B, samples] to frames [B, T, D], with zeros for padding, and their lengths."""
-        encoded, lengths = self._decoding.encode(audio, lengths)
+        with computing_in(self._spec.precision, self.device):
+            encoded, lengths = self._decoding.encode(audio, lengths)
         return zero_padding(encoded, lengths), lengths
 
     @torch.no_grad()
@@ -65,8 +67,10 @@ class Recognizer:
 
         Of those that cut the same words into different labels, only the best is kept.
         """
+        with computing_in(self._spec.precision, self.device):
+            label_lists = self._label_lists(encoded, lengths)
         results = []
-        for hypotheses in self._label_lists(encoded, lengths):
+        for hypotheses in label_lists:
             if not hypotheses or not math.isfinite(hypotheses[0].scores["am"]):
                 raise MeropeError("The scores are NaN or infinite. A training has diverged, or the audio holds NaN.")
             by_words: dict[str, Hypothesis] = {}
@@ -78,7 +82,7 @@ class Recognizer:
     @torch.no_grad()
     def time_words(self, frames: Tensor, labels: Sequence[int]) -> list[Word]:
         """The words of a hypothesis that was found for `frames` [T, D], by forced alignment."""
-        times = self._decoding.label_times(frames, labels) if labels else []
+        times = self._decoding.label_times(frames.float(), labels) if labels else []
         seconds, words = self._decoding.frame_seconds, []
         for text, begin, end in self.tokenizer.word_spans(labels):
             confidence = math.exp(sum(time.log_prob for time in times[begin:end]))

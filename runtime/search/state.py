@@ -1,4 +1,7 @@
-"""What a scorer remembers of each hypothesis: tensors with one row per hypothesis, in any tuples, lists and dicts."""
+"""What a scorer remembers of each hypothesis: tensors with one row per hypothesis, in any tuples, lists and dicts.
+
+Each tensor may be on the GPU or on the host. Rows that are named on the host reach both without a wait for the GPU.
+"""
 
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -7,24 +10,27 @@ import torch
 from torch import Tensor
 
 from runtime.specs import SpecError
+from runtime.transfers import to_device
 
 State: TypeAlias = Any
 
 
 def take(state: State, rows: Tensor) -> State:
     """A copy of the given rows."""
-    return _each_tensor(lambda tensor: tensor.index_select(0, rows), state)
+    rows_for = _beside(rows)
+    return _each_tensor(lambda tensor: tensor.index_select(0, rows_for(tensor)), state)
 
 
 def put(state: State, rows: Tensor, new: State) -> State:
     """`state` with `rows` overwritten by `new`: in place, unless `new` holds a cache that has grown."""
+    rows_for = _beside(rows)
 
     def put_rows(tensor: Tensor, new_rows: Tensor) -> Tensor:
         if new_rows.shape[1:] != tensor.shape[1:]:
             grown = tensor.new_zeros(len(tensor), *new_rows.shape[1:])
             grown[tuple(slice(size) for size in tensor.shape)] = tensor
             tensor = grown
-        return torch.index_put_(tensor, (rows,), new_rows.to(tensor.dtype))
+        return torch.index_put_(tensor, (rows_for(tensor),), new_rows.to(tensor.dtype))
 
     return _each_tensor(put_rows, state, new)
 
@@ -41,6 +47,18 @@ def checked_copy(state: State, rows: int) -> State:
         return tensor.clone(memory_format=torch.contiguous_format)
 
     return _each_tensor(copy, state)
+
+
+def _beside(rows: Tensor) -> Callable[[Tensor], Tensor]:
+    """Gives `rows` on the device of a tensor, to which they are copied once."""
+    copies = {rows.device: rows}
+
+    def rows_for(tensor: Tensor) -> Tensor:
+        if (device := tensor.device) not in copies:
+            copies[device] = to_device(rows, device)
+        return copies[device]
+
+    return rows_for
 
 
 def _each_tensor(function: Callable[..., Tensor], state: State, *others: State) -> State:

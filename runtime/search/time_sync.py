@@ -16,6 +16,7 @@ from runtime.search.beam import Beam, BeamSettings
 from runtime.search.frame_scorers import FrameScorer
 from runtime.search.hypothesis import Hypothesis, Pruning, best_first
 from runtime.search.state import put, take
+from runtime.transfers import to_device, to_host
 
 _KEY_MULTIPLIER = 0x2545F4914F6CDD1D
 
@@ -45,9 +46,8 @@ class _Search:
             am = self.am_blank.logaddexp(self.am_label)
             running = (frames < lengths) & (am > -math.inf)
             log_probs = self._log_probs(frames, running)
-            if not running.any():
+            if not self._step(am, log_probs, running):
                 break
-            self._step(am, log_probs)
         return self._results(am, end=log_probs.shape[1] - 1)
 
     def _log_probs(self, frames: Tensor, running: Tensor) -> Tensor:
@@ -57,44 +57,50 @@ class _Search:
         log_probs[:, -1].masked_fill_(~running, 0.0)
         return log_probs
 
-    def _step(self, am: Tensor, log_probs: Tensor) -> None:
+    def _step(self, am: Tensor, log_probs: Tensor, running: Tensor) -> bool:
+        """Give each hypothesis a symbol. If none is `running`, return False and change nothing."""
         beam = self.beam
-        children, parents = self._children_and_parents(am)
-        stay_blank, stay_label = am + log_probs[:, -1], self._am_of_last_label(am, log_probs, children, parents)
+        has_parent, parents = self._parents(am)
+        stay_blank, stay_label = am + log_probs[:, -1], self._am_of_last_label(am, log_probs, has_parent, parents)
         stay = beam.combine({**beam.scores, "am": stay_blank.logaddexp(stay_label)})
 
         label_log_probs, labels = log_probs[:, :-1].topk(min(self.pruning.candidates, log_probs.shape[1] - 1))
-        in_beam = torch.zeros_like(log_probs, dtype=torch.bool)
-        in_beam[parents, self.last[children]] = True
+        # An extension that is in the beam already was summed into it above. Rows without a parent mark the blank.
+        classes = log_probs.shape[1]
+        in_beam = torch.zeros_like(log_probs, dtype=torch.bool, memory_format=torch.contiguous_format)  # [N, V+1]
+        in_beam.view(-1).scatter_(0, parents * classes + self.last.where(has_parent, classes - 1), True)
         refused = in_beam.gather(1, labels) | beam.is_full()[:, None]
         scores = beam.scores_after(labels)
         scores["am"] = (self._am_before(am, beam.rows[:, None], labels) + label_log_probs).masked_fill(
             refused, -math.inf
         )
 
-        stays, rows, chosen = self._prune(stay, beam.combine(scores))
+        stays, taken_over, is_new = self._prune(stay, beam.combine(scores))
+        goes_on, taken_over, is_new = to_host((running.any(), taken_over, is_new))  # the step's one wait for a GPU
+        if not goes_on:
+            return False
         self.am_blank, self.am_label = stay_blank.where(stays, -math.inf), stay_label.where(stays, -math.inf)
+        rows, chosen = taken_over.nonzero()[:, 0], is_new.nonzero()[:, 0]  # [M]
         if len(rows):
-            chosen_scores = {name: score.flatten()[chosen] for name, score in scores.items()}
-            self._extend(rows, chosen // labels.shape[1], labels.flatten()[chosen], chosen_scores)
+            extensions = to_device(chosen, labels.device)
+            chosen_scores = {name: score.flatten()[extensions] for name, score in scores.items()}
+            self._extend(rows, chosen // labels.shape[1], labels.flatten()[extensions], chosen_scores)
+        return True
 
-    def _children_and_parents(self, am: Tensor) -> tuple[Tensor, Tensor]:
-        """The pairs of rows in which the child is the parent and one more label."""
+    def _parents(self, am: Tensor) -> tuple[Tensor, Tensor]:
+        """Whether the beam holds a row's labels without the last one; and if so, in which row."""
         shape = (self.beam.batch, self.beam.size)
         in_use = (am > -math.inf).view(shape)
-        related = self.parent_keys.view(shape)[:, :, None] == self.keys.view(shape)[:, None, :]
-        utterances, children, parents = (related & in_use[:, :, None] & in_use[:, None, :]).nonzero(as_tuple=True)
-        return utterances * self.beam.size + children, utterances * self.beam.size + parents
+        related = self.parent_keys.view(shape)[:, :, None] == self.keys.view(shape)[:, None, :]  # [B, child, parent]
+        has_parent, parents = (related & in_use[:, :, None] & in_use[:, None, :]).max(2)
+        return has_parent.flatten(), (self.beam.first_rows + parents).flatten()
 
-    def _am_of_last_label(self, am: Tensor, log_probs: Tensor, children: Tensor, parents: Tensor) -> Tensor:
+    def _am_of_last_label(self, am: Tensor, log_probs: Tensor, has_parent: Tensor, parents: Tensor) -> Tensor:
         """The alignments that end in each hypothesis's last label after this step: repeated, or just emitted."""
-        if self.model.merges_repeats:
-            scores = self.am_label + log_probs[self.beam.rows, self.last]
-        else:
-            scores = torch.full_like(am, -math.inf)
-        labels = self.last[children]
-        scores[children] = scores[children].logaddexp(self._am_before(am, parents, labels) + log_probs[parents, labels])
-        return scores
+        emitted = (self._am_before(am, parents, self.last) + log_probs[parents, self.last]).where(has_parent, -math.inf)
+        if not self.model.merges_repeats:
+            return emitted
+        return (self.am_label + log_probs[self.beam.rows, self.last]).logaddexp(emitted)
 
     def _am_before(self, am: Tensor, rows: Tensor, labels: Tensor) -> Tensor:
         """The alignments of `rows` that `labels` can follow as new labels: in CTC, a double needs a blank between."""
@@ -105,8 +111,8 @@ class _Search:
     def _prune(self, stay: Tensor, extended: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Choose among the scores `stay` [N] and `extended` [N, C].
 
-        Returns whether each row stays [N], the rows that new hypotheses take over [M], and their flat indices into
-        `extended` [M].
+        Returns whether each row stays [N], whether a new hypothesis takes it over [N], and whether each extension is
+        one of those [N * C].
         """
         batch, size = self.beam.batch, self.beam.size
         scores = torch.cat([stay.view(batch, size), extended.view(batch, -1)], dim=1)
@@ -116,11 +122,13 @@ class _Search:
         )
         stays, is_new = kept[:, :size], kept[:, size:]
         taken_over = ~stays & ((~stays).cumsum(1) <= is_new.sum(1, keepdim=True))
-        return stays.flatten(), taken_over.flatten().nonzero()[:, 0], is_new.flatten().nonzero()[:, 0]
+        return stays.flatten(), taken_over.flatten(), is_new.flatten()
 
     def _extend(self, rows: Tensor, parents: Tensor, labels: Tensor, scores: Mapping[str, Tensor]) -> None:
+        """`rows` and `parents` are on the host."""
         self.beam.extend(rows, parents, labels, scores)
         self.state = put(self.state, rows, self.model.advance(take(self.state, parents), labels))
+        rows, parents = to_device(rows, labels.device), to_device(parents, labels.device)
         self.am_label[rows], self.last[rows] = scores["am"], labels
         self.parent_keys[rows] = keys = self.keys[parents]
         self.keys[rows] = (keys ^ (keys >> 31)) * _KEY_MULTIPLIER + labels
@@ -129,6 +137,6 @@ class _Search:
         ended = self.beam.scores_after(torch.full_like(self.last, end)[:, None])
         scores = {"am": am} | {name: score[:, 0] for name, score in ended.items()}
         lists: list[list[Hypothesis]] = [[] for _ in range(self.beam.batch)]
-        for utterance, hypothesis in self.beam.hypotheses(self.beam.rows[am > -math.inf], scores):
+        for utterance, hypothesis in self.beam.hypotheses(to_host(self.beam.snapshot(am > -math.inf, scores))):
             lists[utterance].append(hypothesis)
         return [best_first(hypotheses, self.beam.scales) for hypotheses in lists]

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Mapping
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from runtime.errors import suggestion
 from runtime.specs._base import Spec
@@ -42,6 +42,8 @@ class Search(Spec):
 
     max_labels_per_second: Positive = 50.0
     """Limits the length of a hypothesis where the frames do not: for attention models and standard transducers."""
+    precision: Literal["float32", "tf32", "bfloat16", "float16"] = "float32"
+    """Of the networks, for speed on a GPU. With fewer bits, close hypotheses may swap, also from batch to batch."""
 
     def score_names(self) -> list[str]:
         """The scores that each hypothesis carries."""

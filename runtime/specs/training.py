@@ -151,7 +151,10 @@ class Training(Spec, kind="training/1"):
     """Batches for each update, on each rank."""
     gradient_clip_global_norm: Positive | None = 5.0
     """The limit of the gradients' joint L2 norm."""
-    precision: Literal["float32", "bfloat16", "float16"] = "float32"
+    precision: Literal["float32", "tf32", "bfloat16", "float16"] = "float32"
+    """ "tf32" is float32, whose matrix products a GPU rounds to 10 bits."""
+    skip_non_finite: Count = 0
+    """So many updates of each epoch may be left out because a loss or a gradient is NaN or infinite."""
     freeze: Sequence[str] = ()
     """Patterns, such as "encoder.*", of parameters that are not trained."""
     freeze_updates: Mapping[str, Count] = dataclasses.field(default_factory=dict)

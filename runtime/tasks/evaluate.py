@@ -29,7 +29,7 @@ def run(config: EvalConfig) -> None:
         scores = Scores()
         for batch in all_batches(config, open_source(source, Needs.of(model, config.vocabulary, tokenizer)), device):
             losses = model.losses(batch)
-            scores.add(reduce_losses(model, batch, losses))
+            scores.add(reduce_losses(model, batch, losses).scores())
             if config.eval_output_file_per_seq is not None:
                 rows += _sequence_rows(model, batch, losses, config.loss_name)
         if scores.impossible:

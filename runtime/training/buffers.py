@@ -1,9 +1,9 @@
 """What a model learns without gradients, such as running means."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
-from torch import nn
+from torch import Tensor, nn
 
 
 def saved_buffers(model: nn.Module) -> list[str]:
@@ -12,12 +12,20 @@ def saved_buffers(model: nn.Module) -> list[str]:
     return [name for name, _ in model.named_buffers() if name in saved]
 
 
+def copy_buffers(model: nn.Module) -> dict[str, Tensor]:
+    buffers = dict(model.named_buffers())
+    return {name: buffers[name].clone() for name in saved_buffers(model)} if buffers else {}
+
+
+def restore_buffers(model: nn.Module, copies: Mapping[str, Tensor]) -> None:
+    for name, buffer in model.named_buffers():
+        if name in copies:
+            buffer.detach().copy_(copies[name])
+
+
 @contextlib.contextmanager
 def buffers_kept(model: nn.Module) -> Iterator[None]:
     """Running statistics do not remember the batches of this block."""
-    buffers = dict(model.named_buffers())
-    before = {name: buffers[name].clone() for name in saved_buffers(model)}
+    before = copy_buffers(model)
     yield
-    for name, buffer in model.named_buffers():
-        if name in before:
-            buffer.detach().copy_(before[name])
+    restore_buffers(model, before)

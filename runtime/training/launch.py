@@ -19,7 +19,8 @@ from runtime.training.ranks import SECONDS_FOR_LOST_RANK
 from runtime.training.rendezvous import meeting_point
 
 LOOPBACK = "lo"
-_INTERRUPTED = {os.EX_TEMPFAIL, -signal.SIGKILL, -signal.SIGTERM, -signal.SIGUSR1}
+#: NCCL's watchdog aborts a rank whose exchange hangs, as it does after a fault of the network or of another node.
+_INTERRUPTED = {os.EX_TEMPFAIL, -signal.SIGKILL, -signal.SIGTERM, -signal.SIGUSR1, -signal.SIGABRT}
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +28,7 @@ log = logging.getLogger(__name__)
 def launch_ranks(world_size: int, nodes: int, shared_folder: Path) -> int:
     """Run this command line once for each rank of this node, and return the exit status.
 
-    A rank that is killed or stopped ends them all, with a status that says that the run can be resumed.
+    A rank that is killed, stopped or aborted ends them all, with a status that says that the run can be resumed.
     """
     signal.signal(signal.SIGUSR1, _pass_on)
     with meeting_point(nodes, shared_folder) as rendezvous_options:

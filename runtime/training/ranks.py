@@ -3,17 +3,19 @@
 import contextlib
 import importlib
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 import torch
 import torch.distributed as dist
 from torch import Tensor
 
+from runtime.errors import MeropeError
 from runtime.training import rendezvous
+from runtime.transfers import to_device
 
 T = TypeVar("T")
-_BUCKET_ELEMENTS = 1 << 24  # few, large messages, without a second copy of the whole model
+_BUCKET_ELEMENTS = 1 << 23  # large messages, but several, so that they travel while the next are computed
 #: How long to linger after another rank has ended, so that its exit status is the first.
 SECONDS_FOR_LOST_RANK = 20
 
@@ -44,15 +46,27 @@ class Ranks:
             # An optimiser imports this. Imported after the group is made, it holds on to the group, whose threads then
             # outlive `close` and may abort the process as it exits.
             importlib.import_module("torch.distributed.nn")
-            backend = "nccl" if device.type == "cuda" else "gloo"
+            backend, store = "nccl" if device.type == "cuda" else "gloo", rendezvous.store_for_ranks(self.size)
             dist.init_process_group(
-                backend, store=rendezvous.store_for_ranks(self.size), rank=self.rank, world_size=self.size
+                backend, store=store, rank=self.rank, world_size=self.size, timeout=rendezvous.PATIENCE
             )
+            self._connect()
+
+    def _connect(self) -> None:
+        """NCCL connects in its first exchange. Have that now, while the ranks are level and no data is loaded."""
+        try:
+            self.sum_numbers([0.0])
+        except RankLostError as error:
+            if "NCCL error" not in str(error) or "ncclRemoteError" in str(error):
+                raise
+            raise MeropeError(
+                f"NCCL cannot connect the GPUs: {error}\nNCCL_DEBUG=INFO shows more. Usual causes are a wrong "
+                "NCCL_SOCKET_IFNAME, too little room in /dev/shm, and two ranks on one GPU."
+            ) from None
 
     def close(self) -> None:
         if self.size > 1:
-            with _talking():
-                dist.barrier()
+            self.sum_numbers([0.0])  # all ranks have come this far
             dist.destroy_process_group()
 
     def gather(self, value: T) -> list[T]:
@@ -66,41 +80,38 @@ class Ranks:
     def sum_numbers(self, numbers: list[float]) -> list[float]:
         if self.size == 1:
             return numbers
-        total = torch.tensor(numbers, dtype=torch.float64, device=self.device)
-        with _talking():
-            dist.all_reduce(total)
+        total = to_device(torch.tensor(numbers, dtype=torch.float64), self.device)
+        self.start_sum(total)()
         return total.tolist()
+
+    def start_sum(self, tensor: Tensor) -> Callable[[], None]:
+        """Call the result before you use `tensor`, which then is its sum. On a GPU, the host waits for neither."""
+        with _talking():
+            work = dist.all_reduce(tensor, async_op=True)
+
+        def wait() -> None:
+            with _talking():
+                work.wait()
+
+        return wait
 
     @torch.no_grad()
     def sum_tensors(self, tensors: Iterable[Tensor], divisor: float = 1.0) -> None:
         """Replace each tensor by its sum over the ranks, divided by `divisor`."""
         if self.size == 1:
             return
-        for bucket in _buckets(tensors):
+        for bucket in buckets_of(tensors):
             flat = torch.cat([tensor.flatten() for tensor in bucket]).div_(divisor)
-            with _talking():
-                dist.all_reduce(flat)
+            self.start_sum(flat)()
             for tensor, part in zip(bucket, flat.split([tensor.numel() for tensor in bucket]), strict=True):
                 tensor.copy_(part.view_as(tensor))
 
-    def sum_gradients(self, parameters: list[torch.nn.Parameter]) -> None:
-        """A rank may have had no batch, or not have used a parameter. One that no rank used keeps no gradient."""
-        if self.size == 1:
-            return
-        users = self.sum_numbers([float(parameter.grad is not None) for parameter in parameters])
-        gradients = []
-        for parameter, used in zip(parameters, users, strict=True):
-            if used:
-                parameter.grad = torch.zeros_like(parameter) if parameter.grad is None else parameter.grad
-                gradients.append(parameter.grad)
-        self.sum_tensors(gradients)
 
-
-def _buckets(tensors: Iterable[Tensor]) -> list[list[Tensor]]:
+def buckets_of(tensors: Iterable[Tensor]) -> list[list[Tensor]]:
     buckets: list[list[Tensor]] = []
     filled = _BUCKET_ELEMENTS
     for tensor in tensors:
-        if filled >= _BUCKET_ELEMENTS:
+        if filled >= _BUCKET_ELEMENTS or tensor.dtype != buckets[-1][0].dtype:
             buckets.append([])
             filled = 0
         buckets[-1].append(tensor)

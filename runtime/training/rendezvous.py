@@ -25,14 +25,19 @@ from runtime.formats.atomic import write_text
 FILE_VARIABLE = "MEROPE_RANKS_FILE"
 ADDRESS_VARIABLE = "MEROPE_RANKS_ADDRESS"
 
-_PATIENCE = datetime.timedelta(minutes=30)
+#: How long a rank waits for the others: to start, to load the data, or in an exchange.
+PATIENCE = datetime.timedelta(minutes=30)
 
 
 def store_for_ranks(world_size: int) -> dist.Store | None:
     if ADDRESS_VARIABLE in os.environ:
         host, _, port = os.environ[ADDRESS_VARIABLE].rpartition(":")
-        return dist.PrefixStore("ranks", dist.TCPStore(host, int(port), is_master=False, timeout=_PATIENCE))
-    return dist.FileStore(os.environ[FILE_VARIABLE], world_size) if FILE_VARIABLE in os.environ else None
+        return dist.PrefixStore("ranks", dist.TCPStore(host, int(port), is_master=False, timeout=PATIENCE))
+    if FILE_VARIABLE not in os.environ:
+        return None
+    store = dist.FileStore(os.environ[FILE_VARIABLE], world_size)
+    store.set_timeout(PATIENCE)
+    return store
 
 
 @contextlib.contextmanager
@@ -87,7 +92,7 @@ def _own_addresses() -> tuple[str, str]:
 
 def _await_address(file: Path) -> str:
     """By listing the folder: NFS remembers for a while that a name was absent."""
-    deadline = time.monotonic() + _PATIENCE.total_seconds()
+    deadline = time.monotonic() + PATIENCE.total_seconds()
     while not (file.parent.is_dir() and file.name in os.listdir(file.parent)):
         if time.monotonic() > deadline:
             raise MeropeError(f"The first node has not written {file}. All nodes must see that folder.")

@@ -3,35 +3,50 @@
 import dataclasses
 import math
 from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from runtime.data.batch import Batch
 from runtime.errors import MeropeError
+from runtime.kernels.checks import Check, deferred_checks, raise_failed
 from runtime.models.base import Loss, Model
+from runtime.transfers import to_device, to_host
 
 
-@dataclasses.dataclass
-class BatchLosses:
-    """A batch's losses as scalars, without the sequences that have no alignment."""
+class BatchLosses(NamedTuple):
+    """A batch's losses as scalars, without the sequences that have no alignment. Making them waits for no GPU."""
 
+    objective: Tensor
     totals: dict[str, Tensor]
-    counts: dict[str, float]
-    scales: dict[str, float]
-    impossible: list[str]
+    counts: dict[str, Tensor]
+    main_count: Tensor
+    """That of the first loss that is trained on."""
+    tags: list[str]
+    is_impossible: Tensor | None
+    checks: list[Check]
+    """Those that were deferred while the losses were computed."""
 
-    @property
-    def objective(self) -> Tensor:
-        return torch.stack([scale * self.totals[name] for name, scale in self.scales.items() if scale]).sum()
-
-    @property
-    def main_count(self) -> float:
-        return next(self.counts[name] for name, scale in self.scales.items() if scale)
+    def scores(self) -> "Scores":
+        """Raises if a check has failed."""
+        _, totals, counts, _, tags, is_impossible, checks = to_host(self)
+        raise_failed(checks)
+        return Scores(
+            {name: total.item() for name, total in totals.items()},
+            {name: count.item() for name, count in counts.items()},
+            [] if is_impossible is None else [tags[row] for row in is_impossible.nonzero()[:, 0].tolist()],
+        )
 
 
 def compute_losses(model: Model, batch: Batch) -> BatchLosses:
     return reduce_losses(model, batch, model.losses(batch))
+
+
+def launch_losses(model: Model, batch: Batch) -> BatchLosses:
+    """The same, but on a GPU a wrong length or label is only refused by `scores`."""
+    with deferred_checks() as checks:
+        return compute_losses(model, batch)._replace(checks=checks)
 
 
 def reduce_losses(model: Model, batch: Batch, losses: Mapping[str, Loss]) -> BatchLosses:
@@ -39,19 +54,18 @@ def reduce_losses(model: Model, batch: Batch, losses: Mapping[str, Loss]) -> Bat
         raise MeropeError(
             f"{type(model.unwrapped()).__name__}.losses must return a dict with a Loss whose scale is not 0"
         )
-    reduced = BatchLosses({}, {}, {name: loss.scale for name, loss in losses.items()}, [])
-    impossible = None
+    totals, counts, impossible = {}, {}, None
     for name, loss in losses.items():
-        total, count = loss.total, torch.as_tensor(loss.count, device=loss.total.device)
+        total, count = loss.total, to_device(torch.as_tensor(loss.count), loss.total.device)
         if total.shape == (len(batch),):
             infinite = total == math.inf
             impossible = infinite if impossible is None else impossible | infinite
             total = total.masked_fill(infinite, 0)
             count = count.masked_fill(infinite, 0) if count.shape == infinite.shape else count
-        reduced.totals[name], reduced.counts[name] = total.float().sum(), count.sum().item()
-    if impossible is not None:
-        reduced.impossible = [batch.tags[i] for i in impossible.nonzero().flatten().tolist()]
-    return reduced
+        totals[name], counts[name] = total.float().sum(), count.sum()
+    trained = [name for name, loss in losses.items() if loss.scale]
+    objective = torch.stack([losses[name].scale * totals[name] for name in trained]).sum()
+    return BatchLosses(objective, totals, counts, counts[trained[0]], batch.tags, impossible, [])
 
 
 @dataclasses.dataclass
@@ -62,9 +76,9 @@ class Scores:
     counts: dict[str, float] = dataclasses.field(default_factory=dict)
     impossible: list[str] = dataclasses.field(default_factory=list)
 
-    def add(self, other: "Scores | BatchLosses") -> None:
+    def add(self, other: "Scores") -> None:
         for name, total in other.totals.items():
-            self.totals[name] = self.totals.get(name, 0.0) + (total.item() if isinstance(total, Tensor) else total)
+            self.totals[name] = self.totals.get(name, 0.0) + total
             self.counts[name] = self.counts.get(name, 0.0) + other.counts[name]
         self.impossible += other.impossible
 

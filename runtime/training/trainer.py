@@ -36,7 +36,7 @@ from runtime.training.progress import Progress
 from runtime.training.protocols import Moment, Schedule
 from runtime.training.ranks import Ranks
 from runtime.training.schedules import build_schedule, learning_rate
-from runtime.training.scores import Scores, compute_losses
+from runtime.training.scores import Scores, launch_losses
 from runtime.training.store import CheckpointStore, Position
 from runtime.training.updates import Updater, seed_everything
 
@@ -114,6 +114,7 @@ class Trainer:
         if self.position.update and self._layout != [len(plan), self.per_update]:
             log.warning("The batches differ from those of the checkpoint, so epoch %d starts over", self.position.epoch)
             self.position, self.scores = dataclasses.replace(self.position, update=0), Scores()
+            self.updater.skipped = 0
         loss_names = self._try_largest_batch(dataset, plan)
         score_names = [_score_name(name, loss) for name in self.data for loss in loss_names]
         schedule = build_schedule(self.training.schedule, score_names)
@@ -142,7 +143,7 @@ class Trainer:
         self.model.train()
         batch = self._at_step(load_batch(dataset, largest).to(self.ranks.device), self.position.step)
         with buffers_kept(self.model):
-            return list(self.updater.try_update(batch, self.position.step).totals)
+            return self.updater.try_update(batch, self.position.step)
 
     def _train_epoch(self, batches: Iterator[Batch], schedule: Schedule) -> bool:
         """Of the batches of each update, a rank takes every `ranks.size`-th. In the last, some may get none."""
@@ -156,13 +157,15 @@ class Trainer:
             size = min(self.per_update, num_batches - at.update * self.per_update)
             for offset in range(self.ranks.rank, size, self.ranks.size):
                 batch = self._at_step(self._next(batches), at.step + offset)
-                self.scores.add(self.updater.accumulate(batch, at.step + offset))
+                self.updater.accumulate(batch, at.step + offset, is_last=offset + self.ranks.size >= size)
             self.scheduled_rate = learning_rate(schedule, self._moment((at.update + 0.5) / num_updates))
             self.rate = self._dynamic_rate(at.update / num_updates, at.step + size - 1)
-            self.updater.update(self.rate, at.step)
+            outcome = self.updater.update(self.rate, at.step, self._votes())
+            for scores in outcome.scores:
+                self.scores.add(scores)
             self.position = Position(at.epoch, at.update + 1, at.total_updates + 1, at.step + size)
             self.progress.advance(self.position, self.position.update / num_updates, self.rate, self.scores)
-            if self.position.update < num_updates and not self._go_on():
+            if self.position.update < num_updates and not self._go_on(outcome.votes):
                 return False
         self._end_epoch(time.monotonic() - started)
         return True
@@ -190,13 +193,17 @@ class Trainer:
     def _at_step(self, batch: Batch, step: int) -> Batch:
         return dataclasses.replace(batch, epoch=self.position.epoch, step=step)
 
-    def _go_on(self) -> bool:
+    def _votes(self) -> list[float]:
+        """Whether this rank wants to stop, and whether it is time to save."""
+        return [self.stop_requested, time.monotonic() - self._saved_at >= self.config.checkpoint_seconds]
+
+    def _go_on(self, summed_votes: list[float]) -> bool:
         """Between two updates: save if it is time to, and say whether to go on. All ranks decide alike."""
         if self.position.update % (self.training.average_every or 1):
             return True
         self._average_ranks()
-        due = time.monotonic() - self._saved_at >= self.config.checkpoint_seconds
-        stop, save = self.ranks.sum_numbers([float(self.stop_requested), float(due)])
+        shares_gradients = self.ranks.size > 1 and not self.training.average_every
+        stop, save = summed_votes if shares_gradients else self.ranks.sum_numbers(self._votes())
         if stop or save:
             self._save()
         return not stop
@@ -222,6 +229,8 @@ class Trainer:
             ":meta:epoch_data_wait_secs": round(self._waited, 2),
             ":meta:impossible_alignments": len(scores["train"].impossible),
         }
+        if self.training.skip_non_finite:
+            meta[":meta:skipped_updates"], self.updater.skipped = self.updater.skipped, 0
         self.history[at.epoch] = EpochData(self.scheduled_rate, {**error, **meta})
         self.position, self.scores = Position(at.epoch + 1, 0, at.total_updates, at.step), Scores()
         if self.ranks.is_rank_0:
@@ -237,7 +246,7 @@ class Trainer:
         own_plan, scores = plan[self.ranks.rank :: self.ranks.size], Scores()
         for batch in load_batches(dataset, own_plan, self.ranks.device, self.config.num_workers):
             with self.updater.precision():
-                scores.add(compute_losses(self.model, self._at_step(batch, self.position.step - 1)))
+                scores.add(launch_losses(self.model, self._at_step(batch, self.position.step - 1)).scores())
         return scores
 
     def _require_alignments(self, scores: Mapping[str, Scores]) -> None:

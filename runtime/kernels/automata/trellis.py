@@ -10,6 +10,7 @@ from runtime.kernels.automata import Automata
 from runtime.kernels.checks import check_range, integers, within
 from runtime.kernels.log_domain import like_input
 from runtime.kernels.softmax import frame_scores
+from runtime.transfers import to_device
 
 _CPU = torch.device("cpu")
 _HIGHEST_STATE = 2**31 - 1
@@ -62,8 +63,8 @@ def build_trellis(automata: Automata, logits: Tensor) -> Trellis:
         "labels": _rows(labels, column_counts),
         "column_counts": column_counts,
     }
-    tensors = {name: torch.from_numpy(array).to(logits.device) for name, array in arrays.items()}
-    costs = like_input(automata.weights, logits).to(logits.device)
+    tensors = {name: to_device(torch.from_numpy(array), logits.device) for name, array in arrays.items()}
+    costs = to_device(like_input(automata.weights, logits), logits.device)
     real = within(tensors["edge_counts"], tensors["edge_ids"].shape[1])
     weights = -torch.nn.functional.pad(costs, (0, 1))[tensors["edge_ids"]].where(real, torch.inf)
     return Trellis(**tensors, weights=weights, most_states=int(state_counts.max(initial=1)))

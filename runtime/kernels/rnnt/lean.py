@@ -83,8 +83,11 @@ def _lattice_scores(
     frames: Tensor,
     positions: Tensor,
 ) -> Tensor:
-    """The scores [B, T, U + 1, 2] of all cells. Most padding is skipped."""
-    frame_counts, position_counts = torch.stack([frames, positions]).tolist()
+    """The scores [B, T, U + 1, 2] of all cells. On a CPU, most padding is skipped."""
+    if encoded.is_cuda:  # reading the lengths would wait for the GPU
+        frame_counts, position_counts = [encoded.shape[1]] * len(encoded), [predicted.shape[1]] * len(encoded)
+    else:
+        frame_counts, position_counts = frames.tolist(), positions.tolist()
     sizes = _group_sizes(frame_counts, position_counts, chunk_cells)
     groups, first = [], 0
     for size in sizes:

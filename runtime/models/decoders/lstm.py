@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from runtime import specs
+from runtime.kernels.lstm import run_on_cudnn
 from runtime.models.dropout import Dropout
 
 
@@ -17,7 +18,8 @@ class LstmDecoder(nn.Module):
         self.dropout = Dropout(spec.dropout)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return self.dropout(self.lstm(self.dropout(self.embedding(inputs)))[0])
+        embedded = self.dropout(self.embedding(inputs))  # [B, U, dim]
+        return self.dropout(run_on_cudnn(self.lstm, embedded) if embedded.is_cuda else self.lstm(embedded)[0])
 
     def initial_state(self, rows: int) -> Tensor:
         """[N, 2, layers, dim]: the outputs and the cells."""
@@ -25,5 +27,6 @@ class LstmDecoder(nn.Module):
 
     def step(self, inputs: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         hidden, cells = state.permute(1, 2, 0, 3).contiguous()
-        output, next_state = self.lstm(self.embedding(inputs)[:, None], (hidden, cells))
+        with torch.autocast(inputs.device.type, enabled=False):  # it would copy all weights for each label
+            output, next_state = self.lstm(self.embedding(inputs)[:, None], (hidden, cells))
         return output[:, 0], torch.stack(next_state).permute(2, 0, 1, 3)

@@ -11,6 +11,8 @@ from runtime import specs
 from runtime.models.dropout import Dropout
 from runtime.models.encoders.conformer import feed_forward
 from runtime.padding import valid_mask
+from runtime.precision import autocast_dtype
+from runtime.transfers import to_device
 
 _CACHE_GROWTH = 8  # positions
 
@@ -26,8 +28,16 @@ class Memory(NamedTuple):
 class Cache(NamedTuple):
     """What `step` keeps of N hypotheses, which may differ in length."""
 
-    lengths: Tensor  # [N]
+    lengths: Tensor  # [N], on the host, which can then tell whether there is room without waiting for a GPU
     keys_values: tuple[Tensor, ...]  # for each block, [N, 2, heads, capacity, dim / heads]
+
+
+class _Place(NamedTuple):
+    """Where a step writes into the cache of each block, and what it then sees of it."""
+
+    rows: Tensor  # [N]
+    positions: Tensor  # [N]
+    visible: Tensor  # [N, 1, 1, capacity]
 
 
 class TransformerDecoder(nn.Module):
@@ -57,8 +67,9 @@ class TransformerDecoder(nn.Module):
         return self.norm(x)
 
     def initial_state(self, rows: int) -> Cache:
-        empty = self.embedding.weight.new_zeros(rows, 2, self.heads, 0, self.output_dim // self.heads)
-        return Cache(torch.zeros(rows, dtype=torch.long, device=empty.device), (empty,) * len(self.blocks))
+        weight, shape = self.embedding.weight, (rows, 2, self.heads, 0, self.output_dim // self.heads)
+        empty = weight.new_zeros(shape, dtype=autocast_dtype(weight.device))
+        return Cache(torch.zeros(rows, dtype=torch.long, device="cpu"), (empty,) * len(self.blocks))
 
     def step(self, inputs: Tensor, state: Cache, memory: list[Memory] | None = None) -> tuple[Tensor, Cache]:
         """[N] to [N, dim], and the next state. Writes into `state`."""
@@ -67,9 +78,12 @@ class TransformerDecoder(nn.Module):
             keys_values = tuple(F.pad(cached, (0, 0, 0, 1)) for cached in keys_values)
         elif lengths.max() >= keys_values[0].shape[3]:
             keys_values = tuple(F.pad(cached, (0, 0, 0, _CACHE_GROWTH)) for cached in keys_values)
-        x = self._embed(inputs[:, None], lengths[:, None])
+        positions = to_device(lengths, inputs.device)
+        rows = torch.arange(inputs.shape[0], device=inputs.device)
+        place = _Place(rows, positions, valid_mask(positions + 1, keys_values[0].shape[3])[:, None, None, :])
+        x = self._embed(inputs[:, None], positions[:, None])
         for layer, block in enumerate(self.blocks):
-            x = block(x, memory[layer] if memory else None, keys_values[layer], lengths)
+            x = block(x, memory[layer] if memory else None, keys_values[layer], place)
         return self.norm(x[:, 0]), Cache(lengths + 1, keys_values)
 
     def _embed(self, inputs: Tensor, positions: Tensor) -> Tensor:
@@ -98,9 +112,9 @@ class _Block(nn.Module):
         self.dropout = Dropout(spec.dropout)
 
     def forward(
-        self, x: Tensor, memory: Memory | None, cached: Tensor | None = None, lengths: Tensor | None = None
+        self, x: Tensor, memory: Memory | None, cached: Tensor | None = None, place: _Place | None = None
     ) -> Tensor:
-        x = x + self.dropout(self.self_attention(x, cached, lengths))
+        x = x + self.dropout(self.self_attention(x, cached, place))
         if memory is not None:
             x = x + self.dropout(self.cross_attention(x, memory))
         return x + self.dropout(self.feed_forward(x))
@@ -114,16 +128,14 @@ class _CausalAttention(nn.Module):
         self.query_key_value = nn.Linear(dim, 3 * dim)
         self.output = nn.Linear(dim, dim)
 
-    def forward(self, x: Tensor, cached: Tensor | None, lengths: Tensor | None) -> Tensor:
-        """`x` is whole sequences, or else the one position that follows the `lengths` positions in `cached`."""
+    def forward(self, x: Tensor, cached: Tensor | None, place: _Place | None) -> Tensor:
+        """`x` is whole sequences, or else the one position that follows those in `cached`."""
         query, key, value = _split_heads(self.query_key_value(self.norm(x)), 3, self.heads)
-        if cached is None or lengths is None:
+        if cached is None or place is None:
             attended = F.scaled_dot_product_attention(query, key, value, is_causal=True)
         else:
-            rows = torch.arange(x.shape[0], device=x.device)
-            cached[rows, :, :, lengths] = torch.stack([key[:, :, 0], value[:, :, 0]], dim=1)
-            visible = valid_mask(lengths + 1, cached.shape[3])[:, None, None, :]
-            attended = F.scaled_dot_product_attention(query, cached[:, 0], cached[:, 1], attn_mask=visible)
+            cached[place.rows, :, :, place.positions] = torch.stack([key[:, :, 0], value[:, :, 0]], dim=1)
+            attended = F.scaled_dot_product_attention(query, cached[:, 0], cached[:, 1], attn_mask=place.visible)
         return self.output(attended.transpose(1, 2).flatten(2))
 
 

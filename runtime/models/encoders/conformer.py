@@ -5,15 +5,20 @@ from one utterance of a batch to another. Positions are rotary, which keeps torc
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from runtime import specs
+from runtime.kernels.attention import PaddedAttention
 from runtime.models.dropout import Dropout
 from runtime.models.encoders.subsampling import Subsampling
-from runtime.padding import valid_mask, zero_padding
+from runtime.padding import zero_padding
+from runtime.precision import weights_cast_together
+
+_GPU_FRAME_MULTIPLE = 32  # cuDNN makes a new plan for each shape of batch
 
 
 class Conformer(nn.Module):
@@ -25,7 +30,7 @@ class Conformer(nn.Module):
         self.dropout = Dropout(spec.dropout)
         self.blocks = nn.ModuleList(ConformerBlock(spec) for _ in range(spec.layers))
         self.stride = self.subsampling.stride
-        self.output_dim = spec.dim
+        self.output_dim, self.head_dim = spec.dim, spec.dim // spec.heads
 
     def forward(self, features: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         outputs, lengths = self.layer_outputs(features, lengths)
@@ -35,12 +40,26 @@ class Conformer(nn.Module):
         """The output of each intermediate layer, counting from 1, and then that of the last."""
         x, lengths = self.subsampling(features, lengths)
         x = self.dropout(self.projection(x))
+        frames = x.shape[1]
+        is_padded = x.is_cuda and not torch.compiler.is_exporting()
+        if is_padded:
+            x = F.pad(x, (0, 0, 0, -frames % _GPU_FRAME_MULTIPLE))
+        positions = Positions(PaddedAttention(lengths, x.shape[1]), *rotary_tables(x, self.head_dim))
         outputs = []
         for layer, block in enumerate(self.blocks, 1):
-            x = block(x, lengths)
+            x = block(x, positions)
             if layer in self.intermediate_layers:
                 outputs.append(x)
-        return [*outputs, zero_padding(x, lengths)], lengths
+        outputs.append(zero_padding(x, lengths))
+        return [output[:, :frames] for output in outputs] if is_padded else outputs, lengths
+
+
+class Positions(NamedTuple):
+    """What all blocks know of the frames of a batch: which are padding, and by how much each is rotated."""
+
+    attention: PaddedAttention
+    cos: Tensor  # [T, 1, 1, dim / heads]
+    sin: Tensor
 
 
 class ConformerBlock(nn.Module):
@@ -53,11 +72,12 @@ class ConformerBlock(nn.Module):
         self.dropout = Dropout(spec.dropout)
         self.norm = nn.LayerNorm(spec.dim)
 
-    def forward(self, x: Tensor, lengths: Tensor) -> Tensor:
-        x = x + 0.5 * self.dropout(self.first_feed_forward(x))
-        x = x + self.dropout(self.attention(x, lengths))
-        x = x + self.dropout(self.convolution(x, lengths))
-        x = x + 0.5 * self.dropout(self.second_feed_forward(x))
+    def forward(self, x: Tensor, positions: Positions) -> Tensor:
+        with weights_cast_together(self, x.device):
+            x = torch.add(x, self.dropout(self.first_feed_forward(x)), alpha=0.5)
+            x = x + self.dropout(self.attention(x, positions))
+            x = x + self.dropout(self.convolution(x, positions.attention.valid))
+            x = torch.add(x, self.dropout(self.second_feed_forward(x)), alpha=0.5)
         return self.norm(x)
 
 
@@ -75,22 +95,29 @@ class SelfAttention(nn.Module):
         self.query_key_value = nn.Linear(dim, 3 * dim)
         self.output = nn.Linear(dim, dim)
 
-    def forward(self, x: Tensor, lengths: Tensor) -> Tensor:
-        projected = self.query_key_value(self.norm(x)).unflatten(2, (3, self.heads, -1))
-        query, key, value = projected.permute(2, 0, 3, 1, 4)  # each [B, heads, T, dim / heads]
-        visible = valid_mask(lengths, x.shape[1])[:, None, None, :]
-        attended = F.scaled_dot_product_attention(rotate(query), rotate(key), value, attn_mask=visible)
-        return self.output(attended.transpose(1, 2).flatten(2))
+    def forward(self, x: Tensor, positions: Positions) -> Tensor:
+        projected = self.query_key_value(self.norm(x)).unflatten(2, (3, self.heads, -1))  # [B, T, 3, heads, D]
+        query_and_key, value = projected.split([2, 1], dim=2)
+        query, key = rotate(query_and_key, positions.cos, positions.sin).unbind(2)  # each [B, T, heads, D]
+        attended = positions.attention(query, key, value.squeeze(2))
+        return self.output(attended.flatten(2))
 
 
-def rotate(x: Tensor, first_position: int = 0) -> Tensor:
-    """Rotary position encoding of [..., T, D]: dot products then depend on the distance between positions alone."""
-    half = x.shape[-1] // 2
-    positions = torch.arange(first_position, first_position + x.shape[-2], device=x.device)
-    angles = positions[:, None] * 10000.0 ** (-torch.arange(half, device=x.device) / half)
+def rotary_tables(x: Tensor, head_dim: int) -> tuple[Tensor, Tensor]:
+    """Cosines and signed sines [T, 1, 1, head_dim] for the frames of `x` [B, T, dim]."""
+    half = head_dim // 2
+    positions = torch.arange(x.shape[1], device=x.device)
+    angles = positions[:, None] * 10000.0 ** (-torch.arange(half, device=x.device) / half)  # [T, half]
     cos, sin = angles.cos().to(x.dtype), angles.sin().to(x.dtype)
-    first, second = x[..., :half], x[..., half:]
-    return torch.cat([first * cos - second * sin, first * sin + second * cos], dim=-1)
+    return torch.cat([cos, cos], dim=1)[:, None, None], torch.cat([-sin, sin], dim=1)[:, None, None]
+
+
+def rotate(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
+    """Rotary position encoding: dot products then depend on the distance between positions alone.
+
+    Each element of the first half of the last axis forms a plane with its counterpart in the second.
+    """
+    return x * cos + x.roll(x.shape[-1] // 2, dims=-1) * sin
 
 
 class Convolution(nn.Module):
@@ -102,7 +129,7 @@ class Convolution(nn.Module):
         self.depthwise = nn.Conv1d(dim, dim, kernel, padding=kernel // 2, groups=dim)
         self.output = nn.Sequential(nn.LayerNorm(dim), nn.SiLU(), nn.Linear(dim, dim))
 
-    def forward(self, x: Tensor, lengths: Tensor) -> Tensor:
-        gated = zero_padding(self.gated(x), lengths)  # [B, T, dim]
+    def forward(self, x: Tensor, valid: Tensor) -> Tensor:
+        gated = self.gated(x).where(valid[:, :, None], 0.0)  # [B, T, dim]
         convolved = self.depthwise(gated.transpose(1, 2))  # [B, dim, T]
         return self.output(convolved.transpose(1, 2))

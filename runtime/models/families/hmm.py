@@ -13,8 +13,9 @@ from runtime.kernels import Alignment, Automata, HmmCosts, full_sum_loss, hmm_au
 from runtime.models.base import Loss
 from runtime.models.export import Export, Tensors
 from runtime.models.families.acoustic import AcousticModel
-from runtime.padding import valid_mask
+from runtime.padding import valid_mask, zero_padding
 from runtime.text.tokenizer import Tokenizer
+from runtime.transfers import to_host
 
 SILENCE = "[SILENCE]"
 
@@ -68,7 +69,7 @@ class Hmm(AcousticModel):
         log_probs = self.hmm_output(encoded).float().log_softmax(dim=-1)
         log_prior = self.prior.clamp(min=_PRIOR_FLOOR).log()
         if self.training:
-            mean = log_probs.detach()[valid_mask(lengths, encoded.shape[1])].exp().mean(dim=0)
+            mean = _mean_posteriors(log_probs.detach(), lengths)
             self.prior.lerp_(mean.where(mean.isfinite(), self.prior), _PRIOR_UPDATE)
         return self.spec.am_scale * log_probs - self.spec.prior_scale * log_prior, lengths
 
@@ -77,9 +78,10 @@ class Hmm(AcousticModel):
 
         Labels that belong to no word, such as a space, get no state: silence takes their place.
         """
-        targets, states = batch.targets.cpu(), self.spec.states_per_label
+        targets, lengths = to_host((batch.targets, batch.target_lengths))
+        states = self.spec.states_per_label
         rows = []  # for each label of a word: its position, and whether it begins the word
-        for labels, length in zip(targets.tolist(), batch.target_lengths.tolist(), strict=True):
+        for labels, length in zip(targets.tolist(), lengths.tolist(), strict=True):
             spans = dict.fromkeys((begin, end) for _, begin, end in self.tokenizer.word_spans(labels[:length]))
             pairs = [(position, position == begin) for begin, end in spans for position in range(begin, end)]
             rows.append(torch.tensor(pairs, dtype=torch.int64).view(-1, 2))
@@ -93,3 +95,10 @@ class Hmm(AcousticModel):
             word_starts=begins_word.bool() & (state == 0),
         )
         return automata, positions
+
+
+def _mean_posteriors(log_probs: Tensor, lengths: Tensor) -> Tensor:
+    """[V] over the real frames of [B, T, V]."""
+    if log_probs.is_cuda:  # selecting them would wait for the GPU
+        return zero_padding(log_probs.exp(), lengths).sum(dim=(0, 1)) / lengths.sum()
+    return log_probs[valid_mask(lengths, log_probs.shape[1])].exp().mean(dim=0)

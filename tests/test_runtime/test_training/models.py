@@ -1,3 +1,5 @@
+import dataclasses
+
 import torch
 
 from runtime.models.families.ctc import Ctc
@@ -18,3 +20,18 @@ class Remembering(Ctc):
         if self.training:
             self.mean.lerp_(frames.float().mean() / 50, 0.5)
         return features + self.mean, frames
+
+
+class Spoiled(Remembering):
+    """At the given `steps` of a training, its "loss" is NaN, or only its "gradient"."""
+
+    def __init__(self, tokenizer, steps, part):
+        super().__init__(tokenizer)
+        self.steps, self.part = steps, part
+
+    def losses(self, batch):
+        loss = super().losses(batch)["ctc"]
+        total = loss.total
+        if self.training and batch.step in self.steps:
+            total = total * torch.nan if self.part == "loss" else total + (0 * total).sqrt()
+        return {"ctc": dataclasses.replace(loss, total=total)}
