@@ -176,8 +176,18 @@ class RuntimeJob(Job):
                 keys["device"] = _gpu.device()
             elif config.device == "auto":
                 keys["device"] = _gpu.device_without()
+        if self.rqmt.get("gpu") and self.options.get("device") != "cpu" and "num_workers" not in self.options:
+            keys |= _loaders_beside_gpu(config, int(self.rqmt.get("cpu", 1)))
         return keys
 
     def _write_provenance(self) -> None:
         record = {**_provenance.describe_run(self.source_files()), "kind": self.kind, "rqmt": self.rqmt}
         write_text(self.out_provenance, json.dumps(record, indent=1, default=str) + "\n")
+
+
+def _loaders_beside_gpu(config: Config, cores: int) -> dict[str, int]:
+    """One core drives the GPU, and the others read data, unless the job's config has chosen a number."""
+    defaults = {field.name: field.default for field in dataclasses.fields(config)}
+    if "num_workers" not in defaults or field_values(config)["num_workers"] != defaults["num_workers"]:
+        return {}
+    return {"num_workers": max(field_values(config)["num_workers"], cores - 1)}

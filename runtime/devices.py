@@ -2,7 +2,9 @@
 
 import logging
 import os
+import socket
 import warnings
+from pathlib import Path
 
 import torch
 
@@ -30,8 +32,19 @@ def choose_device(name: str) -> torch.device:
         device = torch.device("cuda", _own_index() if device.index is None else device.index)
         if problem := gpu_problem(device.index):
             raise MeropeError(f"GPU {device.index} was asked for, but {problem} {_USE_THE_CPU}")
-        torch.cuda.set_device(device)
+        _prepare_gpu(device)
     return device
+
+
+def _prepare_gpu(device: torch.device) -> None:
+    torch.cuda.set_device(device)
+    # From the H100 on torch prefers cuDNN's attention, which makes a plan for each new shape. The other kernels do not.
+    torch.backends.cuda.enable_cudnn_sdp(False)
+    # On a network file system, a Triton kernel that one machine writes anew goes stale under another that loads it.
+    own = f"{socket.gethostname()}-gpu{device.index}"
+    home = os.environ.get("TRITON_HOME") or os.path.expanduser("~")
+    cache = Path(os.environ.get("TRITON_CACHE_DIR") or Path(home, ".triton", "cache"))
+    os.environ["TRITON_CACHE_DIR"] = str(cache if cache.name == own else cache / own)
 
 
 def gpu_problem(index: int = 0) -> str:
