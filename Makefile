@@ -37,11 +37,9 @@ bench: install  ## time the kernels and the trainer beside their peers; RETURNN_
 	$(BIN)/python benchmarks/ngram.py
 	$(BIN)/python benchmarks/small_jobs.py
 
-gpu: install  ## test and time the kernels on a GPU
-	$(BIN)/python -c "import sys, torch; torch.cuda.is_available() or sys.exit('torch sees no GPU')"
-	$(BIN)/pytest tests/test_runtime/test_kernels -k "[gpu"
-	$(BIN)/python benchmarks/kernel_speed.py --device cuda
-	$(BIN)/python benchmarks/lstm.py --no-cpu steps=20
+gpu: install  ## check and time kernels, training and search on a GPU; with DRY=1, on an imitation of one
+	$(BIN)/python -m benchmarks.gpu $(if $(DRY),--dry)
+	$(if $(DRY),,$(BIN)/pytest -q tests/test_runtime/test_kernels -k "[gpu")
 
 .venv/installed: pyproject.toml setup.py constraints.txt
 	$(BIN)/python -m pip --version >/dev/null 2>&1 || $(PYTHON) -m venv .venv

@@ -22,6 +22,10 @@ from runtime.specs import (
 
 ENCODER = Conformer(layers=12, dim=512, heads=8, subsampling=Subsampling(channels=128, over_frequency=True))
 LM = NeuralLm(decoder=TransformerDecoder(layers=12, dim=512, heads=8), tie_embeddings=True)
+MODELS = {
+    "ctc": Ctc(encoder=ENCODER, spec_augment=SpecAugment()),
+    "transducer": Transducer(encoder=ENCODER, spec_augment=SpecAugment(), joint_dim=512, prune=5),
+}
 TRAINING = Training(
     epochs=100,
     partition_epoch=2,
@@ -42,13 +46,9 @@ EACH_RANK = {"gpu": 1, "cpu": 6, "mem": 32, "time": 48}  # a training resumes wh
 def py() -> None:
     data = corpora.librispeech(bpe_size=1000)
     fused = BeamSearch(size=16, lm=lm.train_neural("lm", LM, data, LM_TRAINING))
-    models = {
-        "ctc": Ctc(encoder=ENCODER, spec_augment=SpecAugment()),
-        "transducer": Transducer(encoder=ENCODER, spec_augment=SpecAugment(), joint_dim=512, prune=5),
-    }
 
     results = {}
-    for name, model in models.items():
+    for name, model in MODELS.items():
         run = asr.train(name, model, data, TRAINING)
         best = asr.best_by_wer([run.average(best=4), run.last()], data.dev)
         search = fused.replace(prior=asr.prior(best, data.dev)) if name == "ctc" else fused.replace(internal_lm=True)
