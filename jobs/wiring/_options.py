@@ -5,9 +5,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from jobs.wiring.corpora import Data
-from runtime.errors import suggestion
 from runtime.specs import Ref, SpecError
-from runtime.specs._base import Spec, field_defaults, field_values
+from runtime.specs._base import Spec, field_defaults, field_values, suggestion
 from runtime.specs._types import is_deferred
 from sisyphus.hash import short_hash
 

@@ -10,8 +10,8 @@ from jobs import Report
 from jobs.wiring import asr
 from jobs.wiring._options import Path, changed, differences, parts
 from jobs.wiring.corpora import Data
-from runtime.errors import suggestion
 from runtime.specs import ModelDef, Normalization, Preload, Ref, Search, SpecError, TrainedModel, Training
+from runtime.specs._base import suggestion
 from sisyphus.hash import short_hash
 
 __all__ = ["Sweep", "sweep"]
