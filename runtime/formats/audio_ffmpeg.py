@@ -52,7 +52,8 @@ class FfmpegDecoder:
         frames = container.decode(self._stream)
         if (first := next(frames, None)) is None:
             raise DataError(f"Cannot read {source.name}: it is truncated, or holds no samples.")
-        self._first = self._last = first
+        self._first: Any = first
+        self._last: Any = first
         self._frames = itertools.chain([first], frames)
         self.sample_rate: int = self._first.sample_rate
         self.channels: int = self._first.layout.nb_channels
