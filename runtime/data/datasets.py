@@ -1,6 +1,7 @@
 """Datasets: sequences of arrays whose lengths are known before they are read."""
 
 import abc
+import functools
 import io
 import os
 from collections.abc import Mapping
@@ -10,7 +11,7 @@ import numpy as np
 from runtime.data.batch import INPUT, TARGET, Attributes
 from runtime.errors import DataError
 from runtime.formats.audio import read_audio
-from runtime.formats.corpus import Corpus, known_attributes
+from runtime.formats.corpus import Corpus, Utterance, known_attributes
 from runtime.formats.tokenized_text import TokenizedText, is_tokenized, map_tokenized, write_tokenized
 from runtime.text.tokenizer import Tokenizer
 from runtime.text.tokenizing import tokenize
@@ -75,17 +76,22 @@ class AudioDataset(Dataset):
         return np.array([len(self.tokenizer.split(utterance.text)) for utterance in self.corpus])
 
     def load(self, index: int) -> tuple[str, dict[str, np.ndarray]]:
-        utterance = self.corpus[index]
+        utterance = _recent_utterance(self.corpus, index)
         streams = {INPUT: read_audio(utterance, self.sample_rate)}
         if self.tokenizer is not None:
             streams[TARGET] = _encode(self.tokenizer, utterance.text, utterance.tag)
         return utterance.tag, streams
 
     def attributes(self, index: int) -> Attributes:
-        return known_attributes(self.corpus[index])
+        return known_attributes(_recent_utterance(self.corpus, index))
 
     def text(self, index: int) -> str | None:
-        return self.corpus[index].text
+        return _recent_utterance(self.corpus, index).text
+
+
+@functools.lru_cache(maxsize=16)  # each transform asks for the text and the attributes again
+def _recent_utterance(corpus: Corpus, index: int) -> Utterance:
+    return corpus[index]
 
 
 class TextDataset(Dataset):

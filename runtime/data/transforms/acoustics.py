@@ -15,6 +15,7 @@ from runtime.formats.text import FilePath
 _SILENT_POWER = 1e-12  # far below one bit of 16
 _NOISE_ATTEMPTS = 5  # recordings of noise often have stretches of digital silence
 _MAX_RESPONSE_SECONDS = 4.0
+_FFT_BLOCKS = 8  # NumPy transforms several rows at once, with vector instructions
 
 
 class Gain(AudioTransform):
@@ -62,12 +63,7 @@ class Reverberate(AudioTransform):
         response = self._draw(rng)
         delay = int(np.abs(response).argmax())  # of the direct sound
         response = response[: delay + len(samples)]  # the rest would sound after the utterance's end
-        size = _fast_fft_size(len(samples) + len(response) - 1)
-        spectrum = np.fft.rfft(samples, size, norm="ortho")  # without a norm, NumPy would compute in float64
-        spectrum *= np.fft.rfft(response, size, norm="ortho")
-        reverberant = np.fft.irfft(spectrum, size, norm="ortho")[delay : delay + len(samples)].astype(
-            np.float32, copy=False
-        )
+        reverberant = _convolve(samples, response, delay)
         power = _power(reverberant)
         return reverberant * np.float32(math.sqrt(_power(samples) / power)) if power else samples
 
@@ -90,6 +86,21 @@ def _audio_corpus(path: FilePath, transform: str) -> Corpus:
 
 def _power(samples: Samples) -> float:
     return float(np.square(samples).mean())  # not a dot product, whose rounding would follow the number of threads
+
+
+def _convolve(samples: Samples, response: Samples, delay: int) -> Samples:
+    """As long as `samples`, from `delay` on, and in any scale. By overlap-save, unless the response is long."""
+    overlap, end = len(response) - 1, delay + len(samples)
+    count = _FFT_BLOCKS if end > 3 * overlap else 1
+    size = _fast_fft_size(math.ceil(end / count) + overlap)
+    hop = size - overlap
+    padded = np.zeros(overlap + count * hop, np.float32)
+    padded[overlap : overlap + len(samples)] = samples
+    blocks = np.lib.stride_tricks.sliding_window_view(padded, size)[::hop]  # [count, size]
+    spectra = np.fft.rfft(blocks, norm="ortho")  # without a norm, NumPy would compute in float64
+    spectra *= np.fft.rfft(response, size, norm="ortho")
+    convolved = np.fft.irfft(spectra, size, norm="ortho")[:, overlap:]  # [count, hop]
+    return convolved.reshape(-1)[delay:end].astype(np.float32, copy=False)
 
 
 def _fast_fft_size(least: int) -> int:

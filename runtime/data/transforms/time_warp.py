@@ -31,12 +31,13 @@ class TimeWarp(AudioTransform):
         """
         length, fade, search = len(samples), self.fade, self.search
         margin = 2 * fade + search
-        source, warped = np.pad(samples, margin), np.empty_like(samples)
+        silence = np.zeros(margin, samples.dtype)
+        source, warped = np.concatenate([silence, samples, silence]), np.empty_like(samples)
         places = np.arange(0, length - fade, fade)  # in the output
         offsets = margin + np.interp(places, [0, moment + shift, length], [0, -shift, 0])  # from there to `source`
         done, offset = 0, margin
         for place, wanted in zip(places.tolist(), offsets.round().astype(int).tolist(), strict=True):
-            if abs(wanted - offset) <= fade:
+            if -fade <= wanted - offset <= fade:
                 continue
             warped[done:place] = source[done + offset : place + offset]
             leaving = source[place + offset : place + offset + fade]

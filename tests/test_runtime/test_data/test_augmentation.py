@@ -98,6 +98,17 @@ def test_reverberation_is_the_convolution_with_one_channel_from_the_direct_sound
         assert reverberant == pytest.approx(expected, abs=2e-3)
 
 
+def test_reverberation_in_blocks_equals_the_plain_convolution_at_any_length(tmp_path):
+    rooms = corpus_of(tmp_path, "room", [RESPONSE])
+    reverberate, rng = build_transform(specs.Reverberate(corpus=rooms), RATE, None), np.random.default_rng(0)
+    response = read_audio(Corpus(rooms)[0], RATE)
+    for length in (1, 2, 7, 29, 31, len(response), *rng.integers(1, 12 * len(response), 30)):
+        clean = rng.normal(size=length).astype(np.float32)
+        expected = np.convolve(clean, response)[30 : 30 + length]
+        expected *= np.linalg.norm(clean) / np.linalg.norm(expected)
+        np.testing.assert_allclose(reverberate.change(clean, rng), expected, atol=1e-4)
+
+
 @pytest.mark.parametrize("shift", [-0.2, 0.2])
 def test_warping_moves_the_moment_and_keeps_the_pitch(shift):
     time = np.arange(2 * RATE) / RATE
