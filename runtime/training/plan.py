@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from runtime.data.batching import order_sequences, pack_batches
+from runtime.data.batching import SequenceOrder, pack_batches
 from runtime.data.datasets import Dataset
 from runtime.data.transforms import Draws, Transform
 from runtime.data.transforms.chunking import Chunked
@@ -23,7 +23,7 @@ class Planner:
         self, source: Dataset, training: Training, budget: float, transforms: Sequence[Transform] = ()
     ) -> None:
         self.source, self.training, self.budget, self.transforms = source, training, budget, transforms
-        self._latest: tuple[int, Dataset, np.ndarray] | None = None
+        self._latest: tuple[int, Dataset, SequenceOrder] | None = None
 
     def plan(self, epoch: int) -> tuple[Dataset, list[np.ndarray]]:
         """The augmented data and its batches. With `partition_epoch`, consecutive epochs are parts of one ordering."""
@@ -34,10 +34,10 @@ class Planner:
         _, dataset, order = self._latest
         if parts > len(dataset):
             raise DataError(f"partition_epoch is {parts}, but there are only {len(dataset)} sequences")
-        own_order = np.array_split(order, parts)[part]
+        own_order = order.part(part, parts)
         return dataset, pack_batches(own_order, dataset.lengths, self.budget, self.training.max_seqs or -1)
 
-    def _ordered_pass(self, data_pass: int) -> tuple[Dataset, np.ndarray]:
+    def _ordered_pass(self, data_pass: int) -> tuple[Dataset, SequenceOrder]:
         training, dataset = self.training, self.source.for_pass(self.training.seed, data_pass)
         if not len(dataset):
             raise DataError("A pass over the Mix holds no sequence. Raise its repeats.")
@@ -50,7 +50,7 @@ class Planner:
                 raise DataError(f"The transform {training.transforms[number]!r} must return a Dataset with sequences")
         if training.chunking:
             dataset = Chunked(dataset, *parse_chunking(training.chunking))
-        return dataset, order_sequences(dataset.lengths, training.ordering, rng)
+        return dataset, SequenceOrder(dataset.lengths, training.ordering, rng)
 
 
 def batch_budget(training: Training, model_def: ModelDef | Ref, sample_rate: int | None) -> float:

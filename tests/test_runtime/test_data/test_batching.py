@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from runtime.data.batching import order_sequences, pack_batches
+from runtime.data.batching import SequenceOrder, order_sequences, pack_batches
 from runtime.data.datasets import AudioDataset
 from runtime.data.transforms.speed import SpeedPerturbed
 from runtime.formats.corpus import Corpus
@@ -30,6 +30,17 @@ def test_laplace_sorts_its_bins_up_and_down_in_turn():
     lengths = np.arange(40)
     bins = order_sequences(lengths, "laplace:.10", np.random.default_rng(0)).reshape(4, 10)
     assert [set(np.sign(np.diff(each))) for each in bins] == [{1}, {-1}, {1}, {-1}]
+
+
+@pytest.mark.parametrize("size", [1, 5, 255, 256, 257, 70_000])
+def test_the_parts_of_an_order_are_those_of_the_whole_in_whatever_turn_they_are_asked_for(size):
+    """Stored trainings resume in this order."""
+    lengths = np.random.default_rng(size).integers(1, 9, size)
+    bins = np.array_split(np.random.default_rng(0).permutation(size), 11)
+    whole = np.concatenate([b[np.argsort(lengths[b] * (-1) ** i, kind="stable")] for i, b in enumerate(bins)])
+    order = SequenceOrder(lengths, "laplace:11", np.random.default_rng(0))
+    for number in (3, 0, 6, 3, 1, 2, 5, 4):
+        np.testing.assert_array_equal(order.part(number, 7), np.array_split(whole, 7)[number])
 
 
 def test_sub_epochs_share_out_one_pass_and_the_next_pass_differs(tones, tmp_path):
