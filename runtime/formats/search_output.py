@@ -3,17 +3,18 @@
 import contextlib
 import itertools
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from runtime.errors import DataError
 from runtime.formats.atomic import write_text
 from runtime.formats.literal import STRING, format_scalar, parse_literal, unquote
-from runtime.formats.text import FilePath, composed, read_text
+from runtime.formats.text import FilePath, composed, read_lines, read_text
 
 NBest = dict[str, list[tuple[float, str]]]  # scores are natural logs: higher is better
 
 _QUOTED = re.compile(f"({STRING})")
+_BEST_LINE = re.compile(f"({STRING}): ({STRING}),")
 
 
 class NBestColumns(NamedTuple):
@@ -29,6 +30,16 @@ def read_best(path: FilePath, encoding: str | None = None) -> dict[str, str]:
     """Words by tag. Of an N-best file, the hypotheses with the highest score."""
     entries = read_search_output(path, encoding)
     return {tag: entry if isinstance(entry, str) else best_words(entry) for tag, entry in entries.items()}
+
+
+def stream_best(path: FilePath) -> Iterator[tuple[str, str]]:
+    """The items of `read_best`. The layout of `write_best` is read line by line, and its tags may then repeat."""
+    other_lines = ((number, line) for number, line in enumerate(read_lines(path)) if not _BEST_LINE.fullmatch(line))
+    if list(itertools.islice(other_lines, 3)) != [(0, "{"), (sum(1 for _ in read_lines(path)) - 1, "}")]:
+        yield from read_best(path).items()
+        return
+    for entry in filter(None, map(_BEST_LINE.fullmatch, read_lines(path))):
+        yield composed(unquote(entry[1])), composed(unquote(entry[2]))
 
 
 def read_nbest(path: FilePath) -> NBest:

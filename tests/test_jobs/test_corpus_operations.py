@@ -180,6 +180,11 @@ def test_pseudo_labels_get_their_own_confidences_where_segments_overlap(run, sav
     assert tags(run(PseudoLabel(corpus, tmp_path / "best.py")).out_corpus) == ["sure", "over", "late"]
 
 
+def test_pseudo_labels_refuse_two_hypotheses_for_one_tag(refusal, saved, tmp_path):
+    (tmp_path / "best.py").write_text("{\n'a': 'one',\n'a': 'two',\n}\n")
+    assert "'a' occurs twice" in refusal(PseudoLabel(saved(CALLS), tmp_path / "best.py"))
+
+
 def test_own_data_joins_and_normalises_its_sources(run, tones, tmp_path, monkeypatch):
     monkeypatch.setattr("runtime.tasks.import_corpus.plot_lengths", lambda path, _: path.touch())
     for number, utterance in enumerate(Corpus(tones.dev)[:2]):

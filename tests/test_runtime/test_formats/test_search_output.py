@@ -8,7 +8,14 @@ from hypothesis import strategies as st
 
 from runtime.errors import DataError
 from runtime.formats import search_output
-from runtime.formats.search_output import read_best, read_nbest, read_nbest_columns, write_best, write_nbest
+from runtime.formats.search_output import (
+    read_best,
+    read_nbest,
+    read_nbest_columns,
+    stream_best,
+    write_best,
+    write_nbest,
+)
 from runtime.formats.text import composed
 from tests.test_runtime.test_formats.support import damaged_copies, fuzz, sample, seeded
 
@@ -87,3 +94,24 @@ def test_refusals(tmp_path, text, message):
 def test_damaged_files(tmp_path):
     write_nbest(tmp_path / "nbest.py", NBEST)
     fuzz(read_best, tmp_path / "nbest.py")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        """{\n'a': "it's",\n'e\\u0301': '\\'"\\n',\n'c': '',\n}\n""",
+        "{\n'a': 'one',\n'b': 'two'\n}\n",
+        "{\n'a': [\n(-2.0, 'one'),\n(-1.0, 'two'),\n],\n}\n",
+        "{'a': 'one'}",
+        "{\n}\n",
+    ],
+)
+def test_streaming_gives_the_best_words_in_any_layout(tmp_path, text):
+    (tmp_path / "best.py").write_text(text)
+    assert dict(stream_best(tmp_path / "best.py")) == read_best(tmp_path / "best.py")
+
+
+def test_streaming_refuses_a_file_that_is_cut_short(tmp_path):
+    (tmp_path / "best.py").write_text("{\n'a': 'one',\n")
+    with pytest.raises(DataError, match="cut short"):
+        list(stream_best(tmp_path / "best.py"))
