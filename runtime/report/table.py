@@ -45,11 +45,13 @@ class Table:
 
     def lines(self) -> list[Line]:
         return [
-            Line([system], [each and self._cell(each) for each in self.line(system)], self.real_time_factor(system))
+            Line([system], list(map(self._cell, self.line(system))), self.real_time_factor(system))
             for system in self.systems
         ]
 
-    def _cell(self, result: Result) -> Cell:
+    def _cell(self, result: Result | None) -> Cell | None:
+        if result is None:
+            return None
         interval = "[{:.2f}, {:.2f}]".format(*result.figures["wer_interval"])
         return Cell(result.figures["wer"], interval, self.is_best(result), result.is_significant)
 

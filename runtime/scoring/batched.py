@@ -58,7 +58,7 @@ def _best_kinds(
     pairs: Sequence[tuple[Sequence[str], Sequence[str]]], to_ids: Callable[[Sequence[Sequence[str]]], np.ndarray]
 ) -> list[str]:
     """For each pair, its kinds of edit, such as "CCSD". `to_ids` lays sequences end to end, as numbers."""
-    found = {}
+    found: dict[int, str] = {}
     lengths = [(len(reference), len(hypothesis)) for reference, hypothesis in pairs]
     for batch in _batches(lengths):
         sizes = np.array([lengths[index] for index in batch])  # [B, 2]

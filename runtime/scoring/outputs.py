@@ -1,5 +1,6 @@
 """The folder that scoring leaves: figures, readable reports, and the scored words for other tools."""
 
+import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -41,7 +42,7 @@ def _write_nist_files(folder: Path, utterances: Sequence[ScoredUtterance], refer
     nist.write_trn(folder / "hypotheses.trn", heard)
 
     def segments(texts: dict[str, str]) -> list[nist.Segment]:
-        return [nist.Segment(**vars(references.segments[tag]) | {"text": text}) for tag, text in texts.items()]
+        return [dataclasses.replace(references.segments[tag], text=text) for tag, text in texts.items()]
 
     nist.write_stm(folder / "references.stm", segments(said))
     nist.write_spread_ctm(folder / "hypotheses.ctm", segments(heard))
