@@ -66,11 +66,17 @@ class NgramReader(RuntimeJob):
     They are added as inputs only when the job is about to run. So its id stays, and a finished job asks for nothing.
     """
 
+    def __post_init__(self) -> None:
+        self._compiled: dict[str, tk.Path] = {}
+        self._has_to_ask = True
+        super().__post_init__()
+
     def update(self) -> None:
         super().update()
-        self._compiled: dict[str, tk.Path] = {}
-        for value in field_values(self).values():
-            _map_ngrams(value, self._ask_for_compiled)
+        # Only once: RWTH's workers call this too, with paths that have lost their creators and so give other ids.
+        if vars(self).pop("_has_to_ask", False):
+            for value in field_values(self).values():
+                _map_ngrams(value, self._ask_for_compiled)
 
     def launch(self, config: Config, file: tk.Path | None = None) -> None:
         compiled = vars(self).get("_compiled", {})  # An earlier release may have stored the job.

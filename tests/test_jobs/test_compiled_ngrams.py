@@ -39,6 +39,15 @@ def test_all_readers_of_a_large_file_wait_for_one_job(lm, tones, monkeypatch):
         assert with_inputs([job]) == [CompileNgram(lm.file), job]
 
 
+def test_a_worker_that_updates_the_job_again_asks_for_nothing(lm, tmp_path, monkeypatch):
+    monkeypatch.setattr(jobs.lm, "_WORTH_COMPILING", 0)
+    job = Perplexity(lm, tmp_path / "text")
+    job.update()
+    monkeypatch.delattr(jobs.lm, "CompileNgram")
+    job.update()
+    assert len(with_inputs([job])) == 2
+
+
 def test_the_reader_maps_the_tables_and_gives_the_same_result(lm, tmp_path, monkeypatch):
     monkeypatch.setattr(jobs.lm, "_WORTH_COMPILING", 0)
     job = Perplexity(lm, tmp_path / "text")
