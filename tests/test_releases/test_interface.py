@@ -96,11 +96,18 @@ def members(cls):
         yield from re.findall(r"self\.(out_\w+)", inspect.getsource(base))
 
 
-def constructor(cls):
+def new_ones_last(head, names):
+    """Names whose order is free: as the line that begins with `head` has them, so that a line grows only at its end."""
+    line = next((line for line in RECORD.read_text().splitlines() if line.startswith(head)), "")
+    recorded, names = re.findall(r"[\w-]+", line.removeprefix(head)), sorted(names)
+    return [name for name in recorded if name in names] + [name for name in names if name not in recorded]
+
+
+def constructor(name, cls):
     """A spec takes its fields by name only, so their order is free."""
     if any(base.__name__ == "Spec" for base in cls.__mro__) and cls.__name__ != "Ref":
         fields = dataclasses.fields(cls) if dataclasses.is_dataclass(cls) else ()
-        return f"(*, {', '.join(sorted(field.name for field in fields))})"
+        return f"(*, {', '.join(new_ones_last(f'{name}(*,', (field.name for field in fields)))})"
     if hasattr(cls, "_fields"):
         return f"({', '.join(cls._fields)})"
     return arguments(cls.__init__) if is_ours(cls.__init__) else ""
@@ -116,7 +123,7 @@ def python_interface():
         elif inspect.isfunction(value):
             yield name + arguments(value)
         else:
-            yield name + constructor(value)
+            yield name + constructor(name, value)
             yield from (f"    {member}" for member in sorted(set(members(value))))
 
 
@@ -133,7 +140,7 @@ def config_keys():
     from runtime.specs.configs import config_classes
 
     for task, cls in sorted(config_classes().items()):
-        yield f"task {task}: {' '.join(sorted(cls.key_types().keys() - SET_BY_THE_LOADER))}"
+        yield f"task {task}: {' '.join(new_ones_last(f'task {task}:', cls.key_types().keys() - SET_BY_THE_LOADER))}"
 
 
 def function_tasks():
@@ -153,7 +160,8 @@ def flags():
         with spy as format_help, contextlib.suppress(SystemExit), contextlib.redirect_stdout(None):
             MAINS[program]([*words, "--help"])
         [parser] = format_help.call_args.args
-        yield f"{command}: {' '.join(sorted(flag for action in parser._actions for flag in action.option_strings))}"
+        options = [flag for action in parser._actions for flag in action.option_strings]
+        yield f"{command}: {' '.join(new_ones_last(f'{command}:', options))}"
 
 
 def routes():
