@@ -50,8 +50,9 @@ class Conformer(nn.Module):
             x = block(x, positions)
             if layer in self.intermediate_layers:
                 outputs.append(x)
-        outputs.append(zero_padding(x, lengths))
-        return [output[:, :frames] for output in outputs] if is_padded else outputs, lengths
+        if is_padded:  # no output is a mere slice, on which a caller's `view` would fail
+            outputs, x = [output[:, :frames].contiguous() for output in outputs], x[:, :frames]
+        return [*outputs, zero_padding(x, lengths)], lengths
 
 
 class Positions(NamedTuple):

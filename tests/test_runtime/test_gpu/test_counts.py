@@ -55,6 +55,13 @@ def test_attention_sees_few_shapes():
     assert len(gpu.counts.attention_shapes) == 2
 
 
+def test_a_conformers_outputs_can_be_viewed_as_on_a_cpu():
+    with SecondDevice(), torch.no_grad():
+        encoder = Conformer(CONFORMER, 4, intermediate_layers=[1]).to(GPU)
+        outputs, _ = encoder.layer_outputs(torch.ones(2, 20, 4, device=GPU), torch.tensor([20, 9], device=GPU))
+        assert [output.is_contiguous() for output in outputs] == [True, True]
+
+
 @pytest.mark.parametrize("precision, tolerance", [("float32", 1e-4), ("bfloat16", 0.05)])
 @pytest.mark.parametrize("name", ["ctc", "monotonic", "attention", "hmm"])
 def test_the_gpus_branches_give_the_cpus_losses_and_gradients(tones, name, precision, tolerance):
