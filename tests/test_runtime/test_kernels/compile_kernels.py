@@ -40,7 +40,8 @@ if __name__ == "__main__":
     triton.runtime.driver.set_active(gpu)
     triton.JITFunction.__getitem__ = compile_instead_of_launching
     for operation, case in self_check._CASES.items():
-        case(backends._module(operation, "triton"), self_check._Inputs(cpu, self_check.NARROW))
+        for size in self_check.NARROW, self_check.WIDE:
+            case(backends._module(operation, "triton"), self_check._Inputs(cpu, size))
 
     # Only the softmax meets half precision. It is compiled here in the shape that a transducer gives it.
     logits, one = torch.zeros(1, 1, 1, 5000, dtype=torch.bfloat16, requires_grad=True), torch.ones(1, dtype=int)
