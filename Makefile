@@ -29,7 +29,7 @@ check-pins: install  ## resolve constraints.txt with PyPI's torch, which require
 check-wheel: install  ## build the wheel, install it elsewhere, and run a small experiment from it
 	OMP_NUM_THREADS=1 $(BIN)/pytest tests/check_wheel.py
 
-bench: install  ## time the kernels and the trainer beside their peers; RETURNN_PYTHON names a Python that has RETURNN
+bench: install  ## time the kernels and the trainer beside their peers; RETURNN_PYTHON has RETURNN, and RELEASE_PYTHON 0.1.0
 	$(BIN)/python benchmarks/kernel_speed.py
 	$(BIN)/python benchmarks/transducer_loss.py
 	$(BIN)/python benchmarks/transducer_search.py

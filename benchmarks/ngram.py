@@ -96,6 +96,7 @@ def compare(words, has_kenlm):
     measure("TrainNgram, plain", ours(train, "text", "lm.arpa"))
     if has_kenlm:
         measure("lmplz, plain", lmplz)
+    measure("CompileNgram, gzipped", ours(compile_tables, "lm.arpa.gz"))
     measure("CompileNgram, plain", ours(compile_tables, "lm.arpa"))
     if has_kenlm:
         measure("build_binary, plain", ["build_binary", "kenlm.arpa", "kenlm.bin"])

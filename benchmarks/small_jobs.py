@@ -2,7 +2,8 @@
 
     python benchmarks/small_jobs.py [--pairs 20] [--peer PYTHON]
 
-PYTHON has another version of Merope, such as 0.1.0. The model has random weights and the corpus a few seconds of noise.
+PYTHON, by default $RELEASE_PYTHON, has another version of Merope, such as 0.1.0.
+The model has random weights and the corpus a few seconds of noise.
 CPU time is that of all processes, also those that outlive their parents. One pair runs first, to fill the caches.
 """
 
@@ -81,7 +82,7 @@ def measure(python, pairs):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--pairs", type=int, default=20)
-    parser.add_argument("--peer", metavar="PYTHON")
+    parser.add_argument("--peer", metavar="PYTHON", default=os.environ.get("RELEASE_PYTHON"))
     arguments = parser.parse_args()
     if sys.platform != "linux":
         print("Left out: only Linux can count the time of processes that outlive their parents.")
