@@ -244,13 +244,13 @@ class DelayedFunction(DelayedFunctionBase):
 class DelayedFunctionV2(DelayedBase):
     """A call of a function that is itself delayed."""
 
-    def __init__(self, func: Any, *, args: tuple = (), kwargs: dict[str, Any] | None = None) -> None:
+    def __init__(self, func: Any, args: Any = (), kwargs: Any = None) -> None:
         self.func = func
         self.args = args
-        self.kwargs = kwargs or {}
+        self.kwargs = {} if kwargs is None else kwargs
 
     def get(self) -> Any:
-        return _call(try_get(self.func), self.args, self.kwargs)
+        return _call(try_get(self.func), try_get(self.args), try_get(self.kwargs))
 
 
 class DelayedSlice(DelayedBase):

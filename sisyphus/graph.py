@@ -42,8 +42,11 @@ class Graph:
     def add_target(self, target: Target) -> None:
         self.targets.append(target)
 
-    def jobs(self) -> list[Job]:
-        """Every job that a target depends on, finished or not, each after its inputs."""
+    def jobs(self, update_graph: bool = True) -> list[Job]:
+        """Every job that a target depends on, finished or not, each after its inputs.
+
+        `update_graph` is accepted for RWTH's recipes. With either value, no job's `update` is called.
+        """
         return list(with_ancestors(job for target in self.targets for job in creators(target.required)))
 
     def find(self, pattern: str, mode: str = "all") -> list[Any]:

@@ -31,7 +31,7 @@ class JobSingleton(type):
         job = created_jobs.get(job_id)
         if job is None:
             job = created_jobs[job_id] = _create(cls, job_id, args, kwargs, tags)
-        elif type(job) is not cls and _definition(type(job)) != _definition(cls):
+        elif type(job) is not cls and not _is_stand_in(cls) and _definition(type(job)) != _definition(cls):
             raise SisyphusError(
                 f"Two classes claim the job id {job_id}: {_definition(type(job))} and {_definition(cls)}. "
                 "They would share one folder. Rename one of them."
@@ -105,6 +105,11 @@ def _create(cls: Any, job_id: str, args: tuple, kwargs: dict[str, Any], tags: An
     if tags is None:
         job._sis_tags = frozenset(tag for path in job._sis_inputs for tag in path.tags) or job._sis_tags
     return job
+
+
+def _is_stand_in(cls: type) -> bool:
+    """Whether the class was given another's name on purpose, to refer to that one's jobs by their ids."""
+    return cls.__qualname__.rpartition(".")[2] != cls.__name__
 
 
 def _definition(cls: type) -> str:

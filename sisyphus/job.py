@@ -9,6 +9,7 @@ from sisyphus import global_settings as gs
 from sisyphus import tools
 from sisyphus.errors import SisyphusError
 from sisyphus.identity import JobSingleton, newly_aliased
+from sisyphus.identity import created_jobs as created_jobs  # where RWTH's recipes look for it
 from sisyphus.job_path import AbstractPath, Path, Variable
 from sisyphus.store.workdir import JobFolder
 from sisyphus.task import Task
@@ -229,6 +230,15 @@ class Job(metaclass=JobSingleton):
         if not self._sis_known_finished and self._sis_folder().is_finished():
             self._sis_known_finished = True
         return self._sis_known_finished
+
+    def _sis_runnable(self) -> bool:
+        """Whether all inputs are available, including those that `update` then adds."""
+        while all(path.available() for path in self._sis_inputs):
+            known = len(self._sis_inputs)
+            self.update()
+            if len(self._sis_inputs) == known:
+                return True
+        return False
 
     def _sis_tasks(self) -> list[Task]:
         tasks = list(self.tasks())

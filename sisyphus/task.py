@@ -58,6 +58,11 @@ class Task:
                 raise SisyphusError(f"{type(job).__name__} has a task {method!r}, but no method of that name.")
         self.job = job
 
+    @property
+    def _job(self) -> "Job":
+        """The name by which settings files from RWTH's Sisyphus know it."""
+        return self.job
+
     def name(self) -> str:
         return self._start
 
@@ -66,8 +71,10 @@ class Task:
 
     def rqmt(self) -> dict[str, Any]:
         """What the recipe asks for, before the engine's defaults and any escalation."""
-        rqmt = dict(self.job._sis_task_rqmt.get(self._start, self._rqmt))
-        rqmt.update(self.job._sis_task_rqmt_updates.get(self._start, {}))
+        rqmt = dict(self._rqmt)
+        if hasattr(self, "job"):  # a task straight from `job.tasks()` has none yet
+            rqmt = dict(self.job._sis_task_rqmt.get(self._start, rqmt))
+            rqmt.update(self.job._sis_task_rqmt_updates.get(self._start, {}))
         if self.mini_task:
             rqmt["engine"] = "short"
         return rqmt

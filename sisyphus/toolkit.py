@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from sisyphus import global_settings as gs
+from sisyphus import graph as graph  # RWTH's recipes say `tk.graph.graph`
 from sisyphus import job_path
 from sisyphus.block import Block
 from sisyphus.delayed_ops import Delayed, DelayedBase

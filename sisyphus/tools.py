@@ -91,7 +91,10 @@ def sh(
     include_stderr: bool = False,
     **fields: Any,
 ) -> Any:
-    """Run a shell command after formatting it with `fields`. Returns its output if `capture_output` is set."""
+    """Run a shell command after formatting it with `fields`. Returns its output if `capture_output` is set.
+
+    An exit status other than 0 raises an error, unless it is among `except_return_codes`.
+    """
     command = command.format(**(sis_replace or {}) | fields)
     if not sis_quiet:
         print(f"Run in shell: {command}", file=sys.stderr, flush=True)
@@ -102,6 +105,6 @@ def sh(
         stderr=subprocess.STDOUT if include_stderr else None,
         text=True,
     )
-    if done.returncode not in except_return_codes:
+    if done.returncode != 0 and done.returncode not in except_return_codes:
         raise subprocess.CalledProcessError(done.returncode, command, done.stdout)
     return done.stdout

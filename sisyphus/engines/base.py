@@ -60,6 +60,10 @@ class EngineBase(abc.ABC):
     def engine_for(self, rqmt: Rqmt) -> "EngineBase":
         return self
 
+    def get_used_engine_by_rqmt(self, rqmt: Rqmt) -> "EngineBase":
+        """`engine_for`, as settings files from RWTH's Sisyphus call it."""
+        return self.engine_for(rqmt)
+
     def adopt(self, worker: WorkerId) -> None:
         """This worker is running, though not by this engine's doing."""
         return

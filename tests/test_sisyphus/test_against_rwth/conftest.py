@@ -1,4 +1,4 @@
-"""Opt-in: RWTH_SISYPHUS and RWTH_I6_CORE name checkouts. This interpreter needs their requirements too."""
+"""Opt-in: RWTH_SISYPHUS, RWTH_I6_CORE and RWTH_I6_EXPERIMENTS name checkouts. Install their requirements too."""
 
 import os
 import sys
@@ -20,3 +20,8 @@ def rwth_sis(setup):
 @pytest.fixture
 def i6_core():
     return checkout("RWTH_I6_CORE")
+
+
+@pytest.fixture
+def i6_experiments():
+    return checkout("RWTH_I6_EXPERIMENTS")

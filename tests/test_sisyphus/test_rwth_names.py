@@ -1,0 +1,80 @@
+"""What recipes and settings files that were written for RWTH's Sisyphus rely on."""
+
+import subprocess
+
+import pytest
+
+import sisyphus
+from sisyphus import Job, Task, tk
+from sisyphus.delayed_ops import Delayed, DelayedFunctionV2
+from sisyphus.engine import EngineSelector
+from sisyphus.localengine import LocalEngine
+
+
+class Greeting(Job):
+    def __init__(self, text, later=None):
+        self.later = later
+        self.out = self.output_path("out")
+
+    def update(self):
+        if self.later:
+            self.add_input(tk.Path(self.later))
+
+    def tasks(self):
+        yield Task("run", rqmt={"cpu": 1}, mini_task=True)
+
+    def run(self):
+        pass
+
+
+def test_except_return_codes_are_allowed_besides_0():
+    job = Greeting("shell")
+    for status in (0, 141):
+        assert job.sh(f"echo said; exit {status}", capture_output=True, except_return_codes=(141,)) == "said\n"
+    with pytest.raises(subprocess.CalledProcessError):
+        job.sh("exit 1", except_return_codes=(141,))
+
+
+def test_hooks_find_the_job_the_requirements_and_the_engine_of_a_task():
+    job = Greeting("hooks")
+    assert job._sis_tasks()[0]._job is job
+    rqmt = next(job.tasks()).rqmt()
+    assert rqmt == {"cpu": 1, "engine": "short"}
+    short, long = LocalEngine(cpus=1, gpus=0), LocalEngine(cpus=1, gpus=0)
+    selector = EngineSelector({"short": short, "long": long}, "long")
+    assert selector.get_used_engine_by_rqmt(rqmt) is short and selector.get_used_engine_by_rqmt({}) is long
+
+
+def test_a_job_can_be_taken_out_of_the_registry():
+    first = Greeting("forgotten")
+    sisyphus.job.created_jobs.pop(first._sis_id())
+    assert Greeting("forgotten") is not first
+
+
+def test_a_stand_in_with_the_id_of_an_existing_job_gives_that_job():
+    class StandIn(Job):
+        @classmethod
+        def hash(cls, parsed_args):
+            return real.job_id().rpartition(".")[2]
+
+    real = Greeting("real")
+    StandIn.__name__ = "Greeting"
+    assert StandIn() is real
+
+
+def test_a_delayed_call_takes_its_arguments_by_position_and_delayed_as_a_whole():
+    assert DelayedFunctionV2(max, (Delayed(1), 2), {}).get() == 2
+    assert DelayedFunctionV2(max, Delayed((-3, 2)), Delayed({"key": abs})).get() == -3
+
+
+def test_the_graph_is_reachable_through_tk():
+    assert tk.graph.graph is tk.sis_graph
+    assert tk.sis_graph.jobs(update_graph=False) == tk.sis_graph.jobs()
+
+
+def test_a_job_is_runnable_once_its_inputs_and_those_that_it_adds_are_there(tmp_path):
+    assert not Greeting(Greeting("unfinished").out)._sis_runnable()
+    job = Greeting("growing", later=str(tmp_path / "later"))
+    assert not job._sis_runnable()
+    (tmp_path / "later").touch()
+    assert job._sis_runnable()
