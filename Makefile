@@ -35,6 +35,7 @@ bench: install  ## time the kernels and the trainer beside their peers; RETURNN_
 	$(BIN)/python benchmarks/transducer_search.py
 	$(BIN)/python benchmarks/training.py
 	$(BIN)/python benchmarks/ngram.py
+	$(BIN)/python benchmarks/scoring.py
 	$(BIN)/python benchmarks/small_jobs.py
 
 gpu: install  ## check and time kernels, training and search on a GPU; with DRY=1, on an imitation of one

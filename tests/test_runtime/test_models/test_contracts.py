@@ -168,7 +168,7 @@ def test_a_faulty_part_is_told_its_fault(check, spec, rule):
 
 
 def test_a_spec_without_code_is_told_how_to_name_it():
-    class Bare(specs.Encoder, kind="test-bare/1"):
+    class Bare(specs.Encoder, kind="test-bare-encoder/1"):
         pass
 
     with pytest.raises(SpecError, match="Bare names no code.*builds="):
