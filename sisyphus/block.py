@@ -3,11 +3,13 @@
 import contextvars
 import functools
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 from sisyphus.hash import sis_hash_helper
 
 if TYPE_CHECKING:
+    from typing import Self
+
     from sisyphus.job import Job
 
 # A context variable, so that each async config has its own.
@@ -28,7 +30,7 @@ class Block:
         self.jobs: dict[str, Job] = {}
         self._outer: list[Block | None] = []
 
-    def __enter__(self) -> Self:
+    def __enter__(self) -> "Self":
         outer = active_block.get()
         siblings = outer.children if outer else root_blocks
         siblings.append(self)

@@ -23,6 +23,7 @@ _DIGITS = string.digits + string.ascii_uppercase + string.ascii_lowercase
 _BUILTIN_VALUES = (int, float, str, complex, list, tuple, set, frozenset)
 _UNBOUND_NATIVE_METHODS = (types.MethodDescriptorType, types.WrapperDescriptorType, types.ClassMethodDescriptorType)
 _ABSENT = object()
+_DEFAULT_GETSTATE = getattr(object, "__getstate__", None)  # Python 3.10 has none
 
 
 def short_hash(obj: Any, length: int = 12, chars: str = _DIGITS) -> str:
@@ -46,7 +47,7 @@ def _fold(data: bytes) -> bytes:
 
 def _wrap(obj: Any, parts: Iterable[bytes]) -> bytes:
     # Python 3.11 renamed EnumMeta; ids from before must stay valid.
-    name = "EnumMeta" if type(obj) is enum.EnumType else type(obj).__qualname__
+    name = "EnumMeta" if type(obj) is enum.EnumMeta else type(obj).__qualname__
     return _fold(b"(%b)" % b", ".join([name.encode(), *parts]))
 
 
@@ -140,7 +141,7 @@ def get_object_state(obj: Any) -> Any:
 
 
 def _chooses_its_state(obj: Any) -> bool:
-    return hasattr(obj, "__sis_state__") or type(obj).__getstate__ is not object.__getstate__
+    return hasattr(obj, "__sis_state__") or getattr(type(obj), "__getstate__", None) is not _DEFAULT_GETSTATE
 
 
 def _body(obj: Any) -> Any:
@@ -155,7 +156,9 @@ def _members(obj: Any) -> dict[str, Any]:
         return {"__self__": obj.__self__, "__name__": obj.__name__}
     members = dict(getattr(obj, "__dict__", {}))
     members |= {name: getattr(obj, name) for name in getattr(obj, "__slots__", ()) if hasattr(obj, name)}
-    for name in dir(obj):
+    is_proxy = obj.__class__ is not type(obj)
+    names = None if is_proxy else _candidate_names(obj.__class__)
+    for name in dir(obj) if names is None else names:
         if name not in members and (value := _member(obj, name)) is not _ABSENT:
             members[name] = value
     if isinstance(obj, enum.Enum):
@@ -163,12 +166,32 @@ def _members(obj: Any) -> dict[str, Any]:
     return members
 
 
+@functools.lru_cache(_REMEMBERED)
+def _candidate_names(cls: Any) -> tuple[str, ...] | None:
+    """All that can be a member without being in `__dict__`. None if each instance lists its own attributes.
+
+    Found once for each class: a list of learning rates holds thousands of NumPy floats, with 140 names each.
+    """
+    if cls.__dir__ is not object.__dir__:
+        return None
+    names = {name for base in cls.__mro__ for name in vars(base)}
+    return tuple(sorted(name for name in names if _can_be_member(name, _class_attribute(cls, name))))
+
+
+def _class_attribute(cls: type, name: str) -> Any:
+    return next((vars(base)[name] for base in cls.__mro__ if name in vars(base)), _ABSENT)
+
+
+def _can_be_member(name: str, class_attribute: Any) -> bool:
+    if name.startswith("__") and name not in ("__self__", "__func__"):
+        return False
+    return not hasattr(type(class_attribute), "__get__") or isinstance(class_attribute, types.MemberDescriptorType)
+
+
 def _member(obj: Any, name: str) -> Any:
     """A slot or native member; not a method, a property or a value that the whole class shares."""
-    if name.startswith("__") and name not in ("__self__", "__func__"):
-        return _ABSENT
-    shared = next((vars(base)[name] for base in type(obj).__mro__ if name in vars(base)), _ABSENT)
-    if hasattr(type(shared), "__get__") and not isinstance(shared, types.MemberDescriptorType):
+    shared = _class_attribute(type(obj), name)
+    if not _can_be_member(name, shared):
         return _ABSENT
     value = getattr(obj, name, _ABSENT)
     return _ABSENT if value is shared else value

@@ -3,7 +3,7 @@
 import functools
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from sisyphus import global_settings as gs
 from sisyphus import tools
@@ -13,6 +13,9 @@ from sisyphus.identity import created_jobs as created_jobs  # where RWTH's recip
 from sisyphus.job_path import AbstractPath, Path, Variable
 from sisyphus.store.workdir import JobFolder
 from sisyphus.task import Task
+
+if TYPE_CHECKING:
+    from typing import Self
 
 __all__ = ["Job"]
 
@@ -121,7 +124,7 @@ class Job(metaclass=JobSingleton):
 
     # Options that leave the id alone
 
-    def add_alias(self, alias: str) -> Self:
+    def add_alias(self, alias: str) -> "Self":
         """Link the job's folder as `alias/<alias>`."""
         self._sis_aliases |= {alias}
         newly_aliased.append(self)
@@ -133,7 +136,7 @@ class Job(metaclass=JobSingleton):
     def get_one_alias(self) -> str | None:
         return min(self._sis_aliases, default=None)
 
-    def set_vis_name(self, vis_name: str) -> Self:
+    def set_vis_name(self, vis_name: str) -> "Self":
         self._sis_vis_name = vis_name
         return self
 
@@ -146,19 +149,19 @@ class Job(metaclass=JobSingleton):
             self.set_keep_value(value)
         return self._sis_keep_value
 
-    def set_keep_value(self, value: int) -> Self:
+    def set_keep_value(self, value: int) -> "Self":
         if not 0 <= value < 100:
             raise SisyphusError(f"A keep value lies between 0 and 99, not at {value!r}.")
         self._sis_keep_value = value
         return self
 
-    def set_rqmt(self, task_name: str, rqmt: dict[str, Any]) -> Self:
+    def set_rqmt(self, task_name: str, rqmt: dict[str, Any]) -> "Self":
         """Replace a task's requirements."""
         self._sis_task_rqmt = {**self._sis_task_rqmt, task_name: dict(rqmt)}
         self._sis_task_rqmt_updates = {**self._sis_task_rqmt_updates, task_name: {}}
         return self
 
-    def update_rqmt(self, task_name: str, rqmt: dict[str, Any]) -> Self:
+    def update_rqmt(self, task_name: str, rqmt: dict[str, Any]) -> "Self":
         """Change some of a task's requirements."""
         merged = self._sis_task_rqmt_updates.get(task_name, {}) | rqmt
         self._sis_task_rqmt_updates = {**self._sis_task_rqmt_updates, task_name: merged}
@@ -260,7 +263,7 @@ class Job(metaclass=JobSingleton):
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_sis_known_finished"}
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Self":
         return self
 
     def __lt__(self, other: "Job") -> bool:

@@ -6,7 +6,7 @@ import gzip
 import os
 import pickle
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 from sisyphus import global_settings as gs
 from sisyphus.delayed_ops import DelayedBase
@@ -15,6 +15,8 @@ from sisyphus.files import write_atomically
 from sisyphus.hash import sis_hash_helper
 
 if TYPE_CHECKING:
+    from typing import Self
+
     from sisyphus.job import Job
 
 __all__ = ["AbstractPath", "NoBackup", "Path", "Variable", "VariableNotSet", "setup_path"]
@@ -107,7 +109,7 @@ class AbstractPath(DelayedBase):
     def is_set(self) -> bool:
         return os.path.exists(self.get_path())
 
-    def keep_value(self, value: int) -> Self:
+    def keep_value(self, value: int) -> "Self":
         if self.creator:
             self.creator.keep_value(value)
         return self
@@ -138,12 +140,12 @@ class AbstractPath(DelayedBase):
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.get_path()}>"
 
-    def __copy__(self) -> Self:
+    def __copy__(self) -> "Self":
         twin = object.__new__(type(self))
         vars(twin).update(vars(self))
         return twin
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Self":
         return self.__copy__()
 
     def __getstate__(self) -> dict[str, Any]:
@@ -161,10 +163,10 @@ class Path(AbstractPath):
     def __str__(self) -> str:
         return self.get_cached_path()
 
-    def copy(self) -> Self:
+    def copy(self) -> "Self":
         return self.__copy__()
 
-    def copy_append(self, suffix: str) -> Self:
+    def copy_append(self, suffix: str) -> "Self":
         longer = self.copy()
         longer.path += suffix
         if self._hash_overwrite:
@@ -172,7 +174,7 @@ class Path(AbstractPath):
             longer.hash_overwrite = (creator, path + suffix)
         return longer
 
-    def join_right(self, other: str) -> Self:
+    def join_right(self, other: str) -> "Self":
         """A file inside this folder."""
         return self.copy_append("/" + other)
 

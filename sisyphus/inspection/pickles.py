@@ -6,9 +6,12 @@ An old `job.save` may name classes that have been renamed or deleted, or that on
 import io
 import pickle
 from collections.abc import Iterable
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any
 
 from sisyphus.job import Job
+
+if TYPE_CHECKING:
+    from typing import Self
 
 
 class StandIn:
@@ -19,7 +22,7 @@ class StandIn:
     entries: dict[Any, Any]
     elements: list[Any]
 
-    def __new__(cls, *args: Any, **keywords: Any) -> Self:
+    def __new__(cls, *args: Any, **keywords: Any) -> "Self":
         self = super().__new__(cls)
         self.args, self.state, self.entries, self.elements = args, None, keywords, []
         return self

@@ -136,14 +136,15 @@ def _as_worker(job: Job, worker: WorkerId) -> Iterator[Task]:
     lock, token = Lock(worker.file("lock")), os.urandom(8).hex()
     if not lock.acquire(attempt=token):
         raise SisyphusError(f"This task is running as process {lock.holder().get('pid')}. Stop it first.")
-    role, environment = job_path.role, dict(os.environ)
+    role, environment, folder = job_path.role, dict(os.environ), os.getcwd()
     try:
         job._sis_setup_directory()
         task = attempt.load_task(worker)
         attempt.set_environment(task.job, {ATTEMPT_VARIABLE: token})
-        with contextlib.chdir(worker.folder.file("work")):
-            yield task
+        os.chdir(worker.folder.file("work"))
+        yield task
     finally:
+        os.chdir(folder)
         os.environ.clear()
         os.environ.update(environment)
         job_path.role = role

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 
-class State(enum.StrEnum):
+class State(str, enum.Enum):
     """In order of precedence: a task is in the first state that any of its workers is in."""
 
     ERROR = "error"
@@ -22,6 +22,9 @@ class State(enum.StrEnum):
     HOLD = "hold"
     # An engine's answer about a worker that it does not have
     UNKNOWN = "unknown"
+
+    def __str__(self) -> str:
+        return self.value
 
 
 STARTABLE = frozenset({State.RUNNABLE, State.INTERRUPTED_RESUMABLE})
