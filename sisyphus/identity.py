@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 #: Every job of this process by id, whether or not a target needs it.
 created_jobs: "dict[str, Job]" = {}
+#: Those that a call with the same id returns. RWTH's recipes take stand-ins out of it, which stay in the graph.
+reusable_jobs: "dict[str, Job]" = {}
 #: Jobs that have gained an alias, or a prefix for theirs, since a manager last looked.
 newly_aliased: "list[Job]" = []
 
@@ -28,9 +30,9 @@ class JobSingleton(type):
     def __call__(cls, *args: Any, **kwargs: Any) -> Any:
         tags = kwargs.pop("sis_tags", None)
         job_id = _job_id(cls, _bind(cls, args, kwargs))
-        job = created_jobs.get(job_id)
+        job = reusable_jobs.get(job_id)
         if job is None:
-            job = created_jobs[job_id] = _create(cls, job_id, args, kwargs, tags)
+            job = created_jobs[job_id] = reusable_jobs[job_id] = _create(cls, job_id, args, kwargs, tags)
         elif type(job) is not cls and not _is_stand_in(cls) and _definition(type(job)) != _definition(cls):
             raise SisyphusError(
                 f"Two classes claim the job id {job_id}: {_definition(type(job))} and {_definition(cls)}. "

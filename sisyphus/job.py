@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from sisyphus import global_settings as gs
 from sisyphus import tools
 from sisyphus.errors import SisyphusError
-from sisyphus.identity import JobSingleton, newly_aliased
-from sisyphus.identity import created_jobs as created_jobs  # where RWTH's recipes look for it
+from sisyphus.identity import JobSingleton, newly_aliased, reusable_jobs
 from sisyphus.job_path import AbstractPath, Path, Variable
 from sisyphus.store.workdir import JobFolder
 from sisyphus.task import Task
@@ -18,6 +17,9 @@ if TYPE_CHECKING:
     from typing import Self
 
 __all__ = ["Job"]
+
+#: The name by which RWTH's recipes know it.
+created_jobs = reusable_jobs
 
 
 class Job(metaclass=JobSingleton):

@@ -51,6 +51,17 @@ def test_a_job_can_be_taken_out_of_the_registry():
     assert Greeting("forgotten") is not first
 
 
+def test_why_knows_a_job_that_was_taken_out_of_the_registry(setup):
+    setup.config("""
+        import sisyphus
+        job = Step("a")
+        sisyphus.job.created_jobs.pop(job._sis_id())
+        tk.register_output("a", job.out)
+    """)
+    setup.run()
+    assert "toy/Step.a: finished" in setup.sis("why", "Step")
+
+
 def test_a_stand_in_with_the_id_of_an_existing_job_gives_that_job():
     class StandIn(Job):
         @classmethod
