@@ -1,6 +1,5 @@
 """The folder that scoring leaves: figures, readable reports, and the scored words for other tools."""
 
-import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -42,7 +41,11 @@ def _write_nist_files(folder: Path, utterances: Sequence[ScoredUtterance], refer
     nist.write_trn(folder / "hypotheses.trn", heard)
 
     def segments(texts: dict[str, str]) -> list[nist.Segment]:
-        return [dataclasses.replace(references.segments[tag], text=text) for tag, text in texts.items()]
+        places = map(references.segments.__getitem__, texts)
+        return [
+            nist.Segment(at.recording, at.channel, at.speaker, at.start, at.end, text)
+            for at, text in zip(places, texts.values(), strict=True)
+        ]
 
     nist.write_stm(folder / "references.stm", segments(said))
     nist.write_spread_ctm(folder / "hypotheses.ctm", segments(heard))

@@ -1,11 +1,14 @@
 """Scores as text for people."""
 
+import bisect
+import itertools
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from rich.cells import cell_len
 
-from runtime.scoring.edits import CORRECT, Columns
+from runtime.scoring.edits import CORRECT, DELETION, INSERTION, Columns
 from runtime.scoring.results import ScoredUtterance
 from runtime.text.normalization import name_normalization
 
@@ -18,6 +21,7 @@ _COLUMNS = {
     "Errors": "errors",
 }
 _LINE_WIDTH = 110
+_ERROR = re.compile(f"[^{CORRECT}]")
 
 
 def format_totals(description: Mapping[str, Any]) -> str:
@@ -80,21 +84,23 @@ def _alignment_lines(columns: Columns) -> Iterator[str]:
     """REF, HYP and the kinds of error, one above the other, in as many blocks as the width of a line asks for."""
     measure = len if columns.said.isascii() and columns.heard.isascii() else cell_len
     said, heard = columns.said.split(" "), columns.heard.split(" ")
-    start, used, marks = 0, 0, ""
-    for at, kind in enumerate(columns.kinds):
-        width = measure(said[at]) or 1
-        if kind != CORRECT or not said[at] or not heard[at]:
-            width = max(width, measure(heard[at]))
-            said[at] = said[at] + " " * (width - measure(said[at])) if said[at] else "*" * width
-            heard[at] = heard[at] + " " * (width - measure(heard[at])) if heard[at] else "*" * width
-        if used + width > _LINE_WIDTH and at:
-            yield from _block(said[start:at], heard[start:at], marks)
-            start, used, marks = at, 0, ""
-        if kind != CORRECT:
-            marks = marks.ljust(used) + kind
-        used += width + 1
-    if columns.kinds:
-        yield from _block(said[start:], heard[start:], marks)
+    if not columns.kinds:
+        return
+    errors = [error.start() for error in _ERROR.finditer(columns.kinds)]
+    has_gaps_without_error = said.count("") + heard.count("") > sum(map(columns.kinds.count, (DELETION, INSERTION)))
+    for at in range(len(said)) if has_gaps_without_error else errors:  # in all other columns, the words are equal
+        width = max(measure(said[at]), measure(heard[at]), 1)
+        said[at] = said[at] + " " * (width - measure(said[at])) if said[at] else "*" * width
+        heard[at] = heard[at] + " " * (width - measure(heard[at])) if heard[at] else "*" * width
+    offsets = list(itertools.accumulate([(width or 1) + 1 for width in map(measure, said)], initial=0))
+    start = 0
+    while start < len(said):
+        end = max(bisect.bisect_right(offsets, offsets[start] + _LINE_WIDTH + 1) - 1, start + 1)
+        marks = ""
+        for at in errors[bisect.bisect_left(errors, start) : bisect.bisect_left(errors, end)]:
+            marks = marks.ljust(offsets[at] - offsets[start]) + columns.kinds[at]
+        yield from _block(said[start:end], heard[start:end], marks)
+        start = end
 
 
 def _block(said: list[str], heard: list[str], marks: str) -> list[str]:
