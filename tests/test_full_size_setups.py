@@ -19,7 +19,8 @@ def small(training):
 """
 LIBRISPEECH = """
 from setups import librispeech as setup
-setup.ENCODER = setup.ENCODER.replace(layers=1, dim=16, heads=2, subsampling=Subsampling(strides=(4, 2)))
+encoder = setup.ENCODER.replace(layers=1, dim=16, heads=2, subsampling=Subsampling(strides=(4, 2)))
+setup.MODELS = {name: model.replace(encoder=encoder) for name, model in setup.MODELS.items()}
 setup.LM = setup.LM.replace(decoder=TransformerDecoder(layers=1, dim=16, heads=2))
 setup.TRAINING, setup.LM_TRAINING = small(setup.TRAINING), small(setup.LM_TRAINING)
 setup.EACH_RANK = {}
