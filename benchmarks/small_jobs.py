@@ -1,24 +1,22 @@
-"""Many small Recog and Score pairs through the manager, where starting processes is most of the work. Linux only.
+"""Many small Recog and Score pairs through the manager, where starting processes is most of the work.
 
     python benchmarks/small_jobs.py [--pairs 20] [--peer PYTHON]
 
 PYTHON, by default $RELEASE_PYTHON, has another version of Merope, such as 0.1.0.
 The model has random weights and the corpus a few seconds of noise.
-CPU time is that of all processes, also those that outlive their parents. One pair runs first, to fill the caches.
+CPU time is that of the whole machine, so keep it idle: nobody waits for a forked runtime, and so no parent's usage
+includes it. One pair runs first, to fill the caches.
 """
 
 import argparse
-import contextlib
-import ctypes
 import os
-import resource
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
-PR_SET_CHILD_SUBREAPER = 36
+import psutil
 
 MODEL = """
 from runtime.specs import *
@@ -55,20 +53,22 @@ engine = lambda: LocalEngine(cpus=2, gpus=0)
 """
 
 
+def busy_seconds():
+    times = psutil.cpu_times()
+    return times.user + times.nice + times.system
+
+
 def run_manager(python, folder, pairs):
     """Wall and CPU seconds."""
     (folder / "experiment.py").write_text(MODEL + EXPERIMENT.format(pairs=pairs))
-    before, start = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]), time.monotonic()
+    before, start = busy_seconds(), time.monotonic()
     command = [python, "-m", "sisyphus", "manager", "-r", "experiment.py"]
     done = subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, text=True)
     if done.returncode:
         sys.exit(done.stdout + done.stderr)
     wall = time.monotonic() - start
-    with contextlib.suppress(ChildProcessError):
-        while True:
-            os.wait()
     assert all((folder / f"output/wer{pair}").exists() for pair in pairs)
-    return wall, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+    return wall, busy_seconds() - before
 
 
 def measure(python, pairs):
@@ -84,11 +84,7 @@ def main():
     parser.add_argument("--pairs", type=int, default=20)
     parser.add_argument("--peer", metavar="PYTHON", default=os.environ.get("RELEASE_PYTHON"))
     arguments = parser.parse_args()
-    if sys.platform != "linux":
-        print("Left out: only Linux can count the time of processes that outlive their parents.")
-        return
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     for python in filter(None, [sys.executable, arguments.peer]):
         wall, cpu = measure(python, arguments.pairs)
         print(f"{python}: {arguments.pairs} pairs in {wall:.1f} s, {cpu:.1f} s of CPU", flush=True)
