@@ -15,6 +15,7 @@ SLURM: bool | dict[str, Any] | None = None
 FSDD_PATH: str | None = None
 # A local copy of AN4: its archive or folder. Without one, it is downloaded.
 AN4_PATH: str | None = None
+CMUDICT_PATH: str | None = None
 # The folder of Asterisk's English WAV prompts. Without one, Debian's packages are used.
 ASTERISK_PROMPTS_PATH: str | None = None
 # A folder with the parts of LibriSpeech, unpacked or as archives. Without one, they are downloaded.

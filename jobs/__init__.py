@@ -28,6 +28,7 @@ from jobs.corpus_operations import (
 from jobs.export import ExportOnnx
 from jobs.forward import Analyze, Classify, ComputePrior, Evaluate, Forward
 from jobs.hyper_params import TuneTraining
+from jobs.lexicon import BuildLexicon, FetchCmudict
 from jobs.lm import CompileNgram, Perplexity, TrainNgram
 from jobs.pretrained import ImportCtcModel, ImportEncoder, ImportWhisper
 from jobs.recognition import Recog, Rescore, TakeBest
@@ -45,6 +46,7 @@ __all__ = [
     "AvgCheckpoints",
     "BestCheckpoint",
     "BestModel",
+    "BuildLexicon",
     "BuildVocabulary",
     "Classify",
     "CompareWordTimes",
@@ -54,6 +56,7 @@ __all__ = [
     "CorpusText",
     "Evaluate",
     "ExportOnnx",
+    "FetchCmudict",
     "FetchLibriSpeech",
     "FetchLibriSpeechText",
     "FilterCorpus",

@@ -3,13 +3,15 @@
 import dataclasses
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from jobs import (
     AvgCheckpoints,
     BestCheckpoint,
     BestModel,
+    BuildLexicon,
     ComputePrior,
+    FetchCmudict,
     InitModel,
     Recog,
     Report,
@@ -33,6 +35,7 @@ from runtime.specs import (
     TextScorer,
     TrainedModel,
     Training,
+    Vocabulary,
 )
 from sisyphus import tk
 
@@ -50,6 +53,7 @@ __all__ = [
     "rescore",
     "train",
     "tune_scales",
+    "with_phones",
 ]
 
 GREEDY = Greedy()
@@ -77,6 +81,23 @@ class Run:
         if best > self.job.training.epochs:
             raise SpecError(f"Cannot average {best} epochs of a training that has {self.job.training.epochs}")
         return AvgCheckpoints([self.best(index) for index in range(best)]).out_model
+
+
+def with_phones(
+    data: Data,
+    lexicon: str | os.PathLike[str] | None = None,
+    *,
+    missing: Literal["error", "guess"] = "error",
+    word_final: bool = False,
+) -> Data:
+    """`data` with phones as its labels. They come from `lexicon`, by default CMUdict without stress.
+
+    `missing` is as in BuildLexicon, and `word_final` as in Vocabulary.
+    """
+    source = FetchCmudict().out_lexicon if lexicon is None else lexicon
+    job = BuildLexicon(source, [data.train, data.dev, data.text], missing)
+    job.add_alias(f"{data.name}/lexicon")
+    return dataclasses.replace(data, vocabulary=Vocabulary(file=job.out_lexicon, unit="phone", word_final=word_final))
 
 
 def train(

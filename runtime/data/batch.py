@@ -10,6 +10,7 @@ from torch import Tensor
 
 INPUT = "data"
 TARGET = "classes"
+WORDS = "lexicon_words"  # where labels are phones: the number of each word in the lexicon, which has its other variants
 
 Attributes = Mapping[str, Any]
 """What is known of an utterance beside its streams: "speaker", "recording", "language" and its manifest's own."""

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from runtime.data.batch import INPUT, TARGET, Attributes
+from runtime.data.batch import INPUT, TARGET, WORDS, Attributes
 from runtime.errors import DataError
 from runtime.formats.audio import read_audio
 from runtime.formats.corpus import Corpus, Utterance, known_attributes
@@ -80,6 +80,8 @@ class AudioDataset(Dataset):
         streams = {INPUT: read_audio(utterance, self.sample_rate)}
         if self.tokenizer is not None:
             streams[TARGET] = _encode(self.tokenizer, utterance.text, utterance.tag)
+            if self.tokenizer.phones is not None:
+                streams[WORDS] = np.array(self.tokenizer.phones.word_indices(utterance.text), np.int64)
         return utterance.tag, streams
 
     def attributes(self, index: int) -> Attributes:

@@ -33,9 +33,11 @@ def run(config: AlignConfig) -> None:
     for batch in all_batches(config, AudioDataset(corpus, model.sample_rate, tokenizer), device):
         for tag, labels, classes, positions in _aligned_utterances(model, batch):
             frame_classes[tag] = classes.astype(np.int32)
-            words[tag] = list(
-                _word_times(utterances[tag], tokenizer.word_spans(labels), positions, model.frame_seconds)
-            )
+            if tokenizer.phones is None:
+                spans = tokenizer.word_spans(labels)
+            else:  # positions count words
+                spans = [(word, index, index + 1) for index, word in enumerate(utterances[tag].text.split())]
+            words[tag] = list(_word_times(utterances[tag], spans, positions, model.frame_seconds))
 
     aligned, unaligned = [tag for tag in utterances if tag in words], [tag for tag in utterances if tag not in words]
     if not aligned:

@@ -1,4 +1,4 @@
-"""Text to label indices and back, in words, characters, SentencePiece pieces, or BPE over characters or bytes.
+"""Text to labels and back, in words, characters, phones, SentencePiece pieces, or BPE over characters or bytes.
 
 A vocabulary holds neither blank nor end of sentence. Models have `len(tokenizer) + 1` classes, the last being that.
 """
@@ -13,11 +13,13 @@ from pathlib import Path
 from typing import Any
 
 from runtime.errors import DataError, abridged
+from runtime.formats.lexicon import read_lexicon
 from runtime.formats.text import clean_transcript, composed
 from runtime.formats.vocabulary import read_merges, read_vocabulary
 from runtime.specs import Vocabulary
 from runtime.text.bpe import CONTINUATION, BpeSplitter
 from runtime.text.byte_bpe import ByteBpe, read_byte_bpe
+from runtime.text.lexicon import Lexicon, Variants, as_labels, describe_missing, mark_end
 
 SPACE_LABELS = (" ", "<space>", "▁", "|")  # the first that a character vocabulary has stands between words
 UNKNOWN_WORD = re.compile("<unk>", re.IGNORECASE)  # what transcribers write for a word that they cannot make out
@@ -25,6 +27,9 @@ UNKNOWN_WORD = re.compile("<unk>", re.IGNORECASE)  # what transcribers write for
 
 class Tokenizer:
     """What all units share. Make one with `load_tokenizer`, `Tokenizer.from_labels` or `Tokenizer.from_state`."""
+
+    phones: "Phones | None" = None
+    """The tokenizer itself, if its labels come from a lexicon."""
 
     def __init__(self, state: Mapping[str, Any]) -> None:
         self._state = dict(state)
@@ -218,12 +223,70 @@ class _ByteBpe(Tokenizer):
         return self._bpe.spelling(index)
 
 
+class Phones(Tokenizer):
+    """Text becomes the likeliest pronunciation of each word. `decode` gives phones: only a search finds words."""
+
+    def __init__(self, state: Mapping[str, Any]) -> None:
+        super().__init__(state)
+        self.phones = self
+        self._variants: dict[int, Variants] = {}
+
+    @functools.cached_property
+    def lexicon(self) -> Lexicon:
+        return Lexicon.from_text(self._state["lexicon"])
+
+    def word_indices(self, text: str) -> list[int]:
+        """The number of each word in the lexicon."""
+        words = clean_transcript(text).split()
+        known = [index for index in map(self._find, words) if index is not None]
+        if len(known) < len(words):
+            raise DataError(
+                f"The lexicon lacks {describe_missing(word for word in words if self._find(word) is None)}. "
+                'Add them, or give this text to BuildLexicon(missing="guess"), which also lists all such words.'
+            )
+        return known
+
+    def variants(self, word: int) -> Variants:
+        if word not in self._variants:
+            self._variants[word] = self.as_labels(self.lexicon.variants(word))
+        return self._variants[word]
+
+    def as_labels(self, variants: Mapping[tuple[str, ...], float]) -> Variants:
+        """Those of `variants` that have no other phones than these."""
+        return as_labels(variants, self._indices, self._state["word_final"])
+
+    def unknown_symbols(self, text: str) -> list[str]:
+        return [word for word in clean_transcript(text).split() if self._find(word) is None]
+
+    def split(self, text: str) -> list[str]:
+        """A word that the lexicon lacks stays whole."""
+        symbols: list[str] = []
+        for word in clean_transcript(text).split():
+            variants = {} if (index := self._find(word)) is None else self.lexicon.variants(index)
+            symbols += (
+                mark_end(min(variants, key=variants.__getitem__), self._state["word_final"]) if variants else [word]
+            )
+        return symbols
+
+    def encode(self, text: str) -> list[int]:
+        self.word_indices(text)  # names what is missing
+        return super().encode(text)
+
+    def _find(self, word: str) -> int | None:
+        index, stand_in = self.lexicon.index(word), self._state["unknown_word"]
+        return self.lexicon.index(stand_in) if index is None and stand_in else index
+
+    def _spell(self, index: int, label: str) -> str:
+        return f" {label} "
+
+
 _UNITS: dict[str, type[Tokenizer]] = {
     "word": _Words,
     "char": _Characters,
     "bpe": _Bpe,
     "byte_bpe": _ByteBpe,
     "sentencepiece": _SentencePieces,
+    "phone": Phones,
 }
 
 
@@ -240,6 +303,8 @@ def load_tokenizer(spec: Vocabulary | None) -> Tokenizer:
         state |= _sentencepiece_state(Path(spec.file), spec.unknown_label)
     elif spec.unit == "byte_bpe":
         state["model"] = read_byte_bpe(Path(spec.file))
+    elif spec.unit == "phone":
+        state |= _phone_state(spec)
     else:
         state["indices"] = read_vocabulary(spec.file)
     if spec.bpe_file is not None:
@@ -251,6 +316,19 @@ def load_tokenizer(spec: Vocabulary | None) -> Tokenizer:
 def character_pattern(whole_symbols: Iterable[str]) -> re.Pattern[str]:
     """Matches one of `whole_symbols`, the longest if several fit, or else one character."""
     return re.compile("|".join([*map(re.escape, sorted(whole_symbols, key=len, reverse=True)), "."]))
+
+
+def _phone_state(spec: Vocabulary) -> dict[str, Any]:
+    lexicon = Lexicon(read_lexicon(spec.file))
+    if spec.unknown_label is not None and lexicon.index(spec.unknown_label) is None:
+        raise DataError(f"The unknown_label {spec.unknown_label!r} is no word of {spec.file}. Name one, or None.")
+    return {
+        "indices": {label: index for index, label in enumerate(lexicon.labels(spec.word_final))},
+        "lexicon": lexicon.as_text(),
+        "word_final": spec.word_final,
+        "unknown_word": spec.unknown_label,
+        "unknown_label": None,
+    }
 
 
 def _sentencepiece_state(path: Path, unknown_label: str | None) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from runtime import specs
-from runtime.data.batch import INPUT, TARGET, Attributes
+from runtime.data.batch import INPUT, TARGET, WORDS, Attributes
 from runtime.data.datasets import Dataset
 from runtime.data.transforms.base import Draws
 from runtime.errors import DataError
@@ -74,7 +74,7 @@ class _Joined(Dataset):
     def load(self, index: int) -> tuple[str, dict[str, np.ndarray]]:
         first, *others = self._members(index)
         tag, streams = self.source.load(first)
-        if foreign := sorted(streams.keys() - {INPUT, TARGET}):
+        if foreign := sorted(streams.keys() - {INPUT, TARGET, WORDS}):
             raise DataError(f"JoinUtterances joins audio and labels only, but {tag!r} also has {foreign[0]!r}.")
         for next_tag, following in map(self.source.load, others):
             audio = streams[INPUT]
@@ -82,6 +82,8 @@ class _Joined(Dataset):
             joined = {INPUT: np.concatenate([audio, silence, following[INPUT]])}
             if TARGET in streams:
                 joined[TARGET] = self.transform.joined_labels(streams[TARGET], following[TARGET])
+            if WORDS in streams:
+                joined[WORDS] = np.concatenate([streams[WORDS], following[WORDS]])
             tag, streams = f"{tag}+{next_tag}", joined
         return tag, streams
 

@@ -7,9 +7,10 @@ from torch import Tensor
 from runtime import frontend
 from runtime.data.batch import Batch
 from runtime.errors import MeropeError
-from runtime.kernels import Alignment, ctc_automata, viterbi_alignment
+from runtime.kernels import Alignment, viterbi_alignment
 from runtime.models.base import Model
 from runtime.models.export import Export, Tensors, WholeSequences
+from runtime.models.families.transcripts import ctc_alignments
 from runtime.models.outputs import OUTPUT
 from runtime.text.tokenizer import Tokenizer
 
@@ -46,7 +47,7 @@ class AudioModel(Model):
     def align(self, batch: Batch) -> Alignment:
         encoded, lengths = self.encode(batch.audio, batch.audio_lengths)
         log_probs = self.ctc_log_probs(encoded)
-        automata = ctc_automata(batch.targets, batch.target_lengths, blank=log_probs.shape[-1] - 1)
+        automata = ctc_alignments(batch, self.tokenizer, blank=log_probs.shape[-1] - 1)
         return viterbi_alignment(log_probs, automata, lengths, normalize=False)
 
     def export(self) -> Export:

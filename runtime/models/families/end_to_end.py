@@ -6,10 +6,11 @@ from typing import cast
 from torch import Tensor, nn
 
 from runtime import specs
-from runtime.data.batch import Batch
-from runtime.kernels import ctc_loss
+from runtime.data.batch import WORDS, Batch
+from runtime.kernels import ctc_loss, full_sum_loss
 from runtime.models.base import Loss
 from runtime.models.families.acoustic import AcousticModel
+from runtime.models.families.transcripts import ctc_alignments
 from runtime.models.protocols import Encoder, LayeredEncoder
 from runtime.models.slots import build_layered_encoder
 from runtime.specs.models import EndToEndModel as EndToEndSpec
@@ -23,6 +24,8 @@ class EndToEndModel(AcousticModel):
         super().__init__(spec, tokenizer)
         self.ctc_scale, self.has_ctc_outputs = ctc_scale, bool(ctc_scale)
         self.intermediate_scales = dict(sorted(spec.intermediate_ctc.items()))
+        if tokenizer.phones is not None:
+            self.kernels = tuple("full_sum" if name == "ctc" else name for name in self.kernels)
         dim = self.encoder.output_dim
         self.ctc_output = nn.Linear(dim, self.num_classes) if ctc_scale else None
         self.intermediate_outputs = nn.ModuleList(nn.Linear(dim, self.num_classes) for _ in self.intermediate_scales)
@@ -31,7 +34,11 @@ class EndToEndModel(AcousticModel):
         """The decoder's loss, "ctc", "ctc_<layer>" and the extra ones, as far as there are any."""
         intermediate, encoded, lengths = self._encode_layers(batch)
 
+        variants = ctc_alignments(batch, self.tokenizer, self.num_classes - 1) if WORDS in batch.data else None
+
         def ctc(logits: Tensor, scale: float) -> Loss:
+            if variants is not None:
+                return Loss(full_sum_loss(logits, variants, lengths), batch.target_lengths, scale)
             totals = ctc_loss(logits, batch.targets, lengths, batch.target_lengths, blank=self.num_classes - 1)
             return Loss(totals, batch.target_lengths, scale)
 

@@ -10,9 +10,11 @@ from torch.nn.utils.rnn import pad_sequence
 from runtime import specs
 from runtime.data.batch import Batch
 from runtime.kernels import Alignment, Automata, HmmCosts, full_sum_loss, hmm_automata, viterbi_alignment
+from runtime.kernels.automata.words import Transcript, hmm_word_automata
 from runtime.models.base import Loss
 from runtime.models.export import Export, Tensors
 from runtime.models.families.acoustic import AcousticModel
+from runtime.models.families.transcripts import pronounced
 from runtime.padding import valid_mask, zero_padding
 from runtime.text.tokenizer import Tokenizer
 from runtime.transfers import to_host
@@ -50,10 +52,12 @@ class Hmm(AcousticModel):
         return {"full_sum": Loss(full_sum_loss(scores, self._automata(batch)[0], lengths, normalize=False), lengths)}
 
     def align(self, batch: Batch) -> Alignment:
-        """The best paths. Their positions count the batch's labels, not states."""
+        """The best paths. Their positions count the batch's labels, or with a lexicon its words."""
         scores, lengths = self._scores(batch)
         automata, label_positions = self._automata(batch)
         alignment = viterbi_alignment(scores, automata, lengths, normalize=False)
+        if label_positions is None:
+            return alignment
         assert alignment.positions is not None
         with_silence = nn.functional.pad(label_positions, (1, 0), value=-1).to(scores.device)
         return alignment._replace(positions=with_silence.gather(1, alignment.positions + 1))
@@ -73,11 +77,16 @@ class Hmm(AcousticModel):
             self.prior.lerp_(mean.where(mean.isfinite(), self.prior), _PRIOR_UPDATE)
         return self.spec.am_scale * log_probs - self.spec.prior_scale * log_prior, lengths
 
-    def _automata(self, batch: Batch) -> tuple[Automata, Tensor]:
-        """The HMMs of the transcripts, and for each state [B, states] the position of its label.
+    def _automata(self, batch: Batch) -> tuple[Automata, Tensor | None]:
+        """The HMMs of the transcripts, and for each state [B, states] the position of its label, unless the
+        automata count words.
 
         Labels that belong to no word, such as a space, get no state: silence takes their place.
         """
+        if (transcripts := pronounced(batch, self.tokenizer)) is not None:
+            return hmm_word_automata(
+                list(map(self._as_states, transcripts)), self.costs, len(self.class_names) - 1
+            ), None
         targets, lengths = to_host((batch.targets, batch.target_lengths))
         states = self.spec.states_per_label
         rows = []  # for each label of a word: its position, and whether it begins the word
@@ -95,6 +104,13 @@ class Hmm(AcousticModel):
             word_starts=begins_word.bool() & (state == 0),
         )
         return automata, positions
+
+    def _as_states(self, words: Transcript) -> Transcript:
+        count = self.spec.states_per_label
+        return [
+            [([label * count + state for label in labels for state in range(count)], cost) for labels, cost in variants]
+            for variants in words
+        ]
 
 
 def _mean_posteriors(log_probs: Tensor, lengths: Tensor) -> Tensor:

@@ -1,0 +1,58 @@
+"""Look the words of texts up in a lexicon, and guess those that it lacks."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from runtime.errors import DataError
+from runtime.formats.lexicon import Pronunciations, read_lexicon, write_lexicon
+from runtime.formats.text import first_characters, write_lines
+from runtime.formats.transcripts import read_sentences
+from runtime.text.letter_to_sound import LetterToSound
+from runtime.text.lexicon import Lexicon, describe_missing, without_stress
+from runtime.text.ngram.model import NgramModel
+
+log = logging.getLogger(__name__)
+
+
+def run(
+    lexicon: Path, text: Path | Sequence[Path], missing: str, strip_stress: bool, out_lexicon: Path, out_missing: Path
+) -> None:
+    pronunciations = read_lexicon(lexicon)
+    source = Lexicon(without_stress(pronunciations) if strip_stress else pronunciations)
+    counts = Counter(word for file in (text if isinstance(text, Sequence) else [text]) for word in _words(file))
+    found = {word: source.variants(index) for word in counts if (index := source.index(word)) is not None}
+    lacking = Counter({word: count for word, count in counts.items() if word not in found})
+    write_lines(out_missing, (f"{word}\t{count}" for word, count in lacking.most_common()))
+    if lacking:
+        finding = f"{lexicon} lacks {lacking.total() / counts.total():.2%} of the text, {describe_missing(lacking)}."
+        if missing == "error":
+            raise DataError(
+                f"{finding} {out_missing} lists them all. Add them to the lexicon, normalise the text, or pass "
+                'missing="guess" to have their pronunciations guessed from their letters.'
+            )
+        log.warning("%s They are %s.", finding, "guessed" if missing == "guess" else "left out")
+        if missing == "guess":
+            found |= _guessed(source.pronunciations, lacking)
+    if not found:
+        raise DataError(f"{lexicon} has no word of the text. Is it a lexicon of the same language?")
+    write_lexicon(out_lexicon, dict(sorted(found.items())))
+    log.info("The lexicon has %d words with %d pronunciations.", len(found), sum(map(len, found.values())))
+
+
+def _words(file: Path) -> Iterator[str]:
+    if "\\data\\" in first_characters(file).split():
+        return iter(NgramModel.load(file).known_words())
+    return (word for sentence in read_sentences(file) for word in sentence.split())
+
+
+def _guessed(lexicon: Pronunciations, words: Counter[str]) -> Pronunciations:
+    guess = LetterToSound(lexicon)
+    guesses = {word: guess(word) for word in words}
+    if failed := Counter({word: words[word] for word, phones in guesses.items() if not phones}):
+        raise DataError(
+            f"The lexicon has no example of the characters in {describe_missing(failed)}. "
+            "Add these words to it, or normalise the text: write numbers out, and remove punctuation."
+        )
+    return {word: {phones: 0.0} for word, phones in guesses.items()}

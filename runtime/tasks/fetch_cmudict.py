@@ -1,0 +1,14 @@
+"""Fetch the CMU Pronouncing Dictionary."""
+
+import tempfile
+from pathlib import Path
+
+from runtime.corpus.catalog import cmudict
+from runtime.formats.lexicon import read_lexicon, write_lexicon
+from runtime.text.lexicon import without_stress
+
+
+def run(source: str | None, stress: bool, out_lexicon: Path) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        lexicon = read_lexicon(cmudict.locate(Path(source) if source else None, Path(scratch)))
+    write_lexicon(out_lexicon, lexicon if stress else without_stress(lexicon))
