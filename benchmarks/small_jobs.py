@@ -4,11 +4,12 @@
 
 PYTHON, by default $RELEASE_PYTHON, has another version of Merope, such as 0.1.0.
 The model has random weights and the corpus a few seconds of noise.
-CPU time is that of the whole machine, so keep it idle: nobody waits for a forked runtime, and so no parent's usage
-includes it. One pair runs first, to fill the caches.
+CPU time is that of the manager and all its descendants. One pair runs first, to fill the caches. Linux only.
 """
 
 import argparse
+import contextlib
+import ctypes
 import os
 import subprocess
 import sys
@@ -16,8 +17,7 @@ import tempfile
 import time
 from pathlib import Path
 
-import psutil
-
+PR_SET_CHILD_SUBREAPER = 36
 MODEL = """
 from runtime.specs import *
 MODEL = Ctc(encoder=Conformer(layers=2, dim=64, heads=2, kernel=7), features=LogMel(sample_rate=8000, bins=40))
@@ -54,8 +54,12 @@ engine = lambda: LocalEngine(cpus=2, gpus=0)
 
 
 def busy_seconds():
-    times = psutil.cpu_times()
-    return times.user + times.nice + times.system
+    """Of all descendants, once they have ended. Those that have left their parents become our children."""
+    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    with contextlib.suppress(ChildProcessError):
+        while True:
+            os.wait()
+    return os.times().children_user + os.times().children_system
 
 
 def run_manager(python, folder, pairs):

@@ -40,6 +40,8 @@ from jobs.text import BuildVocabulary, CorpusText, TokenizeText
 from jobs.training import InitModel, Train
 from jobs.tuning import ScaleTuning
 
+__sis_preload__ = True
+
 __all__ = [
     "Analyze",
     "AnalyzeData",

@@ -4,10 +4,10 @@ import contextlib
 import dataclasses
 import json
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, ClassVar, Self, dataclass_transform
 
-from jobs import _function_task, _gpu, _installation, _launcher, _provenance
+from jobs import _forking, _function_task, _gpu, _installation, _launcher, _provenance
 from jobs._config import resolve_arguments, write_config, write_text
 from jobs._identity import canonical_arguments, changed_fields
 from jobs._resources import site_gpus, site_rqmt
@@ -151,12 +151,12 @@ class RuntimeJob(Job):
                 parts.append(self.config())
         return _provenance.referenced_sources(parts)
 
-    def _preloaded_libraries(self, config: Config) -> list[str]:
+    def _preloaded_libraries(self, config: Config) -> Sequence[str]:
         """None for a training or on a GPU, nor for a user's task, which may set variables before it imports them."""
         task = config.function_target if isinstance(config, FunctionConfig) else config.builds
         if self.rqmt.get("gpu") or isinstance(config, TrainConfig) or not task.startswith("runtime."):
             return []
-        return ["numba", "torch"] if self.runs_model else ["numba"]
+        return _forking.FOR_MODELS if self.runs_model else _forking.FOR_TEXT
 
     def _function_config(self) -> FunctionConfig:
         device = "auto" if self.runs_model else "cpu"

@@ -19,6 +19,10 @@ import sisyphus
 
 _ATTEMPT = "SISYPHUS_ATTEMPT"  # the one variable that differs from task to task
 
+# What a server imports: the libraries, and the code of the tasks that experiments have by the hundred.
+FOR_TEXT = ("numba", "runtime.cli.run", "runtime.tasks.score", "runtime.tasks.tune_scales")
+FOR_MODELS = ("numba", "torch", "runtime.cli.run", "runtime.tasks.search", "runtime.search.ctc_prefix")
+
 
 def run(arguments: Sequence[str], environment: Mapping[str, str], libraries: Sequence[str]) -> int | None:
     """The exit status of `python -m runtime` with these arguments, or None if it has to be started anew."""

@@ -1,17 +1,19 @@
 """Runs `merope` commands in forks of a process that has already imported torch, which saves seconds for each.
 
-    python -m runtime.fork_server DESCRIPTOR ADDRESS LIBRARY...
+    python -m runtime.fork_server DESCRIPTOR ADDRESS MODULE...
 
-DESCRIPTOR listens at ADDRESS. Only libraries are imported beforehand, so a command reads the code of Merope and of the
-user as it is when it starts. The server ends when the file ADDRESS is removed, when it has been idle for a
-minute, or when a library changes. Commands that are running go on.
+DESCRIPTOR listens at ADDRESS. The server ends when the file ADDRESS is removed, when it has been idle for a minute, or
+when a file that it has imported changes, so a command runs the code as it is when it starts. Commands that are running
+go on.
 
 A client sends its output and error descriptors, and a line of JSON. It gets a line with the command's process id, and
 then one with its exit status. If the connection ends before the first, nothing has run. If the client goes, the
 command is killed.
 """
 
+import atexit
 import contextlib
+import ctypes
 import gc
 import importlib
 import json
@@ -34,23 +36,55 @@ def main() -> None:
     listener = socket.socket(fileno=int(sys.argv[1]))
     if os.fork():  # Leave the process tree of the task that has started us.
         os._exit(0)
+    ending = _QuickEnding()
+    started = time.time_ns()
     printed = _preload(sys.argv[3:])
-    connection = _serve(listener, sys.argv[2], is_usable=printed is not None)
+    connection = _serve(listener, sys.argv[2], started, is_usable=printed is not None)
     _supervise(connection)
     _enter_request(connection)
     sys.stderr.buffer.write(printed or b"")
-    runpy.run_module("runtime", run_name="__main__", alter_sys=True)
+    open_files = _open_files()
+    try:
+        runpy.run_module("runtime", run_name="__main__", alter_sys=True)
+    except SystemExit as end:
+        if not end.code:
+            ending.allow(open_files)
+        raise
 
 
-def _preload(libraries: list[str]) -> bytes | None:
-    """Returns what the libraries have printed, which belongs in every log, or None if one has failed."""
+class _QuickEnding:
+    """Skips the interpreter's teardown after a success. In a fork, that takes as long as a small task."""
+
+    def __init__(self) -> None:
+        self._pid, self._open_files = 0, 0
+        self._flush_c_streams = ctypes.CDLL(None).fflush
+        atexit.register(self._end)  # first, and so called after all other handlers and the end of all threads
+
+    def allow(self, open_files: int) -> None:
+        """Unless more files than these are open then, which only the teardown would write out."""
+        self._pid, self._open_files = os.getpid(), open_files
+
+    def _end(self) -> None:
+        if os.getpid() == self._pid and _open_files() <= self._open_files:
+            sys.stdout.flush()
+            sys.stderr.flush()
+            self._flush_c_streams(None)
+            os._exit(0)
+
+
+def _open_files() -> int:
+    return len(os.listdir("/dev/fd"))
+
+
+def _preload(modules: list[str]) -> bytes | None:
+    """Returns what the modules have printed, which belongs in every log, or None if one has failed."""
     os.environ.setdefault("GOMP_SPINCOUNT", "3000")  # as `merope` does, and before torch reads it
     gc.disable()
     with tempfile.TemporaryFile() as printed:
         os.dup2(printed.fileno(), 1)
         os.dup2(printed.fileno(), 2)
         try:
-            for name in libraries:
+            for name in modules:
                 importlib.import_module(name)
             if numba := sys.modules.get("numba"):
                 numba.njit(lambda: 0)()  # Most of numba is imported when it first compiles or loads a function.
@@ -62,21 +96,24 @@ def _preload(libraries: list[str]) -> bytes | None:
         return printed.read()
 
 
-def _serve(listener: socket.socket, address: str, is_usable: bool) -> socket.socket:
+def _serve(listener: socket.socket, address: str, started: int, is_usable: bool) -> socket.socket:
     """Returns only in a fork, with its connection."""
     last_request = time.monotonic()
     files = [file for module in list(sys.modules.values()) if (file := _file_of(module))]
     files += [*site.getsitepackages(), site.getusersitepackages()]
     versions = list(map(_version, files))
-    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-    while os.path.exists(address) and time.monotonic() - last_request < _IDLE_SECONDS:
+    now = time.time_ns()
+    is_current = not any(started <= version[2] <= now for version in versions if version)  # or edited while importing
+    while is_current and os.path.exists(address) and time.monotonic() - last_request < _IDLE_SECONDS:
+        with contextlib.suppress(ChildProcessError):
+            while os.waitpid(-1, os.WNOHANG)[0]:  # Ignoring SIGCHLD would drop their CPU time from every account.
+                pass
         if not select.select([listener], [], [], _POLL_SECONDS)[0]:
             continue
         if list(map(_version, files)) != versions:
             break
         connection, last_request = listener.accept()[0], time.monotonic()
         if is_usable and os.fork() == 0:
-            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
             listener.close()
             return connection
         connection.close()

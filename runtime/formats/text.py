@@ -85,7 +85,7 @@ def first_characters(path: FilePath, encoding: str | None = None) -> str:
     """The beginning of a text file, without leading white space: enough to tell its format."""
     with open_binary(path) as file:
         start = file.read(4096)
-    return start.decode(encoding or _detect(start), "replace").removeprefix("\ufeff").lstrip()
+    return start.decode(encoding or _detect_once(start), "replace").removeprefix("\ufeff").lstrip()
 
 
 def read_limited(file: io.BufferedIOBase | IO[bytes], name: FilePath) -> bytes:
@@ -110,6 +110,9 @@ def decode_text(data: bytes, name: FilePath, encoding: str | None = None) -> str
 def _detect(data: bytes) -> str:
     found = chardet.detect(data, include_encodings=_ENCODINGS, prefer_superset=False, compat_names=False)
     return found["encoding"] or "utf-8"  # None stands for binary data, which decoding then refuses
+
+
+_detect_once = functools.lru_cache(maxsize=8)(_detect)  # Each reader in turn asks for a file's first characters.
 
 
 def _decode_blocks(file: io.BufferedIOBase, name: FilePath, encoding: str | None) -> Iterator[str]:

@@ -1,7 +1,7 @@
 """Starts local workers by forking an interpreter that is already up, which takes milliseconds.
 
-That interpreter, `sis launcher`, has imported this package but neither settings nor recipes. So each worker is a
-process of its own with its own environment, and reads the user's code as it is when the worker starts.
+That interpreter, `sis launcher`, has imported this package and those that ask for it, but neither settings nor recipes.
+So each worker is a process of its own with its own environment, and runs the code as it is when the worker starts.
 Requests and reports of ended workers travel as JSON lines. The launcher ends with its manager; workers do not.
 """
 
@@ -26,8 +26,10 @@ from sisyphus.store.locks import held_count
 from sisyphus.store.workdir import WorkerId
 from sisyphus.worker import attempt
 from sisyphus.worker.lifecycle import Worker, stamped
+from sisyphus.worker.preloading import Preloaded, preloadable
 
 _THIS_SIS = [sys.executable, os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(__file__))), "__main__.py")]
+_PRELOAD = "SISYPHUS_PRELOAD"
 
 
 class _LineReader:
@@ -100,7 +102,7 @@ class Launcher:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             cwd=gs.BASE_DIR,
-            env=others | {"SIS_GLOBAL_SETTINGS_FILE": ""},
+            env=others | {"SIS_GLOBAL_SETTINGS_FILE": "", _PRELOAD: json.dumps(preloadable())},
             start_new_session=True,  # out of reach of the terminal's Ctrl-C
         )
         self._reports = _LineReader(self._process.stdout.fileno())
@@ -109,11 +111,12 @@ class Launcher:
 def launch_workers() -> int:
     """The launcher's side. Returns in the launcher when the manager has gone, and in each worker when it is done."""
     flush_c_streams = ctypes.CDLL(None).fflush
+    preloaded = Preloaded(json.loads(os.environ.pop(_PRELOAD, "{}")))
     gc.freeze()  # spares each worker from copying the pages that a collection would touch
     with contextlib.suppress(OSError):
         family.launcher_folder = tempfile.mkdtemp(prefix="sis-")
         tempfile.tempdir = None  # A task may have another TMPDIR.
-    request = _serve()
+    request = _serve(preloaded)
     if request is None and family.launcher_folder:
         shutil.rmtree(family.launcher_folder, ignore_errors=True)
     # The first to be registered is the last to run.
@@ -121,7 +124,7 @@ def launch_workers() -> int:
     return _become_worker(**request) if request else 0
 
 
-def _serve() -> dict[str, Any] | None:
+def _serve(preloaded: Preloaded) -> dict[str, Any] | None:
     """In a forked child, returns its request."""
     requests = _LineReader(sys.stdin.fileno())
     children: dict[int, Any] = {}
@@ -138,6 +141,7 @@ def _serve() -> dict[str, Any] | None:
                 _note_signal(WorkerId(*children[pid]), os.WTERMSIG(status))
             _send(sys.stdout.fileno(), children.pop(pid))
         for request in requests.read():
+            preloaded.forget_if_edited()
             if (pid := os.fork()) == 0:
                 signal.set_wakeup_fd(-1)
                 signal.signal(signal.SIGCHLD, signal.SIG_DFL)

@@ -121,6 +121,22 @@ def test_the_worker_learns_how_the_runtime_ended(setup, code, message):
     assert message in setup.read("alias/0/log.run.1")
 
 
+def test_a_file_that_a_task_leaves_open_is_written_out_and_its_exit_handlers_run(setup):
+    left_open = "sys.kept = open(setup / 'left open', 'w'); sys.kept.write('whole')"
+    chain(setup, left_open, "import atexit; atexit.register((setup / 'handled').touch)")
+    setup.run()
+    assert facts(setup)["server"] == facts(setup, 1)["server"]
+    assert setup.read("left open") == "whole" and (setup.path / "handled").exists()
+
+
+def test_a_module_that_is_edited_while_the_server_imports_it_is_read_again(setup):
+    edit = "text = open(__file__).read(); open(__file__, 'w').write(text.replace('gree' + 'ts', 'is new'))"
+    setup.write("libraries/library.py", f"{LIBRARY}\nimport time; time.sleep(0.02)\n{edit}")
+    chain(setup, "")
+    setup.run()
+    assert "the library is new" in setup.read("alias/0/log.run.1")
+
+
 def test_the_runtime_counts_towards_the_usage_and_gets_the_signals(setup):
     handle = "signal.signal(signal.{0}, lambda *_: ((setup / '{0}').touch(), {1}))"
     code = f"ballast = b'x' * 2**28; {handle.format('SIGUSR1', 0)}; {handle.format('SIGTERM', 'sys.exit(75)')}"
