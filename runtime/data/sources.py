@@ -55,7 +55,9 @@ def open_source(source: FilePath | Source, needs: Needs) -> Dataset:
     if not len(dataset):
         raise DataError(f"{name} holds no data")
     templates = needs.extern_data or (_audio_templates(needs) if isinstance(dataset, TaggedDataset) else None)
-    return Declared(dataset, templates, needs.labelled, name) if templates else dataset
+    if templates:
+        dataset = Declared(dataset, templates, needs.labelled, name)
+    return dataset if needs.model is None else needs.model.with_statistics(dataset)
 
 
 def generated_data(size: int, needs: Needs) -> Dataset:

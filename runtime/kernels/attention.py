@@ -23,15 +23,17 @@ class PaddedAttention:
         self._lengths, self._frames = lengths, frames
         self.valid = within(lengths, frames)  # [B, T]
 
-    def __call__(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+    def __call__(self, query: Tensor, key: Tensor, value: Tensor, dropout: float = 0.0) -> Tensor:
         """All are [B, T, heads, D]. What comes out on padding means nothing."""
+        if dropout:  # which the flash kernel for unequal lengths lacks
+            return self.masked(query, key, value, dropout)
         if query.is_cuda and query.numel() and flash_works(query.device, query.dtype, query.shape[3]):
             return self.flash(query, key, value)
         return self.masked(query, key, value)
 
-    def masked(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+    def masked(self, query: Tensor, key: Tensor, value: Tensor, dropout: float = 0.0) -> Tensor:
         query, key, value = (x.transpose(1, 2) for x in (query, key, value))  # [B, heads, T, D]
-        return F.scaled_dot_product_attention(query, key, value, attn_mask=self.valid[:, None, None, :]).transpose(1, 2)
+        return F.scaled_dot_product_attention(query, key, value, self.valid[:, None, None, :], dropout).transpose(1, 2)
 
     def flash(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
         from torch.nn.attention.varlen import varlen_attn

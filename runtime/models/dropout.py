@@ -1,4 +1,4 @@
-"""Dropout that is cheap on a CPU too."""
+"""Dropout of elements, which is cheap on a CPU too, and of whole blocks."""
 
 import torch
 from torch import Tensor, nn
@@ -18,3 +18,17 @@ class Dropout(nn.Dropout):
         dropped = min(round(self.p * _LEVELS), _LEVELS - 1)
         kept = torch.ge(draws, dropped - _LEVELS // 2, out=torch.empty_like(x, requires_grad=False))
         return x * kept.mul_(_LEVELS / (_LEVELS - dropped))
+
+
+class StochasticDepth(nn.Module):
+    """Stochastic depth (Huang et al., 2016), drawn for each utterance. Those that keep the block are scaled up."""
+
+    def __init__(self, p: float) -> None:
+        super().__init__()
+        self.p = p
+
+    def forward(self, x: Tensor) -> Tensor | None:
+        """The factor [B, 1, 1] for all that a block adds to `x` [B, T, D], or None where it is 1."""
+        if not self.training or self.p == 0:
+            return None
+        return x.new_empty(x.shape[0], 1, 1).bernoulli_(1 - self.p) / (1 - self.p)

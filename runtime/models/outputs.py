@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from runtime.data.batch import Batch
+from runtime.data.speakers import speakers_of
 from runtime.errors import MeropeError, suggestion
 from runtime.frontend import Dim, Tensor, TensorDict, batch_dim
 from runtime.models.base import Model
@@ -20,7 +21,8 @@ def sequence_outputs(model: Model, batch: Batch, main: str | None = None) -> lis
 
     That is the one named `main`; by default "output", or else the first.
     """
-    outputs = model.outputs(batch, main)
+    with speakers_of(batch):
+        outputs = model.outputs(batch, main)
     main = main or (OUTPUT if OUTPUT in outputs else next(iter(outputs)))
     if main not in outputs:
         raise MeropeError(f"The model has no output {main!r}. {suggestion(main, outputs)}")

@@ -11,6 +11,7 @@ import torch
 from runtime.data.batch import Batch
 from runtime.data.datasets import Dataset
 from runtime.data.loader import load_batches
+from runtime.data.speakers import speakers_of
 from runtime.search.memory import halving
 
 log = logging.getLogger(__name__)
@@ -39,7 +40,11 @@ def map_batches(
 
 
 def _in_parts(work: Callable[[Batch], Sequence[Result]], batch: Batch) -> list[Result]:
-    return halving(lambda tags: work(_part(batch, tags)), batch.tags)
+    def work_on(tags: Sequence[str]) -> Sequence[Result]:
+        with speakers_of(part := _part(batch, tags)):
+            return work(part)
+
+    return halving(work_on, batch.tags)
 
 
 def _part(batch: Batch, tags: Sequence[str]) -> Batch:

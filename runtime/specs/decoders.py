@@ -44,6 +44,8 @@ class TransformerDecoder(
     heads: PositiveInt
     feed_forward_factor: PositiveInt = 4
     dropout: Fraction = 0.1
+    attention_dropout: Fraction = 0.0
+    """Of the attention weights."""
 
     attends = True
 
@@ -75,6 +77,7 @@ class Transducer(EndToEndModel, kind="transducer/1", builds="runtime.models.fami
 
     def validate(self) -> None:
         super().validate()
+        _require_ctc_for_consistency(self)
         if self.prune == 1:
             raise SpecError("Transducer.prune must be at least 2, such as 5: a label leads to the next position")
 
@@ -94,11 +97,17 @@ class Attention(EndToEndModel, kind="attention/1", builds="runtime.models.famili
 
     def validate(self) -> None:
         super().validate()
+        _require_ctc_for_consistency(self)
         if isinstance(self.decoder, Decoder) and not self.decoder.attends:
             raise SpecError(
                 f"Attention.decoder must attend to the frames, which {type(self.decoder).__name__} does not. "
                 "Use a TransformerDecoder, or a decoder of your own that sets attends = True."
             )
+
+
+def _require_ctc_for_consistency(model: Transducer | Attention) -> None:
+    if model.consistency and not model.ctc_scale:
+        raise SpecError(f"{type(model).__name__}.consistency compares CTC outputs. Set a ctc_scale above 0.")
 
 
 def _with_ctc(scale: float, *abilities: Ability) -> tuple[Ability, ...]:

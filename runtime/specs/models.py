@@ -26,9 +26,17 @@ class LogMel(Features, kind="log-mel/1", builds="runtime.models.features.log_mel
     bins: PositiveInt = 80
     window_seconds: Positive = 0.025
     hop_seconds: Positive = 0.010
-    normalize: Literal["per_bin", "overall", "none"] = "per_bin"
-    """To zero mean and unit variance within each utterance. "overall" keeps the shape of the spectrum, which on
-    utterances of a word or two says more about the word than about the channel."""
+    normalize: Literal["per_bin", "overall", "corpus", "speaker", "none"] = "per_bin"
+    """To zero mean and unit variance.
+
+    - "per_bin": each bin, within each utterance.
+    - "overall": all bins together, within each utterance. That keeps the shape of the spectrum, which on utterances
+      of a word or two says more about the word than about the channel.
+    - "corpus": each bin, by statistics that the model's first training takes of its data. They stay in the checkpoint.
+    - "speaker": each bin, over up to two minutes of that speaker in the corpus at hand. No transcripts are needed, so
+      that holds for test speakers too. Where no speaker is known, as in `merope transcribe`, a server or an export,
+      it is "per_bin", which the model was not trained on.
+    """
 
     def validate(self) -> None:
         if not 1 / self.sample_rate <= self.hop_seconds <= self.window_seconds:
@@ -42,6 +50,24 @@ class SpecAugment(Spec, kind="spec-augment/1", builds="runtime.models.features.s
     max_frames: Count = 20
     frequency_masks: Count = 2
     max_bins: Count = 15
+    min_time_masks: Count = 0
+    max_time_masks: Count | None = None
+    """Limits of the number that `time_masks_per_second` gives an utterance."""
+    max_share: Fraction | None = None
+    """Of its utterance that one time mask may cover, beside `max_frames`. No mask ever covers more than half."""
+    max_total_share: Fraction | None = None
+    """The same for all time masks together. On average they are half as wide as they may be."""
+    probability: NonNegative = 1.0
+    """That an utterance is masked at all."""
+
+    def validate(self) -> None:
+        if self.probability > 1:
+            raise SpecError(f"SpecAugment.probability is at most 1, not {self.probability:g}")
+        if self.max_time_masks is not None and self.min_time_masks > self.max_time_masks:
+            raise SpecError(
+                f"SpecAugment.min_time_masks is {self.min_time_masks}, "
+                f"which is above its max_time_masks of {self.max_time_masks}"
+            )
 
 
 class Subsampling(Spec, kind="subsampling/1"):
@@ -91,6 +117,10 @@ class Conformer(Encoder, kind="conformer/1", builds="runtime.models.encoders.con
     kernel: PositiveInt = 31
     dropout: Fraction = 0.1
     subsampling: Subsampling = Subsampling()
+    attention_dropout: Fraction = 0.0
+    """Of the attention weights. On a GPU it rules out flash attention."""
+    stochastic_depth: Fraction = 0.0
+    """The chance that an utterance skips the last block in training. It rises to that evenly from block to block."""
 
     def inner_layers(self) -> Sequence[int]:
         return range(1, self.layers)
@@ -163,6 +193,9 @@ class EndToEndModel(AcousticModel):
 
     intermediate_ctc: Mapping[PositiveInt, Positive] = dataclasses.field(default_factory=dict)
     """The weight of a further CTC loss on inner layers of the encoder, counting from 1, such as {6: 0.3}."""
+    consistency: NonNegative = 0.0
+    """Consistency-regularised CTC: the weight, relative to that of the CTC loss, of the divergence between two views
+    of each utterance. A batch then costs twice as much. The paper has 0.2, with 2.5 times the usual time masking."""
 
     def validate(self) -> None:
         super().validate()

@@ -172,6 +172,10 @@ class Training(Spec, kind="training/1"):
     min_labels: PositiveInt | None = None
     max_labels: PositiveInt | None = None
     """Training sequences beyond these limits are left out, before any augmentation. In text, the end is a label."""
+    ema_decay: Fraction | None = None
+    """Keep an exponential moving average of the weights, over about the last 1 / (1 - ema_decay) updates, and at most
+    the last tenth of those made. The average is what dev scores and what `epoch.NNN.pt` holds, so it is what is
+    chosen, averaged further and decoded. Running statistics, such as a prior, are not averaged."""
 
     def validate(self) -> None:
         if (self.batch_seconds is None) == (self.batch_labels is None):

@@ -8,6 +8,7 @@ import numpy as np
 
 from runtime.data.batch import Batch
 from runtime.data.datasets import AudioDataset
+from runtime.data.speakers import speakers_of
 from runtime.errors import DataError, MeropeError, abridged
 from runtime.formats.atomic import write_text
 from runtime.formats.corpus import Corpus, Utterance
@@ -30,7 +31,8 @@ def run(config: AlignConfig) -> None:
     utterances = {utterance.tag: utterance for utterance in corpus}
     frame_classes: dict[str, np.ndarray] = {}
     words: dict[str, list[TimedWord]] = {}
-    for batch in all_batches(config, AudioDataset(corpus, model.sample_rate, tokenizer), device):
+    dataset = model.with_statistics(AudioDataset(corpus, model.sample_rate, tokenizer))
+    for batch in all_batches(config, dataset, device):
         for tag, labels, classes, positions in _aligned_utterances(model, batch):
             frame_classes[tag] = classes.astype(np.int32)
             if tokenizer.phones is None:
@@ -55,7 +57,8 @@ def run(config: AlignConfig) -> None:
 
 def _aligned_utterances(model: Model, batch: Batch) -> Iterator[tuple[str, list[int], np.ndarray, np.ndarray]]:
     """Of each utterance that has a path: its tag, its labels, and for each frame the class and the label's position."""
-    alignment = model.align(batch)
+    with speakers_of(batch):
+        alignment = model.align(batch)
     assert alignment.positions is not None
     classes, positions = alignment.labels.cpu().numpy(), alignment.positions.cpu().numpy()
     for b, (tag, score) in enumerate(zip(batch.tags, alignment.scores.tolist(), strict=True)):

@@ -14,7 +14,7 @@ from runtime.formats.text import write_lines
 from runtime.models.base import Loss, Model
 from runtime.specs.configs.forward import EvalConfig
 from runtime.tasks._setup import all_batches, start_inference
-from runtime.training.scores import Scores, reduce_losses
+from runtime.training.scores import Scores, model_losses, reduce_losses
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +28,7 @@ def run(config: EvalConfig) -> None:
     for name, source in config.datasets().items():
         scores = Scores()
         for batch in all_batches(config, open_source(source, Needs.of(model, config.vocabulary, tokenizer)), device):
-            losses = model.losses(batch)
+            losses = model_losses(model, batch)
             scores.add(reduce_losses(model, batch, losses).scores())
             if config.eval_output_file_per_seq is not None:
                 rows += _sequence_rows(model, batch, losses, config.loss_name)
@@ -51,7 +51,7 @@ def _sequence_rows(model: Model, batch: Batch, losses: Mapping[str, Loss], name:
         totals, counts = totals.sum()[None], counts.sum()[None]
     elif not totals.shape == counts.shape == (len(batch),):  # the model has added them up, so each must go alone
         singles = [batch.part(row, row + 1) for row in range(len(batch))]
-        return [row for single in singles for row in _sequence_rows(model, single, model.losses(single), name)]
+        return [row for single in singles for row in _sequence_rows(model, single, model_losses(model, single), name)]
     columns = zip(batch.tags, counts.tolist(), totals.tolist(), strict=True)
     return [{"seq_tag": tag, "seq_len": round(count), "score": total} for tag, count, total in columns]
 

@@ -64,7 +64,7 @@ def _score_against_audio(
         raise DataError(
             f"{config.corpus} lacks {abridged(absent)} of {config.nbest}. Name the corpus that was recognised."
         )
-    dataset = AudioDataset(corpus, decoding.sample_rate)
+    dataset = model.with_statistics(AudioDataset(corpus, decoding.sample_rate))
     chosen = np.array([positions[tag] for tag in sentences], np.int64)
     padded = np.maximum(dataset.lengths[chosen], decoding.min_samples)
     plan = [chosen[batch] for batch in inference_batches(padded, config.batch_size)]

@@ -66,7 +66,7 @@ def _shard_file(config: SearchConfig, shard: int) -> Path:
 def _recognize(config: SearchConfig, corpus: Corpus, shards: list[int]) -> dict[str, _Result]:
     model, tokenizer, device = start_inference(config)
     recognizer = Recognizer(model, tokenizer, config.search)
-    dataset = AudioDataset(corpus, recognizer.sample_rate)
+    dataset = model.with_statistics(AudioDataset(corpus, recognizer.sample_rate))
     # Dealing by length gives each shard the same amount of work.
     by_length = np.argsort(dataset.lengths, kind="stable")
     chosen = np.concatenate([by_length[shard - 1 :: config.shards] for shard in shards])

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from runtime.data.batch import Batch
+from runtime.data.speakers import speakers_of
 from runtime.models.base import Model
 
 
@@ -26,7 +27,7 @@ def first_bad_module(model: Model, batch: Batch) -> str:
 
     handles = [watch(name, module) for name, module in model.named_modules() if name]
     try:
-        with torch.no_grad():
+        with torch.no_grad(), speakers_of(batch):
             model.losses(batch)
     finally:
         for handle in handles:

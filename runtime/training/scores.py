@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from runtime.data.batch import Batch
+from runtime.data.speakers import speakers_of
 from runtime.errors import MeropeError
 from runtime.kernels.checks import Check, deferred_checks, raise_failed
 from runtime.models.base import Loss, Model
@@ -39,8 +40,13 @@ class BatchLosses(NamedTuple):
         )
 
 
+def model_losses(model: Model, batch: Batch) -> Mapping[str, Loss]:
+    with speakers_of(batch):
+        return model.losses(batch)
+
+
 def compute_losses(model: Model, batch: Batch) -> BatchLosses:
-    return reduce_losses(model, batch, model.losses(batch))
+    return reduce_losses(model, batch, model_losses(model, batch))
 
 
 def launch_losses(model: Model, batch: Batch) -> BatchLosses:

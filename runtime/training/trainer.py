@@ -39,6 +39,7 @@ from runtime.training.schedules import build_schedule, learning_rate
 from runtime.training.scores import Scores, launch_losses
 from runtime.training.store import CheckpointStore, Position
 from runtime.training.updates import Updater, seed_everything
+from runtime.training.weight_average import WeightAverage
 
 log = logging.getLogger(__name__)
 
@@ -62,6 +63,7 @@ class Trainer:
         self.planner = Planner(data["train"], self.training, self.budget, transforms)
         self.per_update = ranks.size * self.training.accumulation
         self.updater = Updater(model, config, ranks)
+        self._average = WeightAverage(model, self.training.ema_decay)
         self._first_updates = FirstUpdates(model, self.training.freeze_updates)
         self._saved_names = changing_weights(model) if self.training.lora else None
         self.store = CheckpointStore(config.model)
@@ -98,6 +100,7 @@ class Trainer:
         if self._saved_names is not None and set(self._saved_names) != set(state["model"]):
             raise DataError(f"The checkpoints {self.store.prefix}.* adapt other layers. Use another `model` prefix.")
         self.model.load_state_dict(state["model"], strict=self._saved_names is None)
+        self._average.restore(self.model, state.get("trained_weights", {}))
         self.updater.restore(state)
         self._layout = state.get("layout")
         if self.ranks.is_rank_0:
@@ -161,6 +164,7 @@ class Trainer:
             self.scheduled_rate = learning_rate(schedule, self._moment((at.update + 0.5) / num_updates))
             self.rate = self._dynamic_rate(at.update / num_updates, at.step + size - 1)
             outcome = self.updater.update(self.rate, at.step, self._votes())
+            self._average.update(at.total_updates)
             for scores in outcome.scores:
                 self.scores.add(scores)
             self.position = Position(at.epoch, at.update + 1, at.total_updates + 1, at.step + size)
@@ -210,7 +214,9 @@ class Trainer:
 
     def _average_ranks(self) -> None:
         """Afterwards the first rank's model, which is the one that is saved, stands for all."""
-        tensors: list[torch.Tensor] = [*self.updater.parameters] if self.training.average_every else []
+        tensors: list[torch.Tensor] = []
+        if self.training.average_every:
+            tensors += [*self.updater.parameters, *self._average.averages]
         if self._shared_buffers:
             tensors += [buffer for name, buffer in self.model.named_buffers() if name in self._shared_buffers]
         self.ranks.sum_tensors((tensor for tensor in tensors if tensor.is_floating_point()), self.ranks.size)
@@ -218,7 +224,8 @@ class Trainer:
     def _end_epoch(self, seconds: float) -> None:
         at = self.position
         self._average_ranks()
-        own = {name: self.scores if name == "train" else self._evaluate(data) for name, data in self.data.items()}
+        with self._average.applied():
+            own = {name: self.scores if name == "train" else self._evaluate(data) for name, data in self.data.items()}
         scores = {name: Scores.merged(self.ranks.gather(part)) for name, part in own.items()}
         self._require_alignments(scores)
         error = {_score_name(name, key): x for name, part in scores.items() for key, x in part.means().items()}
@@ -260,12 +267,13 @@ class Trainer:
     def _save(self) -> None:
         scores = Scores.merged(self.ranks.gather(self.scores))
         if self.ranks.is_rank_0:
-            weights = self.model.state_dict()
-            if self._saved_names is not None:
-                weights = {name: weights[name] for name in self._saved_names}
-            model = {"model": weights, "effective_learning_rate": self.rate, **self.about}
             trainer = {**self.updater.state(), "scores": dataclasses.asdict(scores), "layout": self._layout}
-            self.store.save(self.position, model, trainer)
+            with self._average.applied() as trained_weights:
+                weights = self.model.state_dict()
+                if self._saved_names is not None:
+                    weights = {name: weights[name] for name in self._saved_names}
+                model = {"model": weights, "effective_learning_rate": self.rate, **self.about}
+                self.store.save(self.position, model, {**trainer, "trained_weights": trained_weights})
         self._saved_at = time.monotonic()
 
 

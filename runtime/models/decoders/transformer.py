@@ -105,9 +105,9 @@ def unstacked_memory(stacked: Tensor, lengths: Tensor) -> list[Memory]:
 class _Block(nn.Module):
     def __init__(self, spec: specs.TransformerDecoder, attends: bool) -> None:
         super().__init__()
-        self.self_attention = _CausalAttention(spec.dim, spec.heads)
+        self.self_attention = _CausalAttention(spec.dim, spec.heads, spec.attention_dropout)
         if attends:
-            self.cross_attention = _CrossAttention(spec.dim, spec.heads)
+            self.cross_attention = _CrossAttention(spec.dim, spec.heads, spec.attention_dropout)
         self.feed_forward = feed_forward(spec.dim, spec.feed_forward_factor, spec.dropout)
         self.dropout = Dropout(spec.dropout)
 
@@ -121,9 +121,9 @@ class _Block(nn.Module):
 
 
 class _CausalAttention(nn.Module):
-    def __init__(self, dim: int, heads: int) -> None:
+    def __init__(self, dim: int, heads: int, dropout: float) -> None:
         super().__init__()
-        self.heads = heads
+        self.heads, self.dropout = heads, dropout
         self.norm = nn.LayerNorm(dim)
         self.query_key_value = nn.Linear(dim, 3 * dim)
         self.output = nn.Linear(dim, dim)
@@ -132,7 +132,8 @@ class _CausalAttention(nn.Module):
         """`x` is whole sequences, or else the one position that follows those in `cached`."""
         query, key, value = _split_heads(self.query_key_value(self.norm(x)), 3, self.heads)
         if cached is None or place is None:
-            attended = F.scaled_dot_product_attention(query, key, value, is_causal=True)
+            dropout = self.dropout if self.training else 0.0
+            attended = F.scaled_dot_product_attention(query, key, value, dropout_p=dropout, is_causal=True)
         else:
             cached[place.rows, :, :, place.positions] = torch.stack([key[:, :, 0], value[:, :, 0]], dim=1)
             attended = F.scaled_dot_product_attention(query, cached[:, 0], cached[:, 1], attn_mask=place.visible)
@@ -140,9 +141,9 @@ class _CausalAttention(nn.Module):
 
 
 class _CrossAttention(nn.Module):
-    def __init__(self, dim: int, heads: int) -> None:
+    def __init__(self, dim: int, heads: int, dropout: float) -> None:
         super().__init__()
-        self.heads = heads
+        self.heads, self.dropout = heads, dropout
         self.norm = nn.LayerNorm(dim)
         self.query = nn.Linear(dim, dim)
         self.key_value = nn.Linear(dim, 2 * dim)
@@ -156,7 +157,8 @@ class _CrossAttention(nn.Module):
         """`x` [N, U, dim] has the same number of sequences for each utterance. They ask together, as one long one."""
         by_utterance = x.reshape(memory.keys.shape[0], -1, x.shape[2])
         (query,) = _split_heads(self.query(self.norm(by_utterance)), 1, self.heads)
-        attended = F.scaled_dot_product_attention(query, memory.keys, memory.values, attn_mask=memory.visible)
+        dropout = self.dropout if self.training else 0.0
+        attended = F.scaled_dot_product_attention(query, memory.keys, memory.values, memory.visible, dropout)
         return self.output(attended.transpose(1, 2).reshape(x.shape))
 
 

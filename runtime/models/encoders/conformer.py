@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from runtime import specs
 from runtime.kernels.attention import PaddedAttention
-from runtime.models.dropout import Dropout
+from runtime.models.dropout import Dropout, StochasticDepth
 from runtime.models.encoders.subsampling import Subsampling
 from runtime.padding import zero_padding
 from runtime.precision import weights_cast_together
@@ -28,7 +28,7 @@ class Conformer(nn.Module):
         self.subsampling = Subsampling(spec.subsampling, input_dim, spec.dim)
         self.projection = nn.Linear(self.subsampling.output_dim, spec.dim)
         self.dropout = Dropout(spec.dropout)
-        self.blocks = nn.ModuleList(ConformerBlock(spec) for _ in range(spec.layers))
+        self.blocks = nn.ModuleList(ConformerBlock(spec, layer) for layer in range(1, spec.layers + 1))
         self.stride = self.subsampling.stride
         self.output_dim, self.head_dim = spec.dim, spec.dim // spec.heads
 
@@ -64,21 +64,27 @@ class Positions(NamedTuple):
 
 
 class ConformerBlock(nn.Module):
-    def __init__(self, spec: specs.Conformer) -> None:
+    def __init__(self, spec: specs.Conformer, layer: int = 1) -> None:
         super().__init__()
         self.first_feed_forward = feed_forward(spec.dim, spec.feed_forward_factor, spec.dropout)
-        self.attention = SelfAttention(spec.dim, spec.heads)
+        self.attention = SelfAttention(spec.dim, spec.heads, spec.attention_dropout)
         self.convolution = Convolution(spec.dim, spec.kernel)
         self.second_feed_forward = feed_forward(spec.dim, spec.feed_forward_factor, spec.dropout)
         self.dropout = Dropout(spec.dropout)
+        self.stochastic_depth = StochasticDepth(spec.stochastic_depth * layer / spec.layers)
         self.norm = nn.LayerNorm(spec.dim)
 
     def forward(self, x: Tensor, positions: Positions) -> Tensor:
+        gate = self.stochastic_depth(x)
+
+        def dropped(branch: Tensor) -> Tensor:
+            return self.dropout(branch if gate is None else branch * gate)
+
         with weights_cast_together(self, x.device):
-            x = torch.add(x, self.dropout(self.first_feed_forward(x)), alpha=0.5)
-            x = x + self.dropout(self.attention(x, positions))
-            x = x + self.dropout(self.convolution(x, positions.attention.valid))
-            x = torch.add(x, self.dropout(self.second_feed_forward(x)), alpha=0.5)
+            x = torch.add(x, dropped(self.first_feed_forward(x)), alpha=0.5)
+            x = x + dropped(self.attention(x, positions))
+            x = x + dropped(self.convolution(x, positions.attention.valid))
+            x = torch.add(x, dropped(self.second_feed_forward(x)), alpha=0.5)
         return self.norm(x)
 
 
@@ -89,9 +95,9 @@ def feed_forward(dim: int, factor: int, dropout: float) -> nn.Module:
 
 
 class SelfAttention(nn.Module):
-    def __init__(self, dim: int, heads: int) -> None:
+    def __init__(self, dim: int, heads: int, dropout: float = 0.0) -> None:
         super().__init__()
-        self.heads = heads
+        self.heads, self.dropout = heads, dropout
         self.norm = nn.LayerNorm(dim)
         self.query_key_value = nn.Linear(dim, 3 * dim)
         self.output = nn.Linear(dim, dim)
@@ -100,7 +106,7 @@ class SelfAttention(nn.Module):
         projected = self.query_key_value(self.norm(x)).unflatten(2, (3, self.heads, -1))  # [B, T, 3, heads, D]
         query_and_key, value = projected.split([2, 1], dim=2)
         query, key = rotate(query_and_key, positions.cos, positions.sin).unbind(2)  # each [B, T, heads, D]
-        attended = positions.attention(query, key, value.squeeze(2))
+        attended = positions.attention(query, key, value.squeeze(2), self.dropout if self.training else 0.0)
         return self.output(attended.flatten(2))
 
 

@@ -7,9 +7,11 @@ from torch import Tensor, nn
 
 from runtime import specs
 from runtime.data.batch import WORDS, Batch
+from runtime.data.speakers import speakers_of
 from runtime.kernels import ctc_loss, full_sum_loss
 from runtime.models.base import Loss
 from runtime.models.families.acoustic import AcousticModel
+from runtime.models.families.consistency import consistency_losses, mean_of_views, two_views
 from runtime.models.families.transcripts import ctc_alignments
 from runtime.models.protocols import Encoder, LayeredEncoder
 from runtime.models.slots import build_layered_encoder
@@ -23,6 +25,7 @@ class EndToEndModel(AcousticModel):
     def __init__(self, spec: EndToEndSpec, tokenizer: Tokenizer, ctc_scale: float) -> None:
         super().__init__(spec, tokenizer)
         self.ctc_scale, self.has_ctc_outputs = ctc_scale, bool(ctc_scale)
+        self.consistency_scale = spec.consistency * ctc_scale
         self.intermediate_scales = dict(sorted(spec.intermediate_ctc.items()))
         if tokenizer.phones is not None:
             self.kernels = tuple("full_sum" if name == "ctc" else name for name in self.kernels)
@@ -31,7 +34,14 @@ class EndToEndModel(AcousticModel):
         self.intermediate_outputs = nn.ModuleList(nn.Linear(dim, self.num_classes) for _ in self.intermediate_scales)
 
     def losses(self, batch: Batch) -> dict[str, Loss]:
-        """The decoder's loss, "ctc", "ctc_<layer>" and the extra ones, as far as there are any."""
+        """The decoder's loss, "ctc", "consistency", "ctc_<layer>" and the extra ones, as far as there are any."""
+        if self.training and self.consistency_scale:
+            with speakers_of(views := two_views(batch)):
+                losses = self._losses(views, has_two_views=True)
+            return {name: mean_of_views(loss, len(batch)) for name, loss in losses.items()}
+        return self._losses(batch, has_two_views=False)
+
+    def _losses(self, batch: Batch, has_two_views: bool) -> dict[str, Loss]:
         intermediate, encoded, lengths = self._encode_layers(batch)
 
         variants = ctc_alignments(batch, self.tokenizer, self.num_classes - 1) if WORDS in batch.data else None
@@ -42,7 +52,12 @@ class EndToEndModel(AcousticModel):
             totals = ctc_loss(logits, batch.targets, lengths, batch.target_lengths, blank=self.num_classes - 1)
             return Loss(totals, batch.target_lengths, scale)
 
-        ctc_losses = {"ctc": ctc(self.ctc_output(encoded), self.ctc_scale)} if self.ctc_output else {}
+        ctc_losses = {}
+        if self.ctc_output:
+            logits = self.ctc_output(encoded)  # [B, T, V+1]
+            ctc_losses["ctc"] = ctc(logits, self.ctc_scale)
+            if has_two_views:
+                ctc_losses["consistency"] = Loss(consistency_losses(logits, lengths), lengths, self.consistency_scale)
         layers = zip(self.intermediate_scales.items(), self.intermediate_outputs, intermediate, strict=True)
         for (layer, scale), output, frames in layers:
             ctc_losses[f"ctc_{layer}"] = ctc(output(frames), scale)

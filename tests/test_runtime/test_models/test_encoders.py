@@ -18,7 +18,7 @@ ENCODERS = [BLSTM.replace(layers=2), CONFORMER.replace(layers=2, kernel=7)]
 ENCODERS += [encoder.replace(subsampling=WIDE) for encoder in ENCODERS]
 
 
-@pytest.mark.parametrize("normalize", ["per_bin", "overall", "none"])
+@pytest.mark.parametrize("normalize", ["per_bin", "overall", "corpus", "none"])
 @pytest.mark.parametrize("encoder", ENCODERS)
 def test_an_utterance_is_encoded_alike_alone_and_in_a_batch_padded_with_nan(encoder, normalize):
     torch.manual_seed(0)

@@ -127,6 +127,7 @@ def test_two_ranks_that_are_killed_and_warned_equal_one_process_with_the_same_gl
 def test_three_ranks_with_running_statistics_and_loaders_resume_exactly(tones, tmp_path):
     model = Ref("tests.test_runtime.test_training.models:Remembering", version=1)
     config = train_config(tones, tmp_path / "parts", model_def=model, world_size=3, num_workers=2)
+    config = config.replace(training=config.training.replace(ema_decay=0.5))
     (tmp_path / "config.py").write_text(render_config(config))
     command = [sys.executable, "-c", THREE_RANKS, tmp_path / "config.py"]
     environment = os.environ | {"OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": LOOPBACK}
