@@ -9,7 +9,7 @@ import hashlib
 import pathlib
 import string
 import types
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 from sisyphus import plain
@@ -22,13 +22,14 @@ _REMEMBERED = 4096  # entries in each cache
 _DIGITS = string.digits + string.ascii_uppercase + string.ascii_lowercase
 _BUILTIN_VALUES = (int, float, str, complex, list, tuple, set, frozenset)
 _UNBOUND_NATIVE_METHODS = (types.MethodDescriptorType, types.WrapperDescriptorType, types.ClassMethodDescriptorType)
-_ABSENT = object()
+_KNOWN_BY_NAME = (*_UNBOUND_NATIVE_METHODS, types.ModuleType, pathlib.PurePath)
+_ABSENT: Any = object()
 _DEFAULT_GETSTATE = getattr(object, "__getstate__", None)  # Python 3.10 has none
 
 
 def short_hash(obj: Any, length: int = 12, chars: str = _DIGITS) -> str:
     """The SHA-256 of the serialised value, written with `chars`, least significant digit first."""
-    number = int.from_bytes(hashlib.sha256(sis_hash_helper(obj)).digest(), "big")
+    number = int.from_bytes(hashlib.sha256(sis_hash_helper(obj)).digest(), "big") % len(chars) ** length
     digits = []
     for _ in range(length):
         number, digit = divmod(number, len(chars))
@@ -45,10 +46,11 @@ def _fold(data: bytes) -> bytes:
     return data if len(data) <= _FOLD_ABOVE else hashlib.sha256(data).digest()
 
 
-def _wrap(obj: Any, parts: Iterable[bytes]) -> bytes:
+def _wrap(obj: Any, parts: list[bytes]) -> bytes:
     # Python 3.11 renamed EnumMeta; ids from before must stay valid.
     name = "EnumMeta" if type(obj) is enum.EnumMeta else type(obj).__qualname__
-    return _fold(b"(%b)" % b", ".join([name.encode(), *parts]))
+    data = b"(%b, %b)" % (name.encode(), b", ".join(parts)) if parts else b"(%b)" % name.encode()
+    return data if len(data) <= _FOLD_ABOVE else _fold(data)
 
 
 def _serialise_scalar(value: Any) -> bytes:
@@ -57,7 +59,7 @@ def _serialise_scalar(value: Any) -> bytes:
 
 def _serialise_container(container: Any) -> bytes:
     """Large plain data is serialised once, however many jobs carry a copy."""
-    if (snapshot := plain.snapshot(container)) is None:
+    if len(container) < plain.LARGE or (snapshot := plain.snapshot(container)) is None:
         return _wrap(container, _parts(container))
     key = hashlib.sha256(snapshot).digest()
     if key not in _remembered:
@@ -69,33 +71,33 @@ def _serialise_container(container: Any) -> bytes:
 
 
 def _parts(container: Any) -> list[bytes]:
-    if isinstance(container, dict):
-        return sorted(
-            [
-                _serialise_recurring_item(key, value)
-                if type(key) is str and type(value) in _RECURRING
-                else _serialise_item(key, value)
-                for key, value in container.items()
-            ]
-        )
-    parts = [_serialiser(type(item), _serialise_object)(item) for item in container]
-    return parts if isinstance(container, (list, tuple)) else sorted(parts)
+    if not isinstance(container, dict):
+        parts = [_serialiser(type(item), _serialise_object)(item) for item in container]
+        return parts if isinstance(container, (list, tuple)) else sorted(parts)
+    parts = []
+    for key, value in container.items():
+        is_recurring = type(key) is str and type(value) in _RECURRING
+        parts.append(_serialise_recurring_item(key, value) if is_recurring else _serialise_item(key, value))
+    parts.sort()
+    return parts
 
 
 def _serialise_item(key: Any, value: Any) -> bytes:
-    return _fold(b"(tuple, %b, %b)" % (sis_hash_helper(key), sis_hash_helper(value)))
+    first = _serialiser(type(key), _serialise_object)(key)
+    second = _serialiser(type(value), _serialise_object)(value)
+    data = b"(tuple, %b, %b)" % (first, second)
+    return data if len(data) <= _FOLD_ABOVE else _fold(data)
 
 
 def _serialise_object(obj: Any) -> bytes:
-    if isinstance(obj, bytes):
-        return _wrap(obj, [obj])
-    if isinstance(obj, dict):
-        return _wrap(obj, _parts(obj))
-    if isinstance(obj, (types.FunctionType, type)):
-        return _wrap(obj, [sis_hash_helper(_importable_name(obj))])
+    if isinstance(obj, (bytes, dict, types.FunctionType, type)):
+        if isinstance(obj, bytes):
+            return _wrap(obj, [obj])
+        return _wrap(obj, _parts(obj) if isinstance(obj, dict) else [sis_hash_helper(_importable_name(obj))])
     if hasattr(obj, "_sis_hash"):
         return obj._sis_hash()
-    return _wrap(obj, [sis_hash_helper(get_object_state(obj))])
+    state = get_object_state(obj)
+    return _wrap(obj, [_serialiser(type(state), _serialise_object)(state)])
 
 
 # Options and their values recur in every job. Floats are not remembered, since 0.0 equals -0.0.
@@ -123,39 +125,38 @@ def _importable_name(obj: Any) -> tuple[str, str]:
 
 def get_object_state(obj: Any) -> Any:
     """What stands for an object that is neither a builtin value nor has a `_sis_hash` method."""
-    if isinstance(obj, _UNBOUND_NATIVE_METHODS):
-        return obj.__qualname__
-    if isinstance(obj, types.ModuleType):
-        return obj.__name__
-    if isinstance(obj, pathlib.PurePath):
-        return str(obj)
+    if isinstance(obj, _KNOWN_BY_NAME):
+        if isinstance(obj, _UNBOUND_NATIVE_METHODS):
+            return obj.__qualname__
+        return obj.__name__ if isinstance(obj, types.ModuleType) else str(obj)
+    # Each hook is looked for only once: with a `__getattr__`, as in i6_core's RasrConfig, that is slow.
     get_new_args = getattr(obj, "__getnewargs_ex__", None) or getattr(obj, "__getnewargs__", None)
-    if get_new_args:
-        return get_new_args(), _body(obj)
-    if isinstance(obj, _BUILTIN_VALUES) or ((body := _body(obj)) is None and not _chooses_its_state(obj)):
-        raise HashError(
-            f"A value of type {type(obj).__qualname__} cannot be hashed, because its content is not in its attributes. "
-            "Convert it to a plain number, string, list or dict, or give its class a `_sis_hash` method."
-        )
-    return body
+    if not get_new_args and isinstance(obj, _BUILTIN_VALUES):
+        raise _without_state(obj)
+    if (get_state := getattr(obj, "__sis_state__", _ABSENT)) is not _ABSENT:
+        body = get_state()
+    elif getattr(type(obj), "__getstate__", None) is not _DEFAULT_GETSTATE:
+        body = obj.__getstate__()
+    elif not (body := _members(obj)) and not hasattr(obj, "__dict__") and not hasattr(obj, "__slots__"):
+        if not get_new_args:
+            raise _without_state(obj)
+        body = None
+    return (get_new_args(), body) if get_new_args else body
 
 
-def _chooses_its_state(obj: Any) -> bool:
-    return hasattr(obj, "__sis_state__") or getattr(type(obj), "__getstate__", None) is not _DEFAULT_GETSTATE
-
-
-def _body(obj: Any) -> Any:
-    if _chooses_its_state(obj):
-        return obj.__sis_state__() if hasattr(obj, "__sis_state__") else obj.__getstate__()
-    members = _members(obj)
-    return members if members or hasattr(obj, "__dict__") or hasattr(obj, "__slots__") else None
+def _without_state(obj: Any) -> HashError:
+    return HashError(
+        f"A value of type {type(obj).__qualname__} cannot be hashed, because its content is not in its attributes. "
+        "Convert it to a plain number, string, list or dict, or give its class a `_sis_hash` method."
+    )
 
 
 def _members(obj: Any) -> dict[str, Any]:
     if isinstance(obj, (types.BuiltinFunctionType, types.MethodWrapperType)):
         return {"__self__": obj.__self__, "__name__": obj.__name__}
     members = dict(getattr(obj, "__dict__", {}))
-    members |= {name: getattr(obj, name) for name in getattr(obj, "__slots__", ()) if hasattr(obj, name)}
+    if slots := getattr(obj, "__slots__", ()):
+        members |= {name: getattr(obj, name) for name in slots if hasattr(obj, name)}
     is_proxy = obj.__class__ is not type(obj)
     names = None if is_proxy else _candidate_names(obj.__class__)
     for name in dir(obj) if names is None else names:
@@ -175,6 +176,8 @@ def _candidate_names(cls: Any) -> tuple[str, ...] | None:
     if cls.__dir__ is not object.__dir__:
         return None
     names = {name for base in cls.__mro__ for name in vars(base)}
+    if cls.__getattribute__ is object.__getattribute__:  # then only `__dict__` can hide a constant of the class
+        names = {name for name in names if isinstance(_class_attribute(cls, name), types.MemberDescriptorType)}
     return tuple(sorted(name for name in names if _can_be_member(name, _class_attribute(cls, name))))
 
 

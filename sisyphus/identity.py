@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from sisyphus import global_settings as gs
 from sisyphus.block import active_block
 from sisyphus.errors import HashError, SisyphusError
-from sisyphus.tools import copy_arguments, extract_paths
+from sisyphus.walks import copy_arguments, inputs_among
 
 if TYPE_CHECKING:
     from sisyphus.job import Job
@@ -56,8 +56,25 @@ def _signature(init: Any) -> inspect.Signature:
     return signature.replace(parameters=parameters[has_self:])
 
 
+@functools.cache
+def _plain_parameters(init: Any) -> tuple[dict[str, Any], list[str], frozenset[str]] | None:
+    """The defaults in order, what can go by position, and what must be given. None with `*args` and the like."""
+    parameters = _signature(init).parameters.values()
+    if any(each.kind not in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY) for each in parameters):
+        return None
+    defaults = {each.name: each.default for each in parameters}
+    positional = [each.name for each in parameters if each.kind is each.POSITIONAL_OR_KEYWORD]
+    return defaults, positional, frozenset(each.name for each in parameters if each.default is each.empty)
+
+
 def _bind(cls: Any, args: tuple, kwargs: dict[str, Any]) -> dict[str, Any]:
-    """All arguments by name, defaults included."""
+    """All arguments by name, defaults included. A correct call of a plain signature is spared the slow `inspect`."""
+    if parameters := _plain_parameters(cls.__init__):
+        defaults, positional, required = parameters
+        given = dict(zip(positional, args, strict=False)) | kwargs
+        arguments = defaults | given
+        if len(given) == len(args) + len(kwargs) and len(arguments) == len(defaults) and given.keys() >= required:
+            return arguments
     try:
         call = _signature(cls.__init__).bind(*args, **kwargs)
     except TypeError as error:
@@ -97,16 +114,23 @@ def _create(cls: Any, job_id: str, args: tuple, kwargs: dict[str, Any], tags: An
     args, kwargs = copy_arguments((args, kwargs), {}, path_holders)
     # Defaults are not copied: `__init__` may recognise one by its identity.
     arguments = _bind(cls, args, kwargs)
-    parameters = _signature(cls.__init__).parameters
-    path_holders += [value for name, value in arguments.items() if value is parameters[name].default]
-    argument_paths = extract_paths(path_holders)
+    path_holders += [default for name, default in _defaults_with_paths(cls.__init__) if arguments[name] is default]
+    paths = inputs_among(path_holders)  # now, since `__init__` may take some out
     job = cls.__new__(cls)
     job._sis_init(job_id, arguments, tags)
     job.__init__(*args, **kwargs)
-    job._sis_inputs.update(path for path in argument_paths | extract_paths(vars(job)) if path.creator is not job)
+    paths |= inputs_among([vars(job)])
+    job._sis_inputs |= paths - {path for path in paths if path.creator is job}
     if tags is None:
-        job._sis_tags = frozenset(tag for path in job._sis_inputs for tag in path.tags) or job._sis_tags
+        inherited = [path.creator._sis_tags if path.creator else path._tags for path in job._sis_inputs]
+        if any(inherited):
+            job._sis_tags = frozenset().union(*inherited)
     return job
+
+
+@functools.cache
+def _defaults_with_paths(init: Any) -> list[tuple[str, Any]]:
+    return [(name, each.default) for name, each in _signature(init).parameters.items() if inputs_among([each.default])]
 
 
 def _is_stand_in(cls: type) -> bool:

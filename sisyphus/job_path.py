@@ -2,6 +2,7 @@
 
 import ast
 import enum
+import functools
 import gzip
 import os
 import pickle
@@ -33,6 +34,12 @@ class Role(enum.Enum):
 role = Role.SCRIPT
 
 
+@functools.lru_cache(4096, typed=True)
+def _serialised(creator: str | None, path: str) -> bytes:
+    """The same few paths, such as a corpus or an interpreter, are arguments of most jobs."""
+    return b"(Path, %b)" % sis_hash_helper((creator, path))
+
+
 class AbstractPath(DelayedBase):
     """What Path and Variable share.
 
@@ -45,6 +52,7 @@ class AbstractPath(DelayedBase):
     """
 
     # Defaults on the class keep the many instances small.
+    path = ""  # unpickling a cycle may put a path into a set before its attributes are restored
     creator: "Job | None" = None
     cached = False
     _hash_overwrite: "tuple[Job | str | None, str] | None" = None
@@ -119,14 +127,15 @@ class AbstractPath(DelayedBase):
         return creator if creator is None or isinstance(creator, str) else f"{creator._sis_id()}/output", path
 
     def _sis_hash(self) -> bytes:
-        return b"(Path, %b)" % sis_hash_helper(self._hashed_pair())
+        creator, path = self._hashed_pair()
+        serialise = _serialised if type(path) is str else _serialised.__wrapped__  # `hash_overwrite` may hold anything
+        return serialise(creator, path)
 
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and (self.path, self.creator) == (other.path, other.creator)
 
     def __hash__(self) -> int:
-        # Unpickling a cycle may put a path into a set before its attributes are restored.
-        return hash((vars(self).get("path"), self.creator))
+        return hash((self.path, self.creator))
 
     def __lt__(self, other: "AbstractPath") -> bool:
         return self._sort_key() < other._sort_key()
@@ -142,7 +151,7 @@ class AbstractPath(DelayedBase):
 
     def __copy__(self) -> "Self":
         twin = object.__new__(type(self))
-        vars(twin).update(vars(self))
+        twin.__dict__.update(self.__dict__)
         return twin
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Self":

@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 
 #: A container with fewer entries is quicker to walk than to pickle.
 LARGE = 8
+_PLAIN = frozenset({type(None), bool, int, float, str, bytes, bytearray, dict, list, tuple, set, frozenset})
 
 
 class _NotPlain(Exception):
@@ -26,6 +27,8 @@ def snapshot(value: Any) -> bytes | None:
     """Bytes that no different value has, not even 1.0 for 1. None unless it is large and all plain."""
     if type(value) not in (dict, list, tuple) or len(value) < LARGE:
         return None
+    if not _PLAIN.issuperset(map(type, value.values() if type(value) is dict else value)):
+        return None  # much sooner than pickle would find out
     buffer = io.BytesIO()
     try:
         _PlainPickler(buffer, protocol=4).dump(value)

@@ -1,7 +1,10 @@
 """Ids, inputs, paths and delayed values, within one process."""
 
+import collections
 import copy
 import dataclasses
+import inspect
+import itertools
 import math
 import pickle
 import random
@@ -13,7 +16,7 @@ from sisyphus import Job, Task, gs, plain, tk
 from sisyphus.delayed_ops import DelayedFormat, DelayedJoin, DelayedSlice
 from sisyphus.errors import HashError, SisyphusError, VariableNotSet
 from sisyphus.hash import short_hash, sis_hash_helper
-from sisyphus.tools import copy_arguments, extract_paths
+from sisyphus.walks import copy_arguments, extract_paths
 
 
 class Holder(Job):
@@ -54,6 +57,74 @@ def test_fast_copy_equals_deepcopy_and_finds_every_path():
         twin = copy_arguments(value, {}, others)
         assert twin == value and short_hash(twin) == short_hash(copy.deepcopy(value))
         assert extract_paths(others) == extract_paths(value) == set(paths)
+
+
+class Tree:
+    """Like i6_core's RasrConfig: any public attribute exists, and only a part of it is its state."""
+
+    def __init__(self, shown, hidden):
+        self._shown, self._hidden = shown, hidden
+
+    def __getattr__(self, name):
+        if name.startswith("_"):
+            raise AttributeError(name)
+
+    def __sis_state__(self):
+        return {"shown": self._shown}
+
+
+class Shared:
+    def __deepcopy__(self, memo):
+        return self
+
+
+@dataclasses.dataclass(slots=True)
+class Compact:
+    file: object
+
+
+def test_fast_copy_keeps_cycles_and_sharing_and_obeys_hooks():
+    a, b, c, d = (tk.Path(name) for name in "abcd")
+    loop, shared = [], Shared()
+    loop.append((loop, Options(loop)))
+    value = [loop, Tree([a], [b]), Compact(c), collections.OrderedDict(d=d), shared, {1}]
+    holders = []
+    twin = copy_arguments(value, {}, holders)
+    assert twin[0] is twin[0][0][0] is twin[0][0][1].file is not loop
+    assert twin[1]._hidden == [b] and twin[1]._hidden[0] is not b and twin[2:] == value[2:]
+    assert [new is old for new, old in zip(twin, value, strict=True)] == [False] * 4 + [True, False]
+    assert extract_paths(holders) == extract_paths(value) == {a, c, d}
+
+
+def test_a_path_that_init_takes_out_of_an_argument_is_an_input():
+    class Taking(Job):
+        def __init__(self, options):
+            self.command = f"cat {options.pop('file')}"
+
+    assert Taking({"file": tk.Path("taken")})._sis_inputs == {tk.Path("taken")}
+
+
+def test_arguments_are_bound_as_python_binds_them():
+    class Mixed(Job):
+        def __init__(self, a, b=2, *, c, d=4):
+            pass
+
+    for count, names in itertools.product(range(4), map(set, itertools.product("abcde", repeat=3))):
+        args, kwargs = range(10, 10 + count), dict.fromkeys(names, 0)
+        try:
+            expected = inspect.getcallargs(Mixed.__init__, None, *args, **kwargs)
+        except TypeError:
+            with pytest.raises(SisyphusError, match="It takes a, b, c, d"):
+                Mixed(*args, **kwargs)
+        else:
+            assert list(Mixed(*args, **kwargs)._sis_kwargs.items()) == [(name, expected[name]) for name in "abcd"]
+
+
+def test_a_job_that_holds_another_waits_for_all_that_it_can_read_there():
+    first = Holder(tk.Path("corpus"))
+    second = Holder(first)
+    assert Holder([second])._sis_inputs == {first.value, first.out, first.out_number, second.out, second.out_number}
+    assert extract_paths(second) == {second.out, second.out_number}
 
 
 def test_remembering_large_values_changes_no_hash(monkeypatch):
