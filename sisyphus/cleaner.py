@@ -4,6 +4,7 @@
 """
 
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 from sisyphus import global_settings as gs
 from sisyphus.engine import configured_engine
@@ -13,6 +14,7 @@ from sisyphus.inspection.removal import remove_after_asking
 from sisyphus.inspection.unused import find_unused
 from sisyphus.job import Job
 from sisyphus.manager.session import only_manager
+from sisyphus.private_api import module_lacks
 from sisyphus.retention.configs import needs_of_other_configs
 from sisyphus.retention.needs import needs_of_graph
 from sisyphus.retention.rule import Rule, check_decided
@@ -72,3 +74,7 @@ def _filtered(job_ids: Iterable[str], texts: Sequence[str] | None) -> list[str]:
 def _refuse_list(load_from: str) -> None:
     if load_from:
         raise SisyphusError("load_from is not supported. Load all configs whose jobs are to stay instead.")
+
+
+if not TYPE_CHECKING:
+    __getattr__ = module_lacks(__name__, "list_all_graph_directories")

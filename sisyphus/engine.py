@@ -1,5 +1,6 @@
 """Choosing an engine: the one of settings.py, and among several the one for a task."""
 
+import functools
 import inspect
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -78,11 +79,22 @@ def default_engine() -> EngineBase:
 
 
 def configured_engine() -> EngineBase:
-    """The engine of settings.py, with its first look at the queue taken."""
+    """A new engine as settings.py has it, with its first look at the queue taken."""
+    engine = _new_engine()
+    engine.poll()
+    return engine
+
+
+@functools.cache
+def cached_engine() -> EngineBase:
+    """The engine that `sis manager` submits to. A config or a hook may change its `default_rqmt`."""
+    return _new_engine()
+
+
+def _new_engine() -> EngineBase:
     engine = gs.engine()
     if not isinstance(engine, EngineBase):
         raise SisyphusError(
             f"engine() in settings.py returned {engine!r}. Return a LocalEngine, a SlurmEngine or an EngineSelector."
         )
-    engine.poll()
     return engine

@@ -1,19 +1,23 @@
 """The targets of this process, and the jobs behind them. Walks are iterative: a chain may be any length."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sisyphus.engine import configured_engine
 from sisyphus.engines.base import EngineBase
 from sisyphus.errors import SisyphusError
 from sisyphus.job import Job
 from sisyphus.job_path import creators
+from sisyphus.private_api import lacks, module_lacks
 from sisyphus.status import JobStatus
 from sisyphus.store.state import State
 from sisyphus.survey import Survey
-from sisyphus.targets import Target
+from sisyphus.targets import OutputLink, Target
 
 __all__ = ["graph"]
+
+#: The name by which RWTH's recipes tell registered outputs from other targets.
+OutputPath = OutputLink
 
 
 def with_ancestors(jobs: Iterable[Job], seen: set[str] | None = None) -> Iterator[Job]:
@@ -34,6 +38,7 @@ def _names(job: Job) -> list[str]:
     return [job._sis_path(), job.get_vis_name() or "", *job._sis_alias_links()]
 
 
+@lacks("_targets for_all_nodes jobs_sorted targets_dict")
 class Graph:
     def __init__(self) -> None:
         #: In order of registration. It grows while the manager runs callbacks and async configs.
@@ -99,3 +104,7 @@ class Graph:
 
 
 graph = Graph()
+
+
+if not TYPE_CHECKING:
+    __getattr__ = module_lacks(__name__, "SISGraph")

@@ -10,10 +10,11 @@ import pathlib
 import string
 import types
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sisyphus import plain
 from sisyphus.errors import HashError
+from sisyphus.private_api import module_lacks
 
 __all__ = ["get_object_state", "short_hash", "sis_hash_helper"]
 
@@ -198,3 +199,7 @@ def _member(obj: Any, name: str) -> Any:
         return _ABSENT
     value = getattr(obj, name, _ABSENT)
     return _ABSENT if value is shared else value
+
+
+if not TYPE_CHECKING:
+    __getattr__ = module_lacks(__name__, "_BasicDictTypes _BasicSeqTypes _BasicTypes _obj_type_qualname")

@@ -9,17 +9,11 @@ from typing import TYPE_CHECKING, Any
 from sisyphus import global_settings as gs
 from sisyphus.block import active_block
 from sisyphus.errors import HashError, SisyphusError
+from sisyphus.registry import created_jobs, newly_aliased, reusable_jobs
 from sisyphus.walks import copy_arguments, inputs_among
 
 if TYPE_CHECKING:
     from sisyphus.job import Job
-
-#: Every job of this process by id, whether or not a target needs it.
-created_jobs: "dict[str, Job]" = {}
-#: Those that a call with the same id returns. RWTH's recipes take stand-ins out of it, which stay in the graph.
-reusable_jobs: "dict[str, Job]" = {}
-#: Jobs that have gained an alias, or a prefix for theirs, since a manager last looked.
-newly_aliased: "list[Job]" = []
 
 _VALID_HASH = re.compile(r"[0-9A-Za-z._/-]+")
 

@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from sisyphus import global_settings as gs
 from sisyphus import tools
 from sisyphus.errors import SisyphusError
-from sisyphus.identity import JobSingleton, newly_aliased, reusable_jobs
+from sisyphus.identity import JobSingleton
 from sisyphus.job_path import AbstractPath, Path, Variable
+from sisyphus.private_api import lacks, module_lacks
+from sisyphus.registry import newly_aliased, reusable_jobs
 from sisyphus.store.workdir import JobFolder
 from sisyphus.task import Task
 
@@ -22,6 +24,8 @@ __all__ = ["Job"]
 created_jobs = reusable_jobs
 
 
+@lacks("_sis_all_path_available _sis_cleanable _sis_cleanup _sis_hash_static _sis_import_from_dirs _sis_is_finished")
+@lacks("_sis_stacktrace _sis_state _sis_update_inputs _sis_update_possible _sis_worker_wrapper")
 class Job(metaclass=JobSingleton):
     """A piece of work, identified by its class and the hash of its arguments.
 
@@ -273,3 +277,7 @@ class Job(metaclass=JobSingleton):
 
     def __repr__(self) -> str:
         return f"Job<{self._sis_path()}>"
+
+
+if not TYPE_CHECKING:
+    __getattr__ = module_lacks(__name__, "get_args job_finished")

@@ -14,6 +14,7 @@ from sisyphus.delayed_ops import DelayedBase
 from sisyphus.errors import SisyphusError, VariableNotSet
 from sisyphus.files import write_atomically
 from sisyphus.hash import sis_hash_helper
+from sisyphus.registry import created_jobs
 
 if TYPE_CHECKING:
     from typing import Self
@@ -50,6 +51,8 @@ class AbstractPath(DelayedBase):
         hash_overwrite: Hashed in place of the location, so that moving the file changes no job id.
         available: Decides, given the path, whether jobs may read it yet.
     """
+
+    _sis_path = True  # by this, RWTH's recipes recognise a path
 
     # Defaults on the class keep the many instances small.
     path = ""  # unpickling a cycle may put a path into a set before its attributes are restored
@@ -97,6 +100,11 @@ class AbstractPath(DelayedBase):
     @property
     def tags(self) -> set[str]:
         return set(self.creator._sis_tags if self.creator else self._tags)
+
+    @property
+    def users(self) -> "set[Job]":
+        """The jobs of this process that have it as an input."""
+        return {job for job in created_jobs.values() if self in job._sis_inputs}
 
     def rel_path(self) -> str:
         """The location as seen from the setup folder."""

@@ -11,6 +11,7 @@ from sisyphus import global_settings as gs
 from sisyphus.delayed_ops import DelayedBase
 from sisyphus.files import point_link, write_atomically
 from sisyphus.job_path import AbstractPath
+from sisyphus.private_api import lacks
 from sisyphus.tools import extract_paths
 
 log = logging.getLogger(__name__)
@@ -19,6 +20,7 @@ log = logging.getLogger(__name__)
 _linked: dict[str, AbstractPath] = {}
 
 
+@lacks("required_full_list")
 class Target:
     """Needs some paths, and acts once all of them are available."""
 
@@ -44,7 +46,7 @@ class OutputLink(Target):
 
     def __init__(self, name: str, path: AbstractPath) -> None:
         super().__init__(name, [path])
-        self.path = path
+        self.path = self._sis_path = path  # RWTH's recipes read the second
         self.prefix = gs.ALIAS_AND_OUTPUT_SUBDIR
 
     def links(self) -> list[str]:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 from sisyphus.errors import SisyphusError
+from sisyphus.private_api import lacks
 from sisyphus.store.workdir import WorkerId
 
 if TYPE_CHECKING:
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
 __all__ = ["Task"]
 
 
+@lacks("get_worker_call reset_cache")
 class Task:
     """Calls a method of its job in a worker. The tasks of a job run one after another.
 
@@ -86,6 +88,21 @@ class Task:
     def workers(self) -> list[WorkerId]:
         job_path = self.job._sis_path(abspath=True)
         return [WorkerId(job_path, self._start, index) for index in self.task_ids()]
+
+    def error(self, task_id: int | None = None) -> bool:
+        """Whether that worker has failed; by default, whether any has."""
+        return any(worker.has("error") for worker in self._chosen(task_id))
+
+    def finished(self, task_id: int | None = None) -> bool:
+        """Whether that worker has finished; by default, whether all have."""
+        return self.job._sis_finished() or all(worker.has("finished") for worker in self._chosen(task_id))
+
+    def get_process_logging_path(self, task_id: int) -> str:
+        """The file with that worker's host and usage, as a Python literal."""
+        return self.job._sis_path(f"usage.{self._start}", task_id, abspath=True)
+
+    def _chosen(self, task_id: int | None) -> list[WorkerId]:
+        return [worker for worker in self.workers() if task_id in (None, worker.number)]
 
     def calls(self, index: int) -> list[tuple[Any, ...]]:
         """The arguments of each call that worker `index` makes: a contiguous share, larger for earlier workers."""

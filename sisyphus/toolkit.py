@@ -14,6 +14,7 @@ from sisyphus import graph as graph  # RWTH's recipes say `tk.graph.graph`
 from sisyphus import job_path
 from sisyphus.block import Block
 from sisyphus.delayed_ops import Delayed, DelayedBase
+from sisyphus.engine import cached_engine as cached_engine
 from sisyphus.errors import SisyphusError
 from sisyphus.files import write_atomically
 from sisyphus.graph import graph as sis_graph

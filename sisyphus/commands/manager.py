@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from sisyphus import global_settings as gs
 from sisyphus import job_path
 from sisyphus.commands.arguments import new_parser
-from sisyphus.engine import configured_engine
+from sisyphus.engine import cached_engine
 from sisyphus.engines.base import EngineBase
 from sisyphus.errors import SisyphusError
 from sisyphus.graph import graph
@@ -57,7 +57,8 @@ def main(argv: list[str]) -> int:
                 "Call tk.register_output in it, at the top level or in a function named py."
             )
         note_configs(configs)
-        engine = configured_engine()
+        engine = cached_engine()
+        engine.poll()
         _prepare_folders(engine, options)
         confirm = (lambda job: confirmed(f"Submit {messages.label(job)}?")) if options.interactive else None
         manager = Manager(engine, confirm, when_idle=update_view)

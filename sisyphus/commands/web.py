@@ -11,9 +11,9 @@ from sisyphus.commands.common import ConfigExited, add_configs, load_graph
 from sisyphus.commands.last_configs import or_last_configs
 from sisyphus.errors import SisyphusError, describe
 from sisyphus.graph import graph
-from sisyphus.identity import created_jobs
 from sisyphus.interactive.running import load_job
 from sisyphus.job_path import Path
+from sisyphus.registry import created_jobs
 from sisyphus.store.folders import job_containing
 from sisyphus.targets import Callback, Target
 from sisyphus.web.listener import USUAL_PORT, listen, port_number

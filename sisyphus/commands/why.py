@@ -8,13 +8,13 @@ from sisyphus.commands.arguments import new_parser
 from sisyphus.commands.common import load_graph, print_json
 from sisyphus.commands.last_configs import or_last_configs
 from sisyphus.errors import SisyphusError
-from sisyphus.identity import created_jobs
 from sisyphus.inspection.explain import MOST_EXPLAINED, QUICK, Explainer
 from sisyphus.inspection.lookup import JOB_HELP, find_job_id
 from sisyphus.inspection.overview import take_overview
 from sisyphus.inspection.wording import cause_lines, drift_behind, drift_lines, job_lines
 from sisyphus.manager.drift import Drift
 from sisyphus.manager.messages import label_of
+from sisyphus.registry import created_jobs
 from sisyphus.store.ownership import other_owner
 from sisyphus.store.state import State
 from sisyphus.worker.sources import record_sources

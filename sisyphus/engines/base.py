@@ -8,6 +8,7 @@ from typing import Any
 
 from sisyphus import global_settings as gs
 from sisyphus.engines.rqmt import Rqmt
+from sisyphus.private_api import lacks
 from sisyphus.store.state import State
 from sisyphus.store.workdir import WorkerId
 from sisyphus.task import Task
@@ -36,6 +37,7 @@ class Submission:
         workers[0].folder.record_submission(self.task.name(), [worker.number for worker in workers], entry)
 
 
+@lacks("reset_cache start_engine")
 class EngineBase(abc.ABC):
     """An engine is only asked from the manager's loop, and should never block it for long."""
 

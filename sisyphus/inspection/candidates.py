@@ -4,8 +4,8 @@ import functools
 import os
 from typing import NamedTuple
 
-from sisyphus.identity import created_jobs
 from sisyphus.inspection.likeness import Likeness
+from sisyphus.registry import created_jobs
 from sisyphus.store.folders import class_name, folder_of, is_cleared, stored_jobs, work_folder
 from sisyphus.store.workdir import info_text
 

@@ -6,9 +6,9 @@ import heapq
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from sisyphus.identity import created_jobs
 from sisyphus.inspection.differences import Difference, affects_id, differences
 from sisyphus.inspection.values import arguments_of
+from sisyphus.registry import created_jobs
 from sisyphus.store.folders import class_name, class_path
 
 

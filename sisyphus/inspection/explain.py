@@ -4,11 +4,11 @@ import dataclasses
 import functools
 
 from sisyphus.graph import graph, with_ancestors
-from sisyphus.identity import created_jobs
 from sisyphus.inspection.candidates import Candidates
 from sisyphus.inspection.comparison import Change, Comparer, Pair
 from sisyphus.inspection.values import Value
 from sisyphus.job_path import creators
+from sisyphus.registry import created_jobs
 from sisyphus.store.folders import class_path
 
 #: Of all unfinished jobs, or of those behind one job. The first ones usually show every edit.

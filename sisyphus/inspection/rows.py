@@ -2,11 +2,11 @@
 
 import dataclasses
 
-from sisyphus.identity import created_jobs
 from sisyphus.inspection.headline import headline
 from sisyphus.job import Job
 from sisyphus.job_path import creators
 from sisyphus.manager import messages
+from sisyphus.registry import created_jobs
 from sisyphus.status import JobStatus
 from sisyphus.store.state import BUSY, FAILED, State
 from sisyphus.survey import says_available

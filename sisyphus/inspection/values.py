@@ -8,9 +8,9 @@ import os
 from typing import Any
 
 from sisyphus import global_settings as gs
-from sisyphus.identity import created_jobs
 from sisyphus.inspection.pickles import StandIn, as_if_saved, read_inert
 from sisyphus.job import Job
+from sisyphus.registry import created_jobs
 from sisyphus.store.folders import folder_of, input_links, short_id
 from sisyphus.store.workdir import link_name
 

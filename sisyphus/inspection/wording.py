@@ -7,13 +7,13 @@ from collections.abc import Iterable, Iterator
 
 from sisyphus import global_settings as gs
 from sisyphus.graph import with_ancestors
-from sisyphus.identity import created_jobs
 from sisyphus.inspection.comparison import Change
 from sisyphus.inspection.explain import Cause, Explanation
 from sisyphus.inspection.overview import Overview
 from sisyphus.manager import messages
 from sisyphus.manager.drift import Drift, find_drift
 from sisyphus.manager.messages import command_line, label_of
+from sisyphus.registry import created_jobs
 from sisyphus.store.folders import class_name, folder_of, short_id, stored_jobs
 from sisyphus.store.state import FAILED, State
 

@@ -16,7 +16,6 @@ from sisyphus.engines.base import EngineBase
 from sisyphus.errors import SisyphusError
 from sisyphus.files import remove, touch
 from sisyphus.graph import graph
-from sisyphus.identity import created_jobs
 from sisyphus.imports import expose_setup
 from sisyphus.inspection.lookup import find_job_id
 from sisyphus.inspection.pickles import StandIn
@@ -25,6 +24,7 @@ from sisyphus.job_path import AbstractPath
 from sisyphus.loader import config_manager
 from sisyphus.manager.loop import Manager
 from sisyphus.manager.session import only_manager, run_manager
+from sisyphus.registry import created_jobs
 from sisyphus.retention.configs import note_configs
 from sisyphus.retention.rule import Rule
 from sisyphus.store.folders import folder_of

@@ -9,11 +9,11 @@ from sisyphus import global_settings as gs
 from sisyphus.errors import SisyphusError
 from sisyphus.files import point_link, write_atomically
 from sisyphus.graph import graph
-from sisyphus.identity import created_jobs
 from sisyphus.inspection.comparison import Comparer, Pair
 from sisyphus.inspection.removal import check_mode
 from sisyphus.job import Job
 from sisyphus.manager.messages import label
+from sisyphus.registry import created_jobs
 from sisyphus.store.folders import class_name, folder_of, work_folder
 from sisyphus.store.workdir import JobFolder
 from sisyphus.targets import OutputLink

@@ -12,7 +12,6 @@ from sisyphus import global_settings as gs
 from sisyphus.engines.base import EngineBase
 from sisyphus.errors import describe
 from sisyphus.graph import graph, with_ancestors
-from sisyphus.identity import newly_aliased
 from sisyphus.job import Job
 from sisyphus.job_path import creators
 from sisyphus.manager import messages
@@ -21,6 +20,7 @@ from sisyphus.manager.links import AliasLinker, heal_input_links
 from sisyphus.manager.live_table import live_table
 from sisyphus.manager.repair import leave_unfinished_import, retry_outdated
 from sisyphus.manager.submitter import Submitter
+from sisyphus.registry import newly_aliased
 from sisyphus.status import JobStatus
 from sisyphus.store.locks import Lock
 from sisyphus.store.ownership import other_owner

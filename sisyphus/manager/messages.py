@@ -7,11 +7,11 @@ from collections.abc import Iterable
 
 from sisyphus import global_settings as gs
 from sisyphus.files import is_disk_full, tail
-from sisyphus.identity import created_jobs
 from sisyphus.job import Job
 from sisyphus.job_path import AbstractPath
 from sisyphus.loader import config_manager
 from sisyphus.manager.drift import Drift
+from sisyphus.registry import created_jobs
 from sisyphus.status import JobStatus, completed_fraction
 from sisyphus.store.state import FAILED, State
 from sisyphus.survey import Consumer, Survey

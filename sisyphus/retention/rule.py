@@ -12,8 +12,8 @@ from sisyphus import global_settings as gs
 from sisyphus.engines.base import EngineBase
 from sisyphus.errors import SisyphusError
 from sisyphus.graph import graph
-from sisyphus.identity import created_jobs
 from sisyphus.job import Job
+from sisyphus.registry import created_jobs
 from sisyphus.retention.configs import needs_of_other_configs
 from sisyphus.retention.needs import Needs, Reader
 from sisyphus.retention.references import References, closure

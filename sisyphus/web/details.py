@@ -6,7 +6,6 @@ import tarfile
 from typing import Any
 
 from sisyphus import global_settings as gs
-from sisyphus.identity import created_jobs
 from sisyphus.inspection.explain import QUICK, Explainer
 from sisyphus.inspection.overview import Overview
 from sisyphus.inspection.rows import JobRow
@@ -14,6 +13,7 @@ from sisyphus.inspection.values import Value, arguments_of, output_names
 from sisyphus.inspection.wording import drift_behind, drift_lines, job_lines
 from sisyphus.manager import messages
 from sisyphus.manager.drift import Drift
+from sisyphus.registry import created_jobs
 from sisyphus.store.state import FAILED, State
 from sisyphus.store.workdir import JobFolder
 from sisyphus.web import outputs, resources

@@ -4,10 +4,10 @@ import contextlib
 from typing import Any
 
 from sisyphus.engines.rqmt import normalised
-from sisyphus.identity import created_jobs
 from sisyphus.inspection.logs import Log
 from sisyphus.inspection.rows import JobRow
 from sisyphus.job_path import parse_literal
+from sisyphus.registry import created_jobs
 from sisyphus.store.state import State
 from sisyphus.web.files import JobFiles, finite
 

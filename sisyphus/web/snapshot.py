@@ -14,12 +14,12 @@ from typing import Any
 from sisyphus import global_settings as gs
 from sisyphus.block import root_blocks
 from sisyphus.graph import graph
-from sisyphus.identity import created_jobs
 from sisyphus.inspection.overview import Overview, take_overview
 from sisyphus.inspection.rows import JobRow
 from sisyphus.inspection.values import output_names
 from sisyphus.loader import config_manager
 from sisyphus.manager import messages
+from sisyphus.registry import created_jobs
 from sisyphus.status import completed_fraction
 from sisyphus.store.state import FAILED, State
 from sisyphus.targets import OutputLink

@@ -1,14 +1,18 @@
 """What recipes and settings files that were written for RWTH's Sisyphus rely on."""
 
+import io
+import logging
 import subprocess
 
 import pytest
 
 import sisyphus
-from sisyphus import Job, Task, tk
+from sisyphus import Job, Task, graph, logging_format, tk
 from sisyphus.delayed_ops import Delayed, DelayedFunctionV2
 from sisyphus.engine import EngineSelector
+from sisyphus.errors import SisyphusError
 from sisyphus.localengine import LocalEngine
+from tests.test_sisyphus.harness import TWO_SLOTS
 
 
 class Greeting(Job):
@@ -89,3 +93,63 @@ def test_a_job_is_runnable_once_its_inputs_and_those_that_it_adds_are_there(tmp_
     assert not job._sis_runnable()
     (tmp_path / "later").touch()
     assert job._sis_runnable()
+
+
+def test_a_recipe_finds_registered_outputs_and_the_users_of_a_path(monkeypatch):
+    monkeypatch.setattr(graph.graph, "targets", [])
+    first = Greeting("used")
+    readers = {Greeting(first.out), Greeting([first.out])}
+    tk.register_output("first", first.out)
+    tk.register_report("report", [first.out])
+    outputs = {each.name: each._sis_path for each in graph.graph.targets if isinstance(each, graph.OutputPath)}
+    assert outputs == {"first": first.out} and first.out.users == readers
+
+
+def test_a_hook_can_change_the_engine_and_have_a_failed_task_run_again(setup):
+    hook = """
+        def on_job_failure(job):
+            import ast
+            from sisyphus import tk
+            (task,) = job._sis_tasks()
+            (failed,) = filter(task.error, task.task_ids())
+            print("failed on", ast.literal_eval(open(task.get_process_logging_path(failed)).read())["host"])
+            assert task.error() and not task.finished() and not task.finished(failed)
+            tk.cached_engine().default_rqmt["excluded"] = "that host"
+            os.remove(job._sis_path("error.run", failed))
+            os.remove(job._sis_path("submit_log.run"))
+    """
+    setup.settings(TWO_SLOTS, hook)
+    setup.config("""target("a", code="assert not first_time()", resume="run")""")
+    assert "failed on" in setup.run()
+    assert setup.events() == ["start a", "start a", "end a"]
+    assert [each["excluded"] for each in setup.worker("a").submissions()] == ["that host"]
+
+
+def test_colours_go_only_to_terminals(monkeypatch):
+    class Terminal(io.StringIO):
+        def isatty(self):
+            return True
+
+    monkeypatch.setattr(logging.StreamHandler, "format", logging.Handler.format)
+    logging_format.add_coloring_to_logging()
+    record = logging.makeLogRecord({"msg": "wrong", "levelno": logging.ERROR})
+    shown = [logging.StreamHandler(stream).format(record) for stream in (Terminal(), io.StringIO())]
+    assert shown == ["\x1b[31mwrong\x1b[0m", "wrong"]
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "from sisyphus.manager import Manager",
+        "from sisyphus.hash import _BasicTypes",
+        "tk.cleaner.list_all_graph_directories()",
+        "tk.sis_graph.for_all_nodes(print)",
+        "Greeting('private')._sis_cleanup()",
+        "Task.get_worker_call",
+        "LocalEngine(cpus=1, gpus=0).start_engine()",
+    ],
+)
+def test_tools_that_reach_into_the_manager_are_told_why_they_fail(code):
+    with pytest.raises(SisyphusError, match="inside of RWTH's Sisyphus"):
+        exec(code)
+    assert not hasattr(Job, "_sis_cleanup") and not hasattr(sisyphus.hash, "misspelt")

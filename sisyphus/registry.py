@@ -1,0 +1,13 @@
+"""The jobs of this process."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from sisyphus.job import Job
+
+#: Every job of this process by id, whether or not a target needs it.
+created_jobs: "dict[str, Job]" = {}
+#: Those that a call with the same id returns. RWTH's recipes take stand-ins out of it, which stay in the graph.
+reusable_jobs: "dict[str, Job]" = {}
+#: Jobs that have gained an alias, or a prefix for theirs, since a manager last looked.
+newly_aliased: "list[Job]" = []
