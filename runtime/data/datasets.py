@@ -22,6 +22,8 @@ class Dataset(abc.ABC):
     """What batches are budgeted by: samples of audio, labels of text, or frames."""
     num_classes: Mapping[str, int] = {}
     """For the streams of indices, as far as the data tells."""
+    batches: list[np.ndarray] | None = None
+    """If the data comes in batches already, their indices. A training then takes them as they are."""
 
     def __len__(self) -> int:
         return len(self.lengths)

@@ -17,7 +17,7 @@ class Declared(DatasetWrapper):
 
     def __init__(self, source: Dataset, templates: Mapping[str, Tensor], required: bool, name: str) -> None:
         super().__init__(source)
-        self.name = name
+        self.name, self.batches = name, source.batches
         present = source.load(0)[1]
         self.templates = {key: template for key, template in templates.items() if key in present}
         if absent := [key for key in templates if key not in present and (required or not self.templates)]:
@@ -29,6 +29,10 @@ class Declared(DatasetWrapper):
 
     def stream_lengths(self, key: str) -> np.ndarray:
         return self.source.stream_lengths(key)
+
+    def for_pass(self, seed: int, data_pass: int) -> Dataset:
+        source = self.source.for_pass(seed, data_pass)
+        return self if source is self.source else Declared(source, self.templates, True, self.name)
 
     def load(self, index: int) -> tuple[str, dict[str, np.ndarray]]:
         tag, stored = self.source.load(index)

@@ -69,6 +69,11 @@ class Subset(TaggedDataset):
     def stream_lengths(self, key: str) -> np.ndarray:
         return self.source.stream_lengths(key)[self.indices]
 
+    def for_pass(self, seed: int, data_pass: int) -> Dataset:
+        """For a source whose sequences keep their places from pass to pass."""
+        source = self.source.for_pass(seed, data_pass)
+        return self if source is self.source else Subset(source, self.indices)
+
     def load(self, index: int) -> tuple[str, dict[str, np.ndarray]]:
         return self.source.load(int(self.indices[index]))
 

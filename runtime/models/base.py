@@ -60,6 +60,8 @@ class Model(nn.Module):
     """Patterns of the parameters that LoRA freezes and adapts. The others, such as a new output layer, train whole."""
     has_losses = True
     """A model that is only run forward has none."""
+    needs_checkpoint = True
+    """If not, it may be used with the weights that it was built with."""
     sums_losses = False
     """The trainer does not divide by a count: each loss says itself whether it is normalised."""
     has_ctc_outputs = False

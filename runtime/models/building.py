@@ -69,7 +69,7 @@ def load_model(
     preloaded = {name for part in extra_weights for name in preload(model, part)}
     if checkpoint is not None:
         load_weights(model, stored, checkpoint, tokenizer, preloaded)
-    elif model.state_dict().keys() - preloaded:
+    elif model.needs_checkpoint and model.state_dict().keys() - preloaded:
         raise specs.SpecError("There is no checkpoint to load. Set `load`, or train first so that `model` has one.")
     return model.to(device).eval(), tokenizer
 

@@ -64,6 +64,9 @@ def restore_optimizer(optimizer: Optimizer, spec: OptimizerSpec, model: nn.Modul
     If its options or the trained parameters have changed, the moments are taken over by parameter name, and options
     such as the weight decay stay those of the config.
     """
+    if "param_groups" in stored:  # a bare state dict, as MiniReturnn saves it
+        optimizer.load_state_dict({key: stored[key] for key in ("state", "param_groups")})
+        return
     own = optimizer_state(optimizer, spec, model)
     if all(stored.get(key) == own[key] for key in ("optimizer_class_name", "optimizer_spec", "param_names")):
         optimizer.load_state_dict(stored["optimizer"])

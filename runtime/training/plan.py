@@ -32,6 +32,8 @@ class Planner:
         if self._latest is None or self._latest[0] != data_pass:
             self._latest = data_pass, *self._ordered_pass(data_pass)
         _, dataset, order = self._latest
+        if dataset.batches is not None:
+            return dataset, dataset.batches
         if parts > len(dataset):
             raise DataError(f"partition_epoch is {parts}, but there are only {len(dataset)} sequences")
         own_order = order.part(part, parts)

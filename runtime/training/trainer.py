@@ -249,7 +249,7 @@ class Trainer:
     def _evaluate(self, dataset: Dataset) -> Scores:
         self.model.eval()
         seed_everything(self.training.seed)
-        plan = inference_batches(dataset.lengths, self.budget, self.training.max_seqs or -1)
+        plan = dataset.batches or inference_batches(dataset.lengths, self.budget, self.training.max_seqs or -1)
         own_plan, scores = plan[self.ranks.rank :: self.ranks.size], Scores()
         for batch in load_batches(dataset, own_plan, self.ranks.device, self.config.num_workers):
             with self.updater.precision():
