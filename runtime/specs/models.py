@@ -131,6 +131,28 @@ class Conformer(Encoder, kind="conformer/1", builds="runtime.models.encoders.con
             raise SpecError(f"Conformer.dim ({self.dim}) must be a multiple of twice its heads ({self.heads})")
 
 
+class ConvNext(Encoder, kind="convnext/1", builds="runtime.models.encoders.convnext:ConvNext"):
+    """Convolutions alone. On a few hours of speech it learns faster than a Conformer, and generalises better.
+
+    A frame sees `layers * (kernel - 1) / 2` frames on each side, so any length of audio is alike to it.
+    """
+
+    layers: PositiveInt
+    dim: PositiveInt
+    kernel: PositiveInt = 7
+    feed_forward_factor: PositiveInt = 2
+    dropout: Fraction = 0.1
+    stochastic_depth: Fraction = 0.0
+    """As in Conformer."""
+    subsampling: Subsampling = Subsampling()
+
+    def inner_layers(self) -> Sequence[int]:
+        return range(1, self.layers)
+
+    def validate(self) -> None:
+        _require_odd(self.kernel, "ConvNext.kernel")
+
+
 Ability: TypeAlias = Literal["search", "internal_lm", "joint_ctc", "alignment", "outputs", "language_model", "export"]
 
 _PURPOSES: dict[Ability, tuple[str, str]] = {

@@ -29,6 +29,20 @@ class Sgd(Optimizer, kind="sgd/1", builds="runtime.training.optimizers:sgd"):
     weight_decay: NonNegative = 0.0
 
 
+class Muon(Optimizer, kind="muon/1", builds="runtime.training.muon:Muon"):
+    """Momentum whose matrices are orthogonalised, and AdamW for all else. It needs far fewer epochs than AdamW.
+
+    Rates of one to three times AdamW's suit it. An update costs more, so batches should not be tiny.
+    """
+
+    momentum: Fraction = 0.9
+    weight_decay: NonNegative = 0.05
+    iterations: PositiveInt = 5
+    """Of Newton-Schulz, for each update."""
+    betas: tuple[Fraction, Fraction] = (0.9, 0.98)
+    """For biases, norms, embeddings and depthwise convolutions."""
+
+
 class Schedule(Spec):
     """The learning rate over the course of a training. Builds a `runtime.training.protocols.Schedule`."""
 
