@@ -268,6 +268,24 @@ class FetchLibriSpeech(RuntimeJob, kind="fetch-librispeech/1"):
         )
 
 
+class SplitLibriSpeechDev(
+    RuntimeJob, kind="split-librispeech-dev/1", builds="runtime.corpus.catalog.librispeech:split_dev"
+):
+    """Dev and test sets from one part: in the order of their numbers, speakers go to dev and to test in turn.
+
+    `out_dev` and `out_test` have every tenth utterance of their halves, and `out_whole_test` all of its half.
+    """
+
+    corpus: File
+
+    mini_task = True
+
+    def declare(self) -> None:
+        self.out_dev = self.output_path("dev/corpus.jsonl")
+        self.out_test = self.output_path("test/corpus.jsonl")
+        self.out_whole_test = self.output_path("whole_test/corpus.jsonl")
+
+
 class FetchLibriSpeechText(RuntimeJob, kind="fetch-librispeech-text/1"):
     """The 800 million words for language models: librispeech-lm-norm.txt.gz in LIBRISPEECH_PATH, or else downloaded."""
 

@@ -9,6 +9,7 @@ from jobs import (
     PrepareAn4,
     PrepareDigits,
     PreparePrompts,
+    SplitLibriSpeechDev,
     SplitTimit,
     SynthesizeCorpus,
     SynthesizeText,
@@ -24,6 +25,7 @@ __all__ = [
     "an4",
     "digits",
     "librispeech",
+    "mini_librispeech",
     "own_data",
     "prompts",
     "synthetic",
@@ -39,6 +41,8 @@ TIMIT_39_PHONES = Normalization(
     }
 )
 """The folding of Lee and Hon (1989), on which results for TIMIT are scored."""
+
+_LIBRISPEECH_CREDIT = "LibriSpeech, by Vassil Panayotov, Guoguo Chen, Daniel Povey and Sanjeev Khudanpur, CC BY 4.0."
 
 
 def synthetic() -> Data:
@@ -122,7 +126,24 @@ def librispeech(bpe_size: int) -> Data:
         text=FetchLibriSpeechText().out_text,
         vocabulary=BuildVocabulary(CorpusText(train).out_text, "bpe", bpe_size, unknown_label="<unk>").out_vocabulary,
         description="Read English books. Checkpoints and scales are chosen on dev-other.",
-        credit="LibriSpeech, by Vassil Panayotov, Guoguo Chen, Daniel Povey and Sanjeev Khudanpur, CC BY 4.0.",
+        credit=_LIBRISPEECH_CREDIT,
+    )
+
+
+def mini_librispeech() -> Data:
+    """Five hours of read books. They are downloaded (0.7 GB), unless the setting LIBRISPEECH_PATH names a copy."""
+    train = ImportCorpus(FetchLibriSpeech(["train-clean-5"]).out_dir).out_corpus
+    split = SplitLibriSpeechDev(ImportCorpus(FetchLibriSpeech(["dev-clean"]).out_dir).out_corpus)
+    text = CorpusText(train).out_text
+    return Data(
+        name="mini_librispeech",
+        train=train,
+        dev=split.out_dev,
+        tests={"test": split.out_test, "whole-test": split.out_whole_test},
+        text=text,
+        vocabulary=BuildVocabulary(text, "char").out_vocabulary,
+        description="Read English books. Half of dev-clean's speakers are whole-test, and test is a tenth of that.",
+        credit=_LIBRISPEECH_CREDIT,
     )
 
 

@@ -8,8 +8,10 @@ from pathlib import Path
 from runtime.corpus.catalog.download import check_exists, download, extract
 from runtime.errors import DataError
 from runtime.formats.atomic import atomic_path
+from runtime.formats.corpus import Corpus, write_corpus
 
 AUDIO_URL = "https://www.openslr.org/resources/12"
+MINI_URL = "https://www.openslr.org/resources/31"
 TEXT_URL = "https://www.openslr.org/resources/11"
 TEXT_NAME = "librispeech-lm-norm.txt.gz"
 SETTING = "LIBRISPEECH_PATH"
@@ -22,6 +24,7 @@ _UTTERANCES = {
     "dev-other": 2_864,
     "test-clean": 2_620,
     "test-other": 2_939,
+    "train-clean-5": 1_519,
 }
 #: From md5sum.txt beside the archives. None is published for the text.
 _MD5 = {
@@ -32,6 +35,7 @@ _MD5 = {
     f"{AUDIO_URL}/dev-other.tar.gz": "c8d0bcc9cca99d4f8b62fcc847357931",
     f"{AUDIO_URL}/test-clean.tar.gz": "32fa31d27d2e1cad72775fee3f4849a9",
     f"{AUDIO_URL}/test-other.tar.gz": "fb5a50374b501bb3bac4815ee91d3135",
+    f"{MINI_URL}/train-clean-5.tar.gz": "5df7d4e78065366204ca6845bb08f490",
 }
 
 log = logging.getLogger(__name__)
@@ -43,7 +47,7 @@ def fetch_part(part: str, source: Path | None, target: Path) -> None:
         return
     if source is None:
         archive = target.with_name(f".{part}.tar.gz")
-        url = f"{AUDIO_URL}/{part}.tar.gz"
+        url = _url(part)
         download(url, archive, setting=SETTING, md5=_MD5.get(url))
         try:
             _unpack(archive, part, target)
@@ -56,7 +60,7 @@ def fetch_part(part: str, source: Path | None, target: Path) -> None:
     else:
         raise DataError(
             f"{source}, which the setting {SETTING} names, holds neither the folder {part} nor {part}.tar.gz. "
-            f"Put {AUDIO_URL}/{part}.tar.gz there, or remove the setting to have all parts downloaded."
+            f"Put {_url(part)} there, or remove the setting to have all parts downloaded."
         )
     _warn_if_partial(part, target)
 
@@ -67,6 +71,22 @@ def fetch_text(source: Path | None, target: Path) -> None:
         _link(text, target)
     else:
         download(f"{TEXT_URL}/{TEXT_NAME}", target, setting=SETTING)
+
+
+def split_dev(*, corpus: Path, out_dev: Path, out_test: Path, out_whole_test: Path) -> None:
+    utterances = sorted(Corpus(corpus), key=lambda utterance: utterance.tag)
+    if not all((utterance.speaker or "").isdecimal() for utterance in utterances):
+        raise DataError(f"{corpus} has speakers that are not numbers. Give a part of LibriSpeech.")
+    dev_speakers = set(sorted({str(utterance.speaker) for utterance in utterances}, key=int)[::2])
+    dev = [utterance for utterance in utterances if utterance.speaker in dev_speakers]
+    test = [utterance for utterance in utterances if utterance.speaker not in dev_speakers]
+    write_corpus(out_dev, dev[::10])
+    write_corpus(out_test, test[::10])
+    write_corpus(out_whole_test, test)
+
+
+def _url(part: str) -> str:
+    return f"{MINI_URL if part == 'train-clean-5' else AUDIO_URL}/{part}.tar.gz"
 
 
 def _find(source: Path, name: str) -> Path | None:
@@ -85,7 +105,7 @@ def _unpack(archive: Path, part: str, target: Path) -> None:
     scratch = target.with_name(f".{part}.unpacking")
     extract(archive, scratch)
     if not (folder := scratch / "LibriSpeech" / part).is_dir():
-        raise DataError(f"{archive} does not hold the folder LibriSpeech/{part}. Fetch {AUDIO_URL}/{part}.tar.gz.")
+        raise DataError(f"{archive} does not hold the folder LibriSpeech/{part}. Fetch {_url(part)}.")
     target.unlink(missing_ok=True)
     folder.rename(target)
     shutil.rmtree(scratch)

@@ -7,7 +7,14 @@ from runtime.specs._types import Count, File, NonNegative, PositiveInt, SpecErro
 from runtime.specs.configs import Config
 
 LibriSpeechPart: TypeAlias = Literal[
-    "train-clean-100", "train-clean-360", "train-other-500", "dev-clean", "dev-other", "test-clean", "test-other"
+    "train-clean-100",
+    "train-clean-360",
+    "train-other-500",
+    "dev-clean",
+    "dev-other",
+    "test-clean",
+    "test-other",
+    "train-clean-5",
 ]
 
 
