@@ -15,8 +15,9 @@ from werkzeug import exceptions
 from werkzeug.serving import BaseWSGIServer, WSGIRequestHandler, make_server
 
 from runtime.deploy.batcher import Batcher
-from runtime.deploy.transcriber import Result, Transcriber, require_finite
+from runtime.deploy.transcriber import Result, Transcriber
 from runtime.errors import DataError, MeropeError
+from runtime.longform.transcribing import require_finite
 from runtime.specs.configs.tools import Service
 
 log = logging.getLogger(__name__)

@@ -46,4 +46,5 @@ def load_standalone(file: FilePath, device: torch.device, trust_code: bool) -> t
     with to_be_loaded():
         model = build_model(model_def, tokenizer)
     load_weights(model, checkpoint, file, tokenizer)
+    model.trained_seconds = checkpoint.get("trained_seconds")
     return model.to(device).eval(), tokenizer

@@ -1,7 +1,6 @@
-"""From recordings in memory to results that JSON can hold."""
+"""A model of torch's, with its search, for recordings in memory."""
 
 import functools
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,59 +8,53 @@ import numpy as np
 
 from runtime.data.batch import INPUT, collate
 from runtime.data.batching import inference_batches
-from runtime.errors import DataError
+from runtime.longform.transcript import Alternative, Recognition, Transcript
 from runtime.models.base import Model
-from runtime.search.hypothesis import Hypothesis, combine
+from runtime.search.hypothesis import combine
 from runtime.search.memory import halving
 from runtime.search.recognizer import Recognizer
 from runtime.specs import Search
 from runtime.text.tokenizer import Tokenizer
 
 Result = dict[str, Any]
-_LOUDEST = 1e12  # far beyond 32-bit integer samples; the energy of louder ones overflows
 
 
 class Transcriber:
+    """The `PieceRecognizer` of `runtime.longform`."""
+
     def __init__(
         self, model: Model, tokenizer: Tokenizer, search: Search, batch_size: int = 2_000_000, max_seqs: int = -1
     ) -> None:
         """`batch_size` is in padded samples."""
         self._recognizer, self._scales = Recognizer(model, tokenizer, search), search.all_scales()
         self.sample_rate, self._device = self._recognizer.sample_rate, self._recognizer.device
+        max_samples = self._recognizer.max_samples
+        self.max_seconds = None if max_samples is None else max_samples / self.sample_rate
+        self.trained_seconds = model.trained_seconds
         self._limits = batch_size, max_seqs
 
     def __call__(self, recordings: Sequence[np.ndarray]) -> list[Result]:
-        """For the samples of each recording: its "text", its "duration", and its "nbest" list, best first."""
-        results: dict[int, Result] = {}
-        padded = np.array([max(len(samples), self._recognizer.min_samples) for samples in recordings])
+        """For the samples of each recording, taken whole: its "text", its "duration", and its "nbest" list."""
+        results = []
+        for samples, found in zip(recordings, self.recognize(recordings, timed=False), strict=True):
+            results.append(Transcript(len(samples) / self.sample_rate, found.nbest, []).as_dict())
+            del results[-1]["words"]
+        return results
+
+    def recognize(self, pieces: Sequence[np.ndarray], timed: bool) -> list[Recognition]:
+        results: dict[int, Recognition] = {}
+        padded = np.array([max(len(samples), self._recognizer.min_samples) for samples in pieces])
         for indices in inference_batches(padded, *self._limits):
-            found = halving(functools.partial(self._recognize, recordings), indices.tolist())
+            found = halving(functools.partial(self._recognize_batch, pieces, timed), indices.tolist())
             results.update(zip(indices.tolist(), found, strict=True))
-        return [results[index] for index in range(len(recordings))]
+        return [results[index] for index in range(len(pieces))]
 
-    def _recognize(self, recordings: Sequence[np.ndarray], indices: Sequence[int]) -> list[Result]:
-        batch = collate(list(map(str, indices)), [{INPUT: recordings[index]} for index in indices]).to(self._device)
-        lists = self._recognizer(batch.audio, batch.audio_lengths)
-        return [self._result(found, len(recordings[index])) for index, found in zip(indices, lists, strict=True)]
-
-    def _result(self, hypotheses: dict[str, Hypothesis], samples: int) -> Result:
-        nbest = [
-            {
-                "text": words,
-                "score": _finite(combine(hypothesis.scores, self._scales)),
-                "scores": {name: _finite(score) for name, score in hypothesis.scores.items()},
-            }
-            for words, hypothesis in hypotheses.items()
-        ]
-        return {"text": next(iter(hypotheses), ""), "duration": samples / self.sample_rate, "nbest": nbest}
-
-
-def _finite(score: float) -> float | None:
-    return float(score) if math.isfinite(score) else None
-
-
-def require_finite(samples: np.ndarray, name: str) -> np.ndarray:
-    """One such recording would fail its whole batch."""
-    if not (np.abs(samples) < _LOUDEST).all():
-        raise DataError(f"{name} holds samples that are NaN, infinite or absurdly large")
-    return samples
+    def _recognize_batch(self, pieces: Sequence[np.ndarray], timed: bool, indices: Sequence[int]) -> list[Recognition]:
+        batch = collate(list(map(str, indices)), [{INPUT: pieces[index]} for index in indices]).to(self._device)
+        encoded, lengths = self._recognizer.encode(batch.audio, batch.audio_lengths)
+        results = []
+        for found, frames, length in zip(self._recognizer.search(encoded, lengths), encoded, lengths, strict=True):
+            nbest = [Alternative(text, combine(each.scores, self._scales), each.scores) for text, each in found.items()]
+            words = self._recognizer.time_words(frames[:length], found[nbest[0].text].labels) if timed else []
+            results.append(Recognition(nbest, words))
+        return results

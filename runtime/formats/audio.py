@@ -5,6 +5,7 @@ import functools
 import logging
 import math
 import os
+import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -27,6 +28,7 @@ from runtime.specs._extras import install_command, is_installed
 MAX_UTTERANCE_SAMPLES = 1 << 31  # over all channels: twelve hours at 48 kHz
 
 _USUAL_SUFFIXES = (".wav", ".flac", ".ogg", ".opus", ".mp3", ".sph", ".aiff")  # sound ones rarely need FFmpeg
+_BLOCK_SECONDS = 10
 _CANCELLED_ENERGY = 0.2  # what is left in the sum of the channels; unrelated channels leave 1
 
 log = logging.getLogger(__name__)
@@ -41,7 +43,7 @@ class AudioInfo(NamedTuple):
 def read_audio(utterance: Utterance, sample_rate: int) -> Samples:
     """The utterance's samples, shape [time], mono, with full scale at 1. Only its own stretch is decoded."""
     if utterance.audio is None:
-        raise DataError(f"The utterance {utterance.tag!r} has no audio: its corpus holds text only.")
+        raise _no_audio(utterance)
     if math.isinf(utterance.duration):
         with _open(utterance.audio) as decoder:
             frames = _read_to_the_end(decoder, utterance)
@@ -50,6 +52,20 @@ def read_audio(utterance: Utterance, sample_rate: int) -> Samples:
             frames = _read_stretch(decoder, utterance)
     samples = _to_mono(frames, utterance)
     return samples if decoder.sample_rate == sample_rate else soxr.resample(samples, decoder.sample_rate, sample_rate)
+
+
+def stream_audio(utterance: Utterance, sample_rate: int) -> Iterator[Samples]:
+    """What `read_audio` gives, in blocks of some seconds, so that memory does not grow with the length."""
+    if utterance.audio is None:
+        raise _no_audio(utterance)
+    with _open(utterance.audio, until=utterance.start + utterance.duration) as decoder:
+        blocks = (_to_mono(frames, utterance) for frames in _stream_stretch(decoder, utterance))
+        if decoder.sample_rate == sample_rate:
+            yield from blocks
+            return
+        resampler = soxr.ResampleStream(decoder.sample_rate, sample_rate, num_channels=1)
+        yield from map(resampler.resample_chunk, blocks)
+        yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
 
 
 def write_audio(path: FilePath, samples: npt.ArrayLike, sample_rate: int) -> None:
@@ -142,13 +158,35 @@ def _read_stretch(decoder: Decoder, utterance: Utterance) -> Samples:
     if count * decoder.channels > MAX_UTTERANCE_SAMPLES:
         raise _too_long(utterance)
     frames = decoder.read(first, count)
-    if count - len(frames) > round(END_TOLERANCE * decoder.sample_rate):
-        end = f"at {(first + len(frames)) / decoder.sample_rate:.2f} s, " if len(frames) else ""
+    _require_end(decoder, utterance, len(frames))
+    return frames
+
+
+def _stream_stretch(decoder: Decoder, utterance: Utterance) -> Iterator[Samples]:
+    """Each of shape [time, channels]."""
+    rate, done = decoder.sample_rate, 0
+    count = round(utterance.duration * rate) if math.isfinite(utterance.duration) else sys.maxsize
+    for frames in decoder.stream(round(utterance.start * rate), min(_BLOCK_SECONDS * rate, count + 1)):
+        yield frames[: count - done]
+        done += len(frames)
+        if done >= count:
+            return
+    if math.isfinite(utterance.duration):
+        _require_end(decoder, utterance, done)
+
+
+def _require_end(decoder: Decoder, utterance: Utterance, samples_read: int) -> None:
+    first, count = (round(seconds * decoder.sample_rate) for seconds in (utterance.start, utterance.duration))
+    if count - samples_read > round(END_TOLERANCE * decoder.sample_rate):
+        end = f"at {(first + samples_read) / decoder.sample_rate:.2f} s, " if samples_read else ""
         raise DataError(
             f"{utterance.audio} ends {end}before the utterance {utterance.tag!r} does. "
             "The file is cut short, or has changed since it was imported."
         )
-    return frames
+
+
+def _no_audio(utterance: Utterance) -> DataError:
+    return DataError(f"The utterance {utterance.tag!r} has no audio: its corpus holds text only.")
 
 
 def _too_long(utterance: Utterance) -> DataError:

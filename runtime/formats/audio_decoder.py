@@ -54,5 +54,8 @@ class Decoder(Protocol):
     def read(self, first: int, count: int) -> Samples:
         """Shape [time, channels]; fewer than `count` where the file ends."""
 
+    def stream(self, first: int, size: int) -> Iterator[Samples]:
+        """From `first` to the end, in blocks [time, channels] of about `size`."""
+
     def blocks_to_check(self) -> Iterator[Samples]:
         """From the start, each of shape [time, channels]: all that `length` has not shown to be sound."""

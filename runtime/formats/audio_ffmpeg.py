@@ -68,15 +68,20 @@ class FfmpegDecoder:
         return length
 
     def read(self, first: int, count: int) -> Samples:
+        return next(self.stream(first, count), np.zeros((0, self.channels), np.float32))[:count]
+
+    def stream(self, first: int, size: int) -> Iterator[Samples]:
         position, frames = self._seek(first) if first > _SEEK_FROM_SECONDS * self.sample_rate else (0, self._frames)
-        blocks = [np.zeros((0, self.channels), np.float32)]
+        held = []  # from `first` to `position`
         for block in self._blocks(frames):
             if position + len(block) > first:
-                blocks.append(block[max(first - position, 0) : first + count - position])
+                held.append(block[max(first - position, 0) :])
             position += len(block)
-            if position >= first + count:
-                break
-        return np.concatenate(blocks)
+            if held and position >= first + size:
+                yield np.concatenate(held)
+                held, first = [], position
+        if held:
+            yield np.concatenate(held)
 
     def blocks_to_check(self) -> Iterator[Samples]:
         if self.channels > 1:

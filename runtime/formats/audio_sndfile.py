@@ -65,9 +65,25 @@ class SndfileDecoder:
         return self._file.frames
 
     def read(self, first: int, count: int) -> Samples:
-        """Two formats decode wrongly after a seek, and so begin earlier. Those of telephones cannot seek at all."""
         file = self._file
-        begin = first = min(first, file.frames)
+        first = min(first, file.frames)
+        begin = self._seek_before(first)
+        return file.read(min(first + count, file.frames) - begin, dtype="float32", always_2d=True)[first - begin :]
+
+    def stream(self, first: int, size: int) -> Iterator[Samples]:
+        file = self._file
+        position = self._seek_before(min(first, file.frames))
+        file.seekable = lambda: False  # or soundfile would seek after each read, which garbles an MP3
+        while len(block := file.read(size, dtype="float32", always_2d=True)):
+            if position + len(block) > first:
+                yield block[max(first - position, 0) :]
+            position += len(block)
+        if file.format in ("FLAC", "OGG") and position < file.frames - self._tolerance:
+            raise self._damaged()
+
+    def _seek_before(self, first: int) -> int:
+        """Two formats decode wrongly after a seek, and so begin earlier. Those of telephones cannot seek at all."""
+        file, begin = self._file, first
         if not file.seekable():
             begin = 0
         elif first and file.format == "MP3":  # a frame borrows bits from those before it
@@ -76,7 +92,7 @@ class SndfileDecoder:
             begin = max(min(first, file.frames - _VORBIS_PAGE_SAMPLES), 0)
         if begin:
             file.seek(begin)
-        return file.read(min(first + count, file.frames) - begin, dtype="float32", always_2d=True)[first - begin :]
+        return begin
 
     def blocks_to_check(self) -> Iterator[Samples]:
         """Any bytes are valid as integer samples. Of those, the start is enough to show the channels' phase."""
@@ -90,8 +106,11 @@ class SndfileDecoder:
         for first in range(0, length, size):
             block = file.read(size, dtype="float32", always_2d=True)
             if len(block) < min(size, length - first) - self._tolerance:
-                raise DataError(f"{self._source.name} is damaged: a part of it cannot be decoded. Copy it again.")
+                raise self._damaged()
             yield block
+
+    def _damaged(self) -> DataError:
+        return DataError(f"{self._source.name} is damaged: a part of it cannot be decoded. Copy it again.")
 
     def _undeclared_mp3_length(self) -> int | None:
         with self._source.mapped() as data:

@@ -107,11 +107,15 @@ def write_stm(path: FilePath, segments: Iterable[Segment]) -> None:
 
 
 def write_ctm(path: FilePath, words: Iterable[TimedWord]) -> None:
+    write_text(path, ctm_text(words))
+
+
+def ctm_text(words: Iterable[TimedWord]) -> str:
     lines = []
     for word in sorted(words, key=_place):
         confidence = "" if word.confidence is None else f" {word.confidence:.4f}"
         lines.append(f"{_track(word)} {word.start:.3f} {word.duration:.3f} {_one_field(word.word)}{confidence}\n")
-    write_text(path, "".join(lines))
+    return "".join(lines)
 
 
 def write_spread_ctm(path: FilePath, segments: Iterable[Segment]) -> None:

@@ -53,6 +53,8 @@ class Model(nn.Module):
 
     sample_rate: int | None = None
     """Of the audio that it reads. Without one, it reads labels, or what `extern_data` declares."""
+    trained_seconds: float | None = None
+    """All but a hundredth of its training utterances were no longer, if its checkpoint says so."""
     extern_data: Mapping[str, frontend.Tensor] | None = None
     kernels: Sequence[str] = ()
     """The operations whose backend the trainer logs."""

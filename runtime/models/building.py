@@ -71,6 +71,7 @@ def load_model(
         load_weights(model, stored, checkpoint, tokenizer, preloaded)
     elif model.needs_checkpoint and model.state_dict().keys() - preloaded:
         raise specs.SpecError("There is no checkpoint to load. Set `load`, or train first so that `model` has one.")
+    model.trained_seconds = stored.get("trained_seconds")
     return model.to(device).eval(), tokenizer
 
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -11,6 +10,7 @@ from torch import Tensor
 from runtime.errors import MeropeError
 from runtime.kernels.bridge import as_array
 from runtime.kernels.threads import for_each_sequence
+from runtime.longform.transcript import Word
 from runtime.models.base import Model
 from runtime.padding import zero_padding
 from runtime.precision import computing_in
@@ -28,13 +28,6 @@ from runtime.specs import BeamSearch, Search
 from runtime.text.tokenizer import Tokenizer
 
 
-class Word(NamedTuple):
-    text: str
-    start: float  # seconds into the utterance
-    end: float
-    confidence: float  # the product of its labels' probabilities
-
-
 class Recognizer:
     """`recognizer(audio, lengths)` is `search` after `encode`. The model is in evaluation mode, on its device."""
 
@@ -42,7 +35,7 @@ class Recognizer:
         self.tokenizer, self._spec, self._scales = tokenizer, search, search.all_scales()
         self._decoding = model.decoding()
         self.sample_rate, self.device = self._decoding.sample_rate, self._decoding.device
-        self.min_samples = self._decoding.min_samples
+        self.min_samples, self.max_samples = self._decoding.min_samples, self._decoding.max_samples
         self._prefix_search: CtcPrefixSearch | None = None
         self._transducer_search: TransducerGreedySearch | TransducerPrefixSearch | None = None
         self._scorers: dict[str, LabelScorer] = {}

@@ -59,6 +59,7 @@ from runtime.specs.training import (
     Transform,
 )
 from runtime.specs.vocabulary import Vocabulary
+from runtime.specs.windows import Windows
 
 __all__ = [
     "AcousticModel",
@@ -134,4 +135,5 @@ __all__ = [
     "Unhashed",
     "Vocabulary",
     "Whisper",
+    "Windows",
 ]

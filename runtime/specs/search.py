@@ -11,6 +11,7 @@ from runtime.specs._types import File, NonNegative, Positive, PositiveInt, SpecE
 from runtime.specs.models import ModelDef, TrainedModel, require_ability
 from runtime.specs.ref import Ref
 from runtime.specs.vocabulary import Vocabulary
+from runtime.specs.windows import Windows
 
 DEFAULT_SCALES = {"am": 1.0, "lm": 0.5, "prior": -0.2, "ilm": -0.2, "ctc": 0.4, "length": 0.0}
 
@@ -44,6 +45,8 @@ class Search(Spec):
     """Limits the length of a hypothesis where the frames do not: for attention models and standard transducers."""
     precision: Literal["float32", "tf32", "bfloat16", "float16"] = "float32"
     """Of the networks, for speed on a GPU. With fewer bits, close hypotheses may swap, also from batch to batch."""
+    windows: Windows | None = None
+    """For long recordings. Without it, each utterance goes into the model whole."""
 
     def score_names(self) -> list[str]:
         """The scores that each hypothesis carries."""

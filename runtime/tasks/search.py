@@ -4,7 +4,7 @@ import json
 import logging
 import operator
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,13 +13,16 @@ import numpy as np
 from runtime.data.batch import Batch
 from runtime.data.batching import inference_batches
 from runtime.data.datasets import AudioDataset
+from runtime.deploy.transcriber import Transcriber
 from runtime.formats import nist
 from runtime.formats.atomic import write_json, write_text
-from runtime.formats.corpus import Corpus
+from runtime.formats.corpus import Corpus, Utterance
 from runtime.formats.search_output import NBest, write_best, write_nbest
+from runtime.longform.transcribing import transcribe_utterances, warn_of_long_audio
+from runtime.longform.transcript import Word
 from runtime.search.corpus_batches import map_batches
 from runtime.search.hypothesis import combine
-from runtime.search.recognizer import Recognizer, Word
+from runtime.search.recognizer import Recognizer
 from runtime.specs.configs.recognition import SearchConfig
 from runtime.tasks._setup import start_inference
 
@@ -65,11 +68,15 @@ def _shard_file(config: SearchConfig, shard: int) -> Path:
 
 def _recognize(config: SearchConfig, corpus: Corpus, shards: list[int]) -> dict[str, _Result]:
     model, tokenizer, device = start_inference(config)
+    # Dealing by length gives each shard the same amount of work.
+    by_length = np.argsort(corpus.durations, kind="stable")
+    chosen = np.concatenate([by_length[shard - 1 :: config.shards] for shard in shards])
+    if config.search.windows is not None:
+        transcriber = Transcriber(model, tokenizer, config.search, config.batch_size, config.max_seqs)
+        return dict(_recognize_in_windows(config, transcriber, [corpus[index] for index in chosen.tolist()]))
+    warn_of_long_audio(corpus.durations[chosen], model.trained_seconds, "Give the search windows=Windows().")
     recognizer = Recognizer(model, tokenizer, config.search)
     dataset = model.with_statistics(AudioDataset(corpus, recognizer.sample_rate))
-    # Dealing by length gives each shard the same amount of work.
-    by_length = np.argsort(dataset.lengths, kind="stable")
-    chosen = np.concatenate([by_length[shard - 1 :: config.shards] for shard in shards])
     padded = np.maximum(dataset.lengths[chosen], recognizer.min_samples)
     plan = [chosen[batch] for batch in inference_batches(padded, config.batch_size, config.max_seqs)]
 
@@ -86,6 +93,18 @@ def _recognize(config: SearchConfig, corpus: Corpus, shards: list[int]) -> dict[
         return results
 
     return dict(map_batches(recognize_batch, dataset, plan, device, config.num_workers))
+
+
+def _recognize_in_windows(
+    config: SearchConfig, transcriber: Transcriber, utterances: list[Utterance]
+) -> Iterator[tuple[str, _Result]]:
+    """Here the time includes reading the audio and timing the words."""
+    start = time.perf_counter()
+    for utterance, transcript in transcribe_utterances(transcriber, utterances, config.search.windows):
+        unheard = dict.fromkeys(config.search.score_names(), 0.0)  # silence never reaches the model
+        scores = {each.text: unheard | each.scores for each in transcript.nbest}
+        yield utterance.tag, _Result(scores, transcript.words, time.perf_counter() - start)
+        start = time.perf_counter()
 
 
 def _write_lists(config: SearchConfig, lists: dict[str, dict[str, _Scores]]) -> None:

@@ -7,6 +7,8 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
+
 from runtime.data.sources import Needs
 from runtime.data.training_data import open_training_data
 from runtime.data.transforms.base import build_transform
@@ -81,6 +83,9 @@ def build_trainer(config: TrainConfig, ranks: Ranks) -> Trainer:
     data = open_training_data(config, Needs.of(model, config.vocabulary, tokenizer))
     transforms = [build_transform(spec, model.sample_rate, tokenizer) for spec in config.training.transforms]
     trainer = Trainer(model, data, transforms, config, ranks, about)
+    if model.sample_rate:
+        lengths = trainer.planner.plan(epoch=1)[0].lengths  # as the transforms leave them
+        trainer.about["trained_seconds"] = float(np.percentile(lengths, 99, method="higher")) / model.sample_rate
     if config.cleanup_old_models is not None and ranks.is_rank_0:
         thinning = Thinning(config, config.cleanup_old_models)
         trainer.after_epoch.append(lambda: thinning.after_epoch(trainer.history))

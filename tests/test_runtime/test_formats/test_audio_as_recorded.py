@@ -10,7 +10,8 @@ import soundfile
 
 from runtime.errors import DataError, MeropeError
 from runtime.formats import audio
-from runtime.formats.audio import check_samples, probe_audio, write_audio
+from runtime.formats.audio import check_samples, probe_audio, read_audio, stream_audio, write_audio
+from runtime.formats.corpus import Utterance
 from tests.test_runtime.test_formats.support import fuzz, save
 from tests.test_runtime.test_formats.test_audio import RATE, chirp, read
 
@@ -148,3 +149,22 @@ def test_without_the_extra_the_message_has_its_command(tmp_path, monkeypatch):
     assert not isinstance(raised.value, DataError)  # or drop_faulty would leave sound files out
     with pytest.raises(DataError, match="truncated or damaged.*pip install"):
         probe_audio(str(save(tmp_path / "a.wav", "RIFF")))
+
+
+@pytest.mark.parametrize("name", ["a.wav", "a.flac", "a.ogg", "a.mp3", "a.gsm", "a.m4a"])
+def test_a_stream_has_the_samples_of_a_whole_read(tmp_path, monkeypatch, capfd, name):
+    monkeypatch.setattr(audio, "_BLOCK_SECONDS", 1)
+    file = tmp_path / name
+    if name == "a.m4a":
+        file.write_bytes(encoded("mp4", "aac", seconds=4))
+    elif name == "a.gsm":
+        soundfile.write(file, chirp(4), 8000, format="WAV", subtype="GSM610")
+    else:
+        write_audio(file, np.stack([chirp(4), chirp(4) / 2], axis=1), RATE)
+    for stretch, rate in [({}, 11025), ({"start": 1.3, "duration": 2.4}, RATE)]:
+        utterance = Utterance(tag="a", audio=str(file), **stretch)
+        blocks = list(stream_audio(utterance, rate))
+        assert stretch or not capfd.readouterr().err  # libmpg123 complains of seeks
+        assert len(blocks) > 2 and np.allclose(np.concatenate(blocks), read_audio(utterance, rate), atol=1e-4)
+    with pytest.raises(DataError, match="before the utterance 'a' does"):
+        list(stream_audio(Utterance(tag="a", audio=str(file), start=3, duration=9), RATE))

@@ -68,7 +68,7 @@ class Whisper(AudioModel):
         if (longest := int(lengths.max())) > self.window_samples:
             raise DataError(
                 f"An utterance lasts {longest / self.sample_rate:.2f} s, but Whisper hears "
-                f"{self.window_samples / self.sample_rate:g} s at most. Cut long recordings into segments."
+                f"{self.window_samples / self.sample_rate:g} s at most. Give the search windows=Windows()."
             )
         if self.fill_window:
             features = self.features.in_window(audio, lengths, self.window_frames * encoder.STRIDE)

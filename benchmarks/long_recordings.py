@@ -1,0 +1,126 @@
+"""Word errors on whole chapters of LibriSpeech's dev-clean, beside those on the same audio cut into its utterances.
+
+    python benchmarks/long_recordings.py wer MODEL DEV_CLEAN [--half test] [--chapters 4] [--seconds 120] [--cache DIR]
+    python benchmarks/long_recordings.py memory MODEL AUDIO [--hours 0.1 4]
+
+Speakers are sorted by number, and go to the halves dev and test in turn. Of each, the first chapter is joined from as
+many utterances as fit into --seconds. Whisper is scored with its --normalizer. --cache keeps each piece's result.
+`memory` repeats AUDIO as stereo FLAC at 44.1 kHz, and gives the peak resident memory of `merope transcribe`.
+"""
+
+import argparse
+import hashlib
+import os
+import resource
+import shelve
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import soundfile
+from rapidfuzz.distance import Levenshtein
+
+from runtime.cli._model import add_model_arguments, add_search_arguments, load_transcriber
+from runtime.formats.audio import read_audio
+from runtime.formats.corpus import Utterance
+from runtime.longform.transcribing import transcribe
+from runtime.specs import Normalization, Windows
+from runtime.text.normalization import normalize
+
+
+class Cached:
+    def __init__(self, recognizer, store):
+        self.recognizer, self.store = recognizer, store
+
+    def __getattr__(self, name):
+        return getattr(self.recognizer, name)
+
+    def recognize(self, pieces, timed):
+        keys = [hashlib.sha256(samples).hexdigest() for samples in pieces]
+        if new := {key: samples for key, samples in zip(keys, pieces, strict=True) if key not in self.store}:
+            self.store.update(zip(new, self.recognizer.recognize(list(new.values()), timed), strict=True))
+        return [self.store[key] for key in keys]
+
+
+def chapters(folder, half, count, seconds, sample_rate):
+    """For each, the samples of its utterances and their texts."""
+    speakers = sorted((path for path in folder.iterdir() if path.name.isdigit()), key=lambda path: int(path.name))
+    for speaker in speakers[half == "test" :: 2][:count]:
+        listing = min(speaker.glob("*/*.trans.txt"))
+        utterances, texts = [], []
+        for line in listing.read_text().splitlines():
+            tag, text = line.split(maxsplit=1)
+            samples = read_audio(Utterance(tag=tag, audio=str(listing.with_name(f"{tag}.flac"))), sample_rate)
+            if sum(map(len, utterances)) + len(samples) > seconds * sample_rate:
+                break
+            utterances.append(samples)
+            texts.append(text)
+        yield utterances, texts
+
+
+def compare_errors(arguments):
+    rules = Normalization(whisper_english=arguments.normalizer, ignore_case=True)
+    windows = Windows(seconds=arguments.window, voice_activity=not arguments.no_vad)
+    search = hashlib.sha256(repr((arguments.model, arguments.beam, arguments.lm, arguments.scale)).encode()).hexdigest()
+    words = seconds = 0
+    errors = {"utterances": 0, "chapters": 0}
+    with tempfile.TemporaryDirectory() as scratch, shelve.open(f"{arguments.cache or scratch}/{search[:12]}") as store:
+        recognizer = Cached(load_transcriber(arguments), store)
+        rate, limit = recognizer.sample_rate, recognizer.max_seconds or np.inf
+        for utterances, texts in chapters(
+            arguments.folder, arguments.half, arguments.chapters, arguments.seconds, rate
+        ):
+            # Only an utterance that the model would refuse is cut further.
+            cut = [transcribe(recognizer, [x], windows if len(x) > limit * rate else None, False) for x in utterances]
+            whole = transcribe(recognizer, utterances, windows)
+            reference = normalize(" ".join(texts), rules)
+            for name, text in [("utterances", " ".join(each.text for each in cut)), ("chapters", whole.text)]:
+                errors[name] += Levenshtein.distance(reference, normalize(text, rules))
+            words, seconds = words + len(reference), seconds + whole.duration
+    print(
+        f"{words} words in {seconds / 60:.1f} min; peak {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10} MB"
+    )
+    for name, count in errors.items():
+        print(f"{name:12}{count:6} errors {100 * count / words:6.2f}%")
+
+
+def measure_memory(arguments):
+    samples = read_audio(Utterance(tag="", audio=arguments.audio), 44100)
+    for hours in arguments.hours:
+        with tempfile.TemporaryDirectory() as scratch:
+            with soundfile.SoundFile(f"{scratch}/long.flac", "w", 44100, 2, compression_level=0) as file:
+                while file.frames < hours * 3600 * 44100:
+                    file.write(samples[:, None].repeat(2, axis=1))
+            command = ["transcribe", arguments.model, file.name, "--format=srt", "--output-dir", scratch]
+            started = time.monotonic()
+            process = subprocess.Popen([sys.executable, "-m", "runtime", *command], stderr=subprocess.DEVNULL)
+            _, status, usage = os.wait4(process.pid, 0)
+            assert status == 0, f"merope {' '.join(command)} failed after {time.monotonic() - started:.0f} s"
+        print(f"{hours:g} h: {usage.ru_maxrss >> 10} MB, {usage.ru_utime + usage.ru_stime:.0f} CPU seconds")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    commands = parser.add_subparsers(required=True)
+    wer = commands.add_parser("wer")
+    wer.set_defaults(main=compare_errors)
+    add_model_arguments(wer)
+    add_search_arguments(wer, beam=0)
+    wer.add_argument("folder", type=Path)
+    wer.add_argument("--half", choices=["dev", "test"], default="test")
+    wer.add_argument("--chapters", type=int, default=4)
+    wer.add_argument("--seconds", type=float, default=120)
+    wer.add_argument("--window", type=float)
+    wer.add_argument("--no-vad", action="store_true")
+    wer.add_argument("--normalizer", help="normalizer.json, as ImportWhisper writes it")
+    wer.add_argument("--cache")
+    memory = commands.add_parser("memory")
+    memory.set_defaults(main=measure_memory)
+    memory.add_argument("model")
+    memory.add_argument("audio")
+    memory.add_argument("--hours", type=float, nargs="+", default=[0.1, 4])
+    parsed = parser.parse_args()
+    parsed.main(parsed)
