@@ -23,6 +23,7 @@ from tests.test_runtime.test_gpu.support import COMMON, MODELS, counts_of_an_upd
 from tests.tiny import CONFORMER
 
 LAUNCHES_OF_RELEASE_0_1_0 = 2742
+CONVNEXT = s.ConvNext(layers=2, dim=8, stochastic_depth=0.1)
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -30,6 +31,12 @@ def test_a_training_batch_waits_at_most_twice(world, tmp_path, name):
     counts = counts_of_an_update(world.config(name, tmp_path, torch_amp="bfloat16"))
     assert counts.syncs.total() == (2 if name in ("ctc", "hmm") else 1), counts.syncs  # to pack; to build automata
     assert not counts.ops["lstm in float16"] and not counts.ops["lstm with a dropout state"]
+
+
+def test_a_convnext_under_muon_waits_once(world, tmp_path):
+    config = world.config("ctc", tmp_path, torch_amp="bfloat16", model_def=MODELS["ctc"].replace(encoder=CONVNEXT))
+    counts = counts_of_an_update(config.replace(training=config.training.replace(optimizer=s.Muon())))
+    assert counts.syncs.total() == 1, counts.syncs
 
 
 def test_a_transducer_in_chunks_waits_at_most_twice(world, tmp_path, monkeypatch):

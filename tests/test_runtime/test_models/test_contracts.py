@@ -118,6 +118,7 @@ def by_batch_size(device):
         (testing.check_features, own("Frames")),
         (testing.check_encoder, BLSTM.replace(layers=3)),
         (testing.check_encoder, CONFORMER.replace(layers=2)),
+        (testing.check_encoder, specs.ConvNext(layers=3, dim=8, stochastic_depth=0.1)),
         (testing.check_encoder, own("Pooling")),
         *((testing.check_decoder, decoder) for decoder in DECODERS),
         (testing.check_family, specs.Ctc(encoder=own("Pooling"), features=own("Frames"))),

@@ -5,6 +5,7 @@ import pytest
 
 from runtime.corpus.catalog import librispeech
 from runtime.errors import DataError
+from runtime.formats.corpus import Corpus, Utterance, write_corpus
 from tests.miniatures import write_librispeech
 
 FILES = ["104-7-0000.flac", "104-7-0001.flac", "104-7-0002.flac", "104-7.trans.txt"]
@@ -56,3 +57,14 @@ def test_the_text_is_downloaded_only_if_the_local_copy_lacks_it(copy, server, tm
     assert not server.requests
     librispeech.fetch_text(copy / "dev-clean", tmp_path / "downloaded.gz")
     assert (tmp_path / "downloaded.gz").read_bytes() == (tmp_path / "linked.gz").read_bytes()
+
+
+def test_speakers_go_to_dev_and_test_in_turn_and_samples_take_every_tenth(tmp_path):
+    tags = [f"{speaker}-1-{number:04}" for speaker in (84, 174, 251, 1272) for number in range(8)]
+    corpus = [Utterance(tag=tag, text="A", audio="/a.flac", duration=1.0, speaker=tag.split("-")[0]) for tag in tags]
+    write_corpus(tmp_path / "all", corpus)
+    files = {name: tmp_path / name for name in ("out_dev", "out_test", "out_whole_test")}
+    librispeech.split_dev(corpus=tmp_path / "all", **files)
+    dev, test, whole_test = ([utterance.tag for utterance in Corpus(file)] for file in files.values())
+    assert (dev, test) == (["251-1-0000", "84-1-0002"], ["1272-1-0000", "174-1-0002"])
+    assert whole_test == tags[24:] + tags[8:16]
