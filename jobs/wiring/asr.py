@@ -3,7 +3,7 @@
 import dataclasses
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from jobs import (
     AvgCheckpoints,
@@ -25,6 +25,7 @@ from jobs.wiring.corpora import Data
 from runtime.specs import (
     BeamSearch,
     Greedy,
+    LexiconSearch,
     Mix,
     ModelDef,
     Normalization,
@@ -61,6 +62,7 @@ VERBATIM = Normalization()
 
 Scores = Mapping[str, str | os.PathLike[str]]  # an N-best file for each name
 Results = Mapping[str, tuple[Recog | TakeBest, Score]]  # by test set
+_Tunable = TypeVar("_Tunable", BeamSearch, LexiconSearch)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -140,13 +142,13 @@ def link_model(name: str, model: TrainedModel) -> None:
 
 
 def prior(model: TrainedModel, corpus: tk.Path) -> tk.Path:
-    """The label prior of a CTC model, for `BeamSearch(prior=...)`."""
+    """The label prior of a CTC model or an HMM, for the `prior` of a search."""
     return ComputePrior(model, corpus).out_prior
 
 
 def tune_scales(
-    model: TrainedModel, dev: tk.Path, search: BeamSearch, normalization: Normalization = VERBATIM
-) -> BeamSearch:
+    model: TrainedModel, dev: tk.Path, search: _Tunable, normalization: Normalization = VERBATIM
+) -> _Tunable:
     """`search` with the scales that are best for the N-best lists that it finds on `dev`.
 
     The length reward moves by 1 at most, since the lists lack the insertions and deletions that a search far from this
@@ -175,7 +177,11 @@ def recognize(
 
 
 def rescore(
-    model: TrainedModel, data: Data, search: BeamSearch, lm: TextScorer, normalization: Normalization = VERBATIM
+    model: TrainedModel,
+    data: Data,
+    search: BeamSearch | LexiconSearch,
+    lm: TextScorer,
+    normalization: Normalization = VERBATIM,
 ) -> Results:
     """Like `recognize`, but `lm` has a say in the N-best lists. All scales of that second pass are tuned on dev."""
 

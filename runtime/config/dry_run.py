@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from runtime.specs import BeamSearch, Vocabulary
+from runtime.specs import BeamSearch, LexiconSearch, Vocabulary
 from runtime.specs._base import field_types, walk
 from runtime.specs._types import File
 from runtime.specs.configs import Config
@@ -63,7 +63,7 @@ def check(config: Config) -> None:
     with tempfile.TemporaryDirectory(prefix="merope-") as name:
         folder = Path(name)
         changes = _redirected(config, folder) | _shrunk(config, folder) | _present_weights(config, folder)
-        if isinstance(config, SearchConfig) and isinstance(config.search, BeamSearch):
+        if isinstance(config, SearchConfig) and isinstance(config.search, BeamSearch | LexiconSearch):
             changes["search"] = _present_scorers(config.search)
         run_task(config.replace(**changes))
     log.info("The check has passed.")
@@ -116,7 +116,7 @@ def _present_weights(config: ModelConfig, folder: Path) -> dict[str, Any]:
     return changes
 
 
-def _present_scorers(search: BeamSearch) -> BeamSearch:
+def _present_scorers(search: BeamSearch | LexiconSearch) -> BeamSearch | LexiconSearch:
     files: dict[str, list[File | None]] = {
         "lm": [part for part in walk(search.lm) if isinstance(part, Path)],
         "prior": [search.prior],

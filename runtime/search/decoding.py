@@ -5,6 +5,7 @@
 
 import abc
 from collections.abc import Callable, Sequence
+from typing import NoReturn
 
 import torch
 from torch import Tensor
@@ -21,6 +22,7 @@ from runtime.search.hypothesis import Hypothesis
 from runtime.search.label_scorers import Network, NetworkScorer
 from runtime.search.label_sync import label_sync_search
 from runtime.search.labels import label_losses, padded_labels, with_start
+from runtime.search.lexicon.topology import CtcTopology, HmmTopology, Topology
 from runtime.search.protocols import AttentionModel, CtcModel, EncodingModel, LabelScorer, TransducerModel
 from runtime.search.state import State
 from runtime.search.stateless_transducer import StatelessTransducer
@@ -33,6 +35,8 @@ class Decoding(abc.ABC):
     """If so, hypotheses need no other length limit."""
     frame_log_probs: Callable[[Tensor], Tensor] | None = None
     """If no earlier label matters, as in CTC: all scores [B, T, V+1] at once, for a compiled search."""
+    topology: Topology | None = None
+    """How labels take those frames, for a search through a lexicon."""
     min_samples = 0
     """The model pads shorter audio to this length, so an utterance takes as much room in a batch."""
     max_samples: int | None = None
@@ -71,6 +75,7 @@ class Decoding(abc.ABC):
 
 class CtcDecoding(Decoding):
     label_takes_frame = True
+    topology = CtcTopology()
 
     def __init__(self, model: CtcModel) -> None:
         super().__init__(model, CtcModel)
@@ -90,6 +95,22 @@ class CtcDecoding(Decoding):
         times = align_ctc(self._log_probs(frames[None])[0], labels)
         assert times is not None, "a search finds only hypotheses that have an alignment"
         return times
+
+
+class HmmDecoding(Decoding):
+    """Only through a lexicon."""
+
+    label_takes_frame = True
+
+    def __init__(self, model: EncodingModel, scores: Callable[[Tensor], Tensor], topology: HmmTopology) -> None:
+        """`scores` turns `encoded` into [B, T, classes]."""
+        super().__init__(model, EncodingModel)
+        self.frame_log_probs, self.topology = scores, topology
+
+    def _refuse(self, *arguments: object, **options: object) -> NoReturn:
+        raise SpecError(f"{self.name} can recognise audio only with a LexiconSearch.")
+
+    greedy = beam_search = forced_scores = label_times = _refuse
 
 
 class TransducerDecoding(Decoding):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -18,14 +19,17 @@ from runtime.search.beam import BeamSettings
 from runtime.search.ctc_prefix import CtcPrefixSearch
 from runtime.search.hypothesis import Hypothesis, Pruning
 from runtime.search.label_scorers import TableScorer
+from runtime.search.lexicon.decoder import LexiconDecoder, Trace
 from runtime.search.ngram_scorer import NgramScorer
 from runtime.search.protocols import LabelScorer
 from runtime.search.scorer_loading import load_label_prior, load_label_scorer
 from runtime.search.stateless_transducer import copy_weights
 from runtime.search.transducer_greedy import TransducerGreedySearch
 from runtime.search.transducer_prefix import TransducerPrefixSearch
-from runtime.specs import BeamSearch, Search
+from runtime.specs import BeamSearch, LexiconSearch, Search, SpecError
 from runtime.text.tokenizer import Tokenizer
+
+_Found = TypeVar("_Found")
 
 
 class Recognizer:
@@ -39,7 +43,12 @@ class Recognizer:
         self._prefix_search: CtcPrefixSearch | None = None
         self._transducer_search: TransducerGreedySearch | TransducerPrefixSearch | None = None
         self._scorers: dict[str, LabelScorer] = {}
-        if isinstance(search, BeamSearch):
+        self._lexicon: LexiconDecoder | None = None
+        if isinstance(search, LexiconSearch):
+            if self._decoding.topology is None:
+                raise SpecError(f"A LexiconSearch is for CTC and the Hmm, not for this {self._decoding.name}.")
+            self._lexicon = LexiconDecoder(search, tokenizer, self._decoding.topology)
+        elif isinstance(search, BeamSearch):
             self._load_fused(search)
         else:
             self._choose_compiled(lm=None, prior=None)
@@ -62,22 +71,31 @@ class Recognizer:
         """
         with computing_in(self._spec.precision, self.device):
             label_lists = self._label_lists(encoded, lengths)
+        return self._by_words(label_lists)
+
+    def _by_words(self, label_lists: list[list[Hypothesis]]) -> list[dict[str, Hypothesis]]:
+        decode = self.tokenizer.decode if self._lexicon is None else self._lexicon.text
         results = []
         for hypotheses in label_lists:
             if not hypotheses or not math.isfinite(hypotheses[0].scores["am"]):
                 raise MeropeError("The scores are NaN or infinite. A training has diverged, or the audio holds NaN.")
             by_words: dict[str, Hypothesis] = {}
             for hypothesis in hypotheses:
-                by_words.setdefault(self.tokenizer.decode(hypothesis.labels), hypothesis)
+                by_words.setdefault(decode(hypothesis.labels), hypothesis)
             results.append(by_words)
         return results
 
     @torch.no_grad()
     def time_words(self, frames: Tensor, labels: Sequence[int]) -> list[Word]:
         """The words of a hypothesis that was found for `frames` [T, D], by forced alignment."""
-        times = self._decoding.label_times(frames.float(), labels) if labels else []
+        if self._lexicon is None:
+            times = self._decoding.label_times(frames.float(), labels) if labels else []
+            spans = self.tokenizer.word_spans(labels)
+        else:  # the labels are words
+            times = self._lexicon.word_times(self._frame_scores(frames[None].float())[0], labels)
+            spans = [(self._lexicon.words[word], index, index + 1) for index, word in enumerate(labels)]
         seconds, words = self._decoding.frame_seconds, []
-        for text, begin, end in self.tokenizer.word_spans(labels):
+        for text, begin, end in spans:
             confidence = math.exp(sum(time.log_prob for time in times[begin:end]))
             words.append(Word(text, times[begin].start * seconds, times[end - 1].end * seconds, confidence))
         return words
@@ -105,7 +123,8 @@ class Recognizer:
         if lm is not None and not isinstance(lm, NgramScorer):
             return False
         decoding, ngram, is_beam = self._decoding, None if lm is None else lm.ngram, isinstance(self._spec, BeamSearch)
-        if decoding.frame_log_probs is not None and is_beam:
+        is_ctc = decoding.frame_log_probs is not None and (decoding.topology is None or decoding.topology.has_blank)
+        if is_ctc and is_beam:
             self._prefix_search = CtcPrefixSearch(len(self.tokenizer), self._pruning, self._scales, ngram, prior)
             return True
         if decoding.stateless_transducer is None or self.device.type != "cpu":  # a GPU keeps the joint network
@@ -118,6 +137,8 @@ class Recognizer:
         return True
 
     def _label_lists(self, encoded: Tensor, lengths: Tensor) -> list[list[Hypothesis]]:
+        if (lexicon := self._lexicon) is not None:
+            return self._trace_each(lexicon, encoded, lengths, lexicon.nbest)
         if self._prefix_search is not None and self._decoding.frame_log_probs is not None:
             batch = self._decoding.frame_log_probs(encoded).float().cpu().numpy()  # [B, T, V+1]
             return [self._prefix_search(x[:length]) for x, length in zip(batch, lengths.tolist(), strict=True)]
@@ -133,6 +154,19 @@ class Recognizer:
         return self._decoding.beam_search(
             encoded, lengths, BeamSettings(scorers, self._scales, self._pruning, max_labels)
         )
+
+    def _frame_scores(self, encoded: Tensor) -> Tensor:
+        assert self._decoding.frame_log_probs is not None
+        return self._decoding.frame_log_probs(encoded).float()
+
+    def _trace_each(
+        self, lexicon: LexiconDecoder, encoded: Tensor, lengths: Tensor, use: Callable[[Trace], _Found]
+    ) -> list[_Found]:
+        """Searches the utterances through the lexicon, spread over torch's threads."""
+        batch, frame_counts = self._frame_scores(encoded).cpu().numpy(), lengths.tolist()  # [B, T, classes]
+        found: dict[int, _Found] = {}
+        for_each_sequence(lambda b: found.update({b: use(lexicon.trace(batch[b, : frame_counts[b]]))}), lengths)
+        return [found[b] for b in range(len(batch))]
 
     def _max_labels(self, lengths: Tensor) -> Tensor:
         if self._decoding.label_takes_frame:

@@ -17,7 +17,7 @@ from runtime.search.sentences import by_labels, require_same_labels
 from runtime.specs import Ref, TextScorer, TrainedModel
 from runtime.text.tokenizer import Tokenizer
 
-_LOWEST_LOG_PRIOR = -20.0  # subtracting the prior of a label that was never seen must not make it certain
+LOWEST_LOG_PRIOR = -20.0  # subtracting the prior of a label that was never seen must not make it certain
 
 
 def load_text_scorer(spec: TextScorer | Ref, device: torch.device) -> SentenceScorer:
@@ -56,5 +56,5 @@ def load_label_prior(file: FilePath, tokenizer: Tokenizer) -> np.ndarray:
             f"The prior {file} has {len(log_prior)} values, but the model has {len(tokenizer)} labels and the blank. "
             "Compute the prior with this model."
         )
-    labels = np.maximum(log_prior[:-1], _LOWEST_LOG_PRIOR)
+    labels = np.maximum(log_prior[:-1], LOWEST_LOG_PRIOR)
     return labels - np.logaddexp.reduce(labels)

@@ -41,7 +41,7 @@ from runtime.specs.pretrained import (
 )
 from runtime.specs.ref import Ref
 from runtime.specs.scoring import Normalization, ReportRow, ReportTuning
-from runtime.specs.search import BeamSearch, Greedy, Ngram, Search, TextScorer
+from runtime.specs.search import BeamSearch, Greedy, LexiconSearch, Ngram, Search, TextScorer
 from runtime.specs.training import (
     AdamW,
     Constant,
@@ -90,6 +90,7 @@ __all__ = [
     "HyperParam",
     "InverseSqrt",
     "JoinUtterances",
+    "LexiconSearch",
     "LogMel",
     "Lora",
     "LstmDecoder",

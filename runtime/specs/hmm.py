@@ -9,8 +9,8 @@ from runtime.specs.models import Ability, AcousticModel
 class Hmm(AcousticModel, kind="hmm/1", builds="runtime.models.families.hmm:Hmm"):
     """A left-to-right HMM for each label, with optional silence around words, trained on the sum over all alignments.
 
-    It is meant for `ForcedAlignment`: unlike CTC, it can give a word all the frames in which it is spoken. Costs are
-    negative natural logs.
+    Unlike CTC, it gives a word all the frames in which it is spoken, which suits `ForcedAlignment`. It recognises with
+    a `LexiconSearch`. Costs are negative natural logs.
     """
 
     prior_scale: NonNegative
@@ -27,4 +27,4 @@ class Hmm(AcousticModel, kind="hmm/1", builds="runtime.models.families.hmm:Hmm")
     silence_entry_cost: NonNegative = 0.0
 
     def abilities(self) -> Set[Ability]:
-        return {"alignment", "export"}
+        return {"lexicon_search", "alignment", "outputs", "export"}

@@ -153,10 +153,13 @@ class ConvNext(Encoder, kind="convnext/1", builds="runtime.models.encoders.convn
         _require_odd(self.kernel, "ConvNext.kernel")
 
 
-Ability: TypeAlias = Literal["search", "internal_lm", "joint_ctc", "alignment", "outputs", "language_model", "export"]
+Ability: TypeAlias = Literal[
+    "search", "lexicon_search", "internal_lm", "joint_ctc", "alignment", "outputs", "language_model", "export"
+]
 
 _PURPOSES: dict[Ability, tuple[str, str]] = {
-    "search": ("recognise audio", "An Hmm is for ForcedAlignment, and a language model for BeamSearch(lm=...)."),
+    "search": ("recognise audio", "An Hmm needs a LexiconSearch, and a language model is for BeamSearch(lm=...)."),
+    "lexicon_search": ("be searched through a lexicon", "That is for CTC and the Hmm. Use BeamSearch."),
     "internal_lm": ("give an internal_lm", "It has no decoder. For CTC, subtract the prior instead."),
     "joint_ctc": ("be searched with BeamSearch(ctc=True)", "That is for an Attention model with a ctc_scale above 0."),
     "alignment": ("align transcripts", "That takes an Hmm, or CTC outputs: a ctc_scale above 0."),
@@ -234,7 +237,7 @@ class Ctc(EndToEndModel, kind="ctc/1", builds="runtime.models.families.ctc:Ctc")
     """One softmax over the labels and the blank for each frame, trained with the CTC loss."""
 
     def abilities(self) -> Set[Ability]:
-        return {"search", "alignment", "outputs", "export"}
+        return {"search", "lexicon_search", "alignment", "outputs", "export"}
 
 
 class TrainedModel(Spec, kind="trained-model/1"):

@@ -44,7 +44,7 @@ class PretrainedCtc(ModelDef, kind="pretrained-ctc/1", builds="runtime.models.pr
     """Changes to `config` for fine-tuning, such as {"mask_time_prob": 0.1, "layerdrop": 0.0}."""
 
     def abilities(self) -> Set[Ability]:
-        return {"search", "alignment", "outputs"}
+        return {"search", "lexicon_search", "alignment", "outputs"}
 
 
 class PretrainedFeatures(Features, kind="pretrained-features/1", builds="runtime.models.pretrained.encoders:features"):

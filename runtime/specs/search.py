@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import ClassVar, Literal
 
 from runtime.errors import suggestion
-from runtime.specs._base import Spec
+from runtime.specs._base import Spec, is_ours
 from runtime.specs._types import File, NonNegative, Positive, PositiveInt, SpecError, is_deferred
 from runtime.specs.models import ModelDef, TrainedModel, require_ability
 from runtime.specs.ref import Ref
@@ -108,20 +108,66 @@ class BeamSearch(Search, kind="beam-search/1"):
             require_ability(self.lm.model_def, "language_model")
         if isinstance(self.lm, TextScorer) and not self.lm.fusable:
             raise SpecError(f"{type(self.lm).__name__} scores whole sentences only. Apply it with Rescore.")
-        for name, scale in self.scales.items():
-            if name not in self.score_names():
-                raise SpecError(
-                    f"BeamSearch.scales names {name!r}, but this search has no such score. "
-                    + suggestion(name, self.score_names())
-                )
-            if not is_deferred(scale):
-                _check_scale(name, scale)
+        _check_scales(self)
 
 
-def _check_scale(name: str, scale: float) -> None:
+class LexiconSearch(Search, kind="lexicon-search/1"):
+    """A beam search that finds only listed words, for CTC and the HMM. A hypothesis is scored by its best alignment.
+
+    The words are those of `lm`. A model of phones says them as its lexicon does, and any other spells them.
+    """
+
+    lm: Ngram | None = None
+    """Over words. Adds the score "lm". Without it, all words of the lexicon are equally likely."""
+    lexicon: File | None = None
+    """Takes the place of the model's own, or of spelling. The costs of its variants count towards the score "am"."""
+    beyond_lm: bool = False
+    """Also find the words of the lexicon that `lm` lacks, at its `unknown_penalty`."""
+    prior: File | None = None
+    """The output of ComputePrior. Adds the score "prior": for CTC once for each label, for an HMM for each frame."""
+    scales: Mapping[str, float] = dataclasses.field(default_factory=dict)
+    """As in BeamSearch, but "lm" is 1 unless given, and "length" counts words."""
+    size: PositiveInt = 64
+    """The length of the N-best lists. It does not change the best hypothesis."""
+    threshold: Positive = 25.0
+    """A path that falls this far behind the best one is dropped. Raise it with the LM's scale."""
+    max_active: PositiveInt = 2000
+    """About so many paths at most go on to the next frame."""
+    lattice_threshold: Positive = 10.0
+    """A lattice keeps the words of the paths that end within this of the best one."""
+
+    def score_names(self) -> list[str]:
+        return ["am", *(name for name in ("lm", "prior") if getattr(self, name) is not None), "length"]
+
+    def all_scales(self) -> dict[str, float]:
+        return super().all_scales() | ({} if self.lm is None else {"lm": 1.0}) | dict(self.scales)
+
+    def check_model(self, model_def: ModelDef | Ref) -> None:
+        """A family of the user's that can be searched at all shows only in its job whether it is CTC."""
+        if isinstance(model_def, ModelDef) and (is_ours(type(model_def)) or "search" not in model_def.abilities()):
+            require_ability(model_def, "lexicon_search")
+
+    def validate(self) -> None:
+        if isinstance(self.lm, Ngram) and self.lm.vocabulary is not None:
+            raise SpecError("A LexiconSearch takes an Ngram over words, which has no vocabulary.")
+        _check_scales(self)
+
+
+def _check_scales(search: BeamSearch | LexiconSearch) -> None:
+    where = f"{type(search).__name__}.scales"
+    for name, scale in search.scales.items():
+        if name not in search.score_names():
+            raise SpecError(
+                f"{where} names {name!r}, but this search has no such score. " + suggestion(name, search.score_names())
+            )
+        if not is_deferred(scale):
+            _check_scale(where, name, scale)
+
+
+def _check_scale(where: str, name: str, scale: float) -> None:
     if not math.isfinite(scale):
-        raise SpecError(f"BeamSearch.scales[{name!r}] must be finite, not {scale}")
+        raise SpecError(f"{where}[{name!r}] must be finite, not {scale}")
     if name == "am" and scale <= 0:
-        raise SpecError(f"BeamSearch.scales['am'] must be above 0, not {scale}")
+        raise SpecError(f"{where}['am'] must be above 0, not {scale}")
     if name in ("lm", "ctc") and scale < 0:
-        raise SpecError(f"BeamSearch.scales[{name!r}] must be at least 0, not {scale}: scores are log probabilities")
+        raise SpecError(f"{where}[{name!r}] must be at least 0, not {scale}: scores are log probabilities")

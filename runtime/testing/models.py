@@ -165,6 +165,8 @@ def _try_ability(ability: str, model: Model, tokenizer: Tokenizer, batch: Batch)
         case "search":
             _check_search(model, tokenizer, batch, specs.Greedy(max_labels_per_second=5))
             _check_search(model, tokenizer, batch, search)
+        case "lexicon_search":
+            _check_lexicon_search(model, tokenizer, batch)
         case "internal_lm":
             _check_search(model, tokenizer, batch, search.replace(internal_lm=True))
         case "joint_ctc":
@@ -192,6 +194,14 @@ def _check_search(model: Model, tokenizer: Tokenizer, batch: Batch, search: spec
         rule = "A hypothesis must not score higher in the search than by all its alignments"
         require(best.scores["am"] <= forced or _close(best.scores["am"], forced), rule)
         recognizer.time_words(frames, best.labels)
+
+
+def _check_lexicon_search(model: Model, tokenizer: Tokenizer, batch: Batch) -> None:
+    recognizer = Recognizer(model, tokenizer, specs.LexiconSearch(size=1))
+    for row, found in enumerate(recognizer(batch.audio, batch.audio_lengths)):
+        single = batch.part(row, row + 1)
+        [best], [alone] = found.values(), recognizer(single.audio, single.audio_lengths)[0].values()
+        require(_close(best.scores["am"], alone.scores["am"]), "A LexiconSearch must not depend on the batch")
 
 
 def check_scorer(spec: specs.TextScorer | specs.Ref, *, words: Sequence[str] = _WORDS, fusable: bool = False) -> None:

@@ -35,11 +35,11 @@ class AudioModel(Model):
         raise MeropeError(f"This task needs CTC outputs, which this {type(self.unwrapped()).__name__} does not have")
 
     def outputs(self, batch: Batch, main: str | None = None) -> Mapping[str, frontend.Tensor]:
-        """ "output" is the log-probabilities of CTC, and "encoder" the frames that they are computed from."""
+        """ "output" is the log-probabilities of each frame, and "encoder" the frames that they are computed from."""
         if (name := main or OUTPUT) not in (OUTPUT, "encoder"):
             raise MeropeError(f"A model of audio has the outputs 'output' and 'encoder', not {name!r}")
         encoded, lengths = self.encode(batch.audio, batch.audio_lengths)
-        values = self.ctc_log_probs(encoded) if name == OUTPUT else encoded
+        values = self._frame_log_probs(encoded) if name == OUTPUT else encoded
         time = frontend.Dim(frontend.convert_to_tensor(lengths, dims=[frontend.batch_dim]), name="time")
         dims = [frontend.batch_dim, time, frontend.Dim(values.shape[2])]
         return {name: frontend.convert_to_tensor(values, dims=dims, name=name)}
@@ -55,6 +55,9 @@ class AudioModel(Model):
             return self._exported_outputs(*self.encode(batch.audio, batch.audio_lengths))
 
         return Export(WholeSequences(forward))
+
+    def _frame_log_probs(self, encoded: Tensor) -> Tensor:
+        return self.ctc_log_probs(encoded)
 
     def _exported_outputs(self, encoded: Tensor, lengths: Tensor) -> Tensors:
         scores = {OUTPUT: self.ctc_log_probs(encoded)} if self.has_ctc_outputs else {}

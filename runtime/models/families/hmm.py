@@ -10,12 +10,13 @@ from torch.nn.utils.rnn import pad_sequence
 from runtime import specs
 from runtime.data.batch import Batch
 from runtime.kernels import Alignment, Automata, HmmCosts, full_sum_loss, hmm_automata, viterbi_alignment
-from runtime.kernels.automata.words import Transcript, hmm_word_automata
 from runtime.models.base import Loss
 from runtime.models.export import Export, Tensors
 from runtime.models.families.acoustic import AcousticModel
 from runtime.models.families.transcripts import pronounced
 from runtime.padding import valid_mask, zero_padding
+from runtime.search.decoding import Decoding, HmmDecoding
+from runtime.search.lexicon.topology import HmmTopology
 from runtime.text.tokenizer import Tokenizer
 from runtime.transfers import to_host
 
@@ -45,6 +46,7 @@ class Hmm(AcousticModel):
             silence_loop=spec.silence_loop_cost,
             silence_entry=spec.silence_entry_cost,
         )
+        self._topology = HmmTopology(spec.states_per_label, self.costs)
 
     def losses(self, batch: Batch) -> dict[str, Loss]:
         """For each frame. Once divided by the prior, scores are no probabilities, so the loss can be negative."""
@@ -62,6 +64,9 @@ class Hmm(AcousticModel):
         with_silence = nn.functional.pad(label_positions, (1, 0), value=-1).to(scores.device)
         return alignment._replace(positions=with_silence.gather(1, alignment.positions + 1))
 
+    def decoding(self) -> Decoding:
+        return HmmDecoding(self, lambda encoded: self._scaled(self._frame_log_probs(encoded)), self._topology)
+
     def export(self) -> Export:
         return dataclasses.replace(super().export(), metadata={"labels": self.class_names})
 
@@ -70,12 +75,18 @@ class Hmm(AcousticModel):
 
     def _scores(self, batch: Batch) -> tuple[Tensor, Tensor]:
         encoded, lengths = self.encode(batch.audio, batch.audio_lengths)
-        log_probs = self.hmm_output(encoded).float().log_softmax(dim=-1)
-        log_prior = self.prior.clamp(min=_PRIOR_FLOOR).log()
+        log_probs = self._frame_log_probs(encoded)
+        scores = self._scaled(log_probs)
         if self.training:
             mean = _mean_posteriors(log_probs.detach(), lengths)
             self.prior.lerp_(mean.where(mean.isfinite(), self.prior), _PRIOR_UPDATE)
-        return self.spec.am_scale * log_probs - self.spec.prior_scale * log_prior, lengths
+        return scores, lengths
+
+    def _frame_log_probs(self, encoded: Tensor) -> Tensor:
+        return self.hmm_output(encoded).float().log_softmax(dim=-1)
+
+    def _scaled(self, log_probs: Tensor) -> Tensor:
+        return self.spec.am_scale * log_probs - self.spec.prior_scale * self.prior.clamp(min=_PRIOR_FLOOR).log()
 
     def _automata(self, batch: Batch) -> tuple[Automata, Tensor | None]:
         """The HMMs of the transcripts, and for each state [B, states] the position of its label, unless the
@@ -84,9 +95,7 @@ class Hmm(AcousticModel):
         Labels that belong to no word, such as a space, get no state: silence takes their place.
         """
         if (transcripts := pronounced(batch, self.tokenizer)) is not None:
-            return hmm_word_automata(
-                list(map(self._as_states, transcripts)), self.costs, len(self.class_names) - 1
-            ), None
+            return self._topology.automata(transcripts, len(self.tokenizer)), None
         targets, lengths = to_host((batch.targets, batch.target_lengths))
         states = self.spec.states_per_label
         rows = []  # for each label of a word: its position, and whether it begins the word
@@ -104,13 +113,6 @@ class Hmm(AcousticModel):
             word_starts=begins_word.bool() & (state == 0),
         )
         return automata, positions
-
-    def _as_states(self, words: Transcript) -> Transcript:
-        count = self.spec.states_per_label
-        return [
-            [([label * count + state for label in labels for state in range(count)], cost) for labels, cost in variants]
-            for variants in words
-        ]
 
 
 def _mean_posteriors(log_probs: Tensor, lengths: Tensor) -> Tensor:

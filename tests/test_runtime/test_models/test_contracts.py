@@ -159,7 +159,7 @@ def test_an_ngram_scores_alike_by_sentence_and_by_label(tmp_path):
         (testing.check_encoder, own("Frames"), r"is called with \(input_dim=...\)"),
         (testing.check_features, own("Pooling", input_dim=3), "no Features: it lacks sample_rate and frame_seconds"),
         (testing.check_family, own("BatchMean"), "'spread' must not depend on the batch"),
-        (testing.check_family, Boastful(**SHARED, prior_scale=0.3), "Hmm needs decoding"),
+        (testing.check_family, Boastful(**SHARED, prior_scale=0.3), "only with a LexiconSearch"),
         (testing.check_scorer, own("by_batch_size"), "must not depend on the batch"),
     ],
 )
@@ -201,6 +201,7 @@ def test_what_a_family_cannot_do_is_refused_while_the_graph_is_built():
         lambda: jobs.ComputePrior(without_ctc, "corpus"),
         lambda: jobs.Forward(lm, "text"),
         lambda: jobs.ForcedAlignment(without_ctc, "corpus"),
+        lambda: jobs.Recog(without_ctc, "corpus", specs.LexiconSearch()),
         lambda: jobs.Perplexity(hmm, "text"),
         lambda: jobs.ExportOnnx(trained(specs.PretrainedCtc(config={}, preprocessor={}))),
         lambda: BeamSearch(size=2, lm=hmm),
