@@ -29,11 +29,12 @@ check-pins: install  ## resolve constraints.txt with PyPI's torch, which require
 check-wheel: install  ## build the wheel, install it elsewhere, and run a small experiment from it
 	OMP_NUM_THREADS=1 $(BIN)/pytest tests/check_wheel.py
 
-bench: install  ## time the kernels and the trainer beside their peers; RETURNN_PYTHON has RETURNN, and RELEASE_PYTHON 0.1.0
+bench: install  ## time the kernels and the trainer beside their peers; RETURNN_PYTHON has RETURNN, RELEASE_PYTHON 0.1.0, and the folder ICEFALL icefall
 	$(BIN)/python benchmarks/kernel_speed.py
 	$(BIN)/python benchmarks/transducer_loss.py
 	$(BIN)/python benchmarks/transducer_search.py
 	$(BIN)/python benchmarks/training.py
+	$(BIN)/python benchmarks/zipformer_speed.py
 	$(BIN)/python benchmarks/ngram.py
 	$(BIN)/python benchmarks/scoring.py
 	$(BIN)/python benchmarks/small_jobs.py

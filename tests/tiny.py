@@ -7,7 +7,7 @@ import numpy as np
 
 from runtime.formats.audio import write_audio
 from runtime.formats.corpus import Utterance, write_corpus
-from runtime.specs import AdamW, Blstm, Conformer, Ctc, LogMel, OneCycle, SpecAugment, Vocabulary
+from runtime.specs import AdamW, Blstm, Conformer, Ctc, LogMel, OneCycle, SpecAugment, Vocabulary, Zipformer
 from runtime.specs.configs.training import TrainConfig
 
 RATE = 8000
@@ -15,6 +15,17 @@ WORDS = ("low", "mid", "high")
 FEATURES = LogMel(sample_rate=RATE, bins=16, normalize="overall")
 BLSTM = Blstm(layers=1, dim=16)
 CONFORMER = Conformer(layers=1, dim=16, heads=2, kernel=3)
+ZIPFORMER = Zipformer(
+    layers=(1, 1),
+    dims=(16, 12),
+    feed_forward_dims=(16, 16),
+    downsampling=(1, 2),
+    heads=(2, 1),
+    kernels=(3, 5),
+    query_dim=4,
+    value_dim=4,
+    channels=(2, 4, 4),
+)
 MODEL = Ctc(encoder=BLSTM, features=FEATURES, spec_augment=SpecAugment(max_frames=2, max_bins=1))
 
 

@@ -45,6 +45,7 @@ from runtime.specs.search import BeamSearch, Greedy, LexiconSearch, Ngram, Searc
 from runtime.specs.training import (
     AdamW,
     Constant,
+    Eden,
     InverseSqrt,
     Lora,
     Muon,
@@ -53,6 +54,7 @@ from runtime.specs.training import (
     Optimizer,
     PerEpoch,
     Preload,
+    ScaledAdam,
     Schedule,
     Sgd,
     Training,
@@ -60,6 +62,7 @@ from runtime.specs.training import (
 )
 from runtime.specs.vocabulary import Vocabulary
 from runtime.specs.windows import Windows
+from runtime.specs.zipformer import Zipformer
 
 __all__ = [
     "AcousticModel",
@@ -79,6 +82,7 @@ __all__ = [
     "Ctc",
     "Decoder",
     "DeviceConfig",
+    "Eden",
     "Encoder",
     "Features",
     "File",
@@ -117,6 +121,7 @@ __all__ = [
     "ReportTuning",
     "Reverberate",
     "SampleSubwords",
+    "ScaledAdam",
     "Schedule",
     "Search",
     "Muon",
@@ -137,4 +142,5 @@ __all__ = [
     "Vocabulary",
     "Whisper",
     "Windows",
+    "Zipformer",
 ]

@@ -10,7 +10,7 @@ from runtime.specs.ref import Ref
 from runtime.specs.vocabulary import Vocabulary
 
 
-def _require_odd(kernel: int, where: str) -> None:
+def require_odd(kernel: int, where: str) -> None:
     if kernel % 2 == 0:
         raise SpecError(f"{where} must be odd, so that it has a centre, not {kernel}")
 
@@ -81,7 +81,7 @@ class Subsampling(Spec, kind="subsampling/1"):
     """Convolve over frequency too (2-D, halving the bins in each layer), as large Conformers do. It costs more."""
 
     def validate(self) -> None:
-        _require_odd(self.kernel, "Subsampling.kernel")
+        require_odd(self.kernel, "Subsampling.kernel")
 
 
 class Encoder(Spec):
@@ -126,7 +126,7 @@ class Conformer(Encoder, kind="conformer/1", builds="runtime.models.encoders.con
         return range(1, self.layers)
 
     def validate(self) -> None:
-        _require_odd(self.kernel, "Conformer.kernel")
+        require_odd(self.kernel, "Conformer.kernel")
         if self.dim % (2 * self.heads):
             raise SpecError(f"Conformer.dim ({self.dim}) must be a multiple of twice its heads ({self.heads})")
 
@@ -150,7 +150,7 @@ class ConvNext(Encoder, kind="convnext/1", builds="runtime.models.encoders.convn
         return range(1, self.layers)
 
     def validate(self) -> None:
-        _require_odd(self.kernel, "ConvNext.kernel")
+        require_odd(self.kernel, "ConvNext.kernel")
 
 
 Ability: TypeAlias = Literal[

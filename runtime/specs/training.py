@@ -43,6 +43,26 @@ class Muon(Optimizer, kind="muon/1", builds="runtime.training.muon:Muon"):
     """For biases, norms, embeddings and depthwise convolutions."""
 
 
+class ScaledAdam(Optimizer, kind="scaled-adam/1", builds="runtime.training.scaled_adam:ScaledAdam"):
+    """Adam, whose rate is a share of each tensor's root mean square (RMS), and which learns each tensor's scale.
+
+    It serves any model, at rates such as Eden's 0.045, and has no weight decay.
+    """
+
+    betas: tuple[Fraction, Fraction] = (0.9, 0.98)
+    eps: Positive = 1e-8
+    scale_rate: NonNegative = 0.1
+    """The rate of the scales, and of parameters that are single numbers, relative to the schedule's."""
+    min_rms: Positive = 1e-3
+    """A smaller tensor, such as one that starts at zero, takes the steps of one with this RMS."""
+    max_rms: Positive = 3.0
+    """Likewise for a larger one, whose scale also stops growing."""
+
+    def validate(self) -> None:
+        if self.min_rms > self.max_rms:
+            raise SpecError(f"ScaledAdam.min_rms is {self.min_rms:g}, which is above its max_rms of {self.max_rms:g}")
+
+
 class Schedule(Spec):
     """The learning rate over the course of a training. Builds a `runtime.training.protocols.Schedule`."""
 
@@ -69,6 +89,19 @@ class InverseSqrt(Schedule, kind="inverse-sqrt/1", builds="runtime.training.sche
 
     peak: Positive
     warmup_steps: PositiveInt
+
+
+class Eden(Schedule, kind="eden/1", builds="runtime.training.schedules:Eden"):
+    """ScaledAdam's schedule. It falls with both the updates and the epochs, so it suits a wide range of batch sizes."""
+
+    rate: Positive = 0.045
+    decay_steps: Positive = 7500.0
+    decay_epochs: Positive = 3.5
+    """Well beyond each of these, the rate falls with the square root of that count. With `partition_epoch`, each part
+    counts as an epoch."""
+    warmup_steps: Count = 500
+    warmup_start: Fraction = 0.5
+    """The share of the rate that the warm-up starts from."""
 
 
 class PerEpoch(Schedule, kind="per-epoch/1", builds="runtime.training.schedules:PerEpoch"):

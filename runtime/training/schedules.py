@@ -59,6 +59,20 @@ class InverseSqrt:
 
 
 @dataclasses.dataclass
+class Eden:
+    """Yao et al., 2024, equation 8."""
+
+    spec: specs.Eden
+
+    def __call__(self, at: Moment) -> float:
+        spec = self.spec
+        by_updates = (1 + (at.updates / spec.decay_steps) ** 2) ** -0.25
+        by_epochs = (1 + ((at.epoch - 1) / spec.decay_epochs) ** 2) ** -0.25
+        warmed = at.updates / spec.warmup_steps if at.updates < spec.warmup_steps else 1.0
+        return spec.rate * by_updates * by_epochs * (spec.warmup_start + (1 - spec.warmup_start) * warmed)
+
+
+@dataclasses.dataclass
 class PerEpoch:
     spec: specs.PerEpoch
 
