@@ -23,7 +23,6 @@ from runtime import __version__, logs
 from runtime.config import dry_run
 from runtime.config.overrides import split_arguments
 from runtime.errors import MeropeError
-from runtime.returnn.foreign import IMPORT_ADVICE
 from runtime.returnn.loading import load_config
 from runtime.specs.configs import Config
 from runtime.specs.configs.training import CleanupConfig, TrainConfig
@@ -48,17 +47,12 @@ def main(arguments: argparse.Namespace) -> None:
     options = arguments.parser.parse_args([word for word in words if word.startswith("-")])
     if not (files := [word for word in words if not word.startswith("-")]):
         arguments.parser.error("name at least one config file")
-    try:
-        with logs.held_back() as notes:
-            config = _load(files, overrides)
-            if isinstance(config, (TrainConfig, CleanupConfig)) and config.cleanup_old_models is not None:
-                config = for_own_setup(config, files[0])
-        _open_log(config, ["merope", "run", *["--check"] * arguments.check, *arguments.words], notes)
-        _run(config, arguments.check or options.check)
-    except ModuleNotFoundError as error:  # in a module that the config imports
-        if error.name != "returnn":
-            raise
-        raise MeropeError(f"{_importer(error)}: {IMPORT_ADVICE}") from None
+    with logs.held_back() as notes:
+        config = _load(files, overrides)
+        if isinstance(config, (TrainConfig, CleanupConfig)) and config.cleanup_old_models is not None:
+            config = for_own_setup(config, files[0])
+    _open_log(config, ["merope", "run", *["--check"] * arguments.check, *arguments.words], notes)
+    _run(config, arguments.check or options.check)
 
 
 def _load(files: list[str], overrides: Any) -> Config:
@@ -95,8 +89,3 @@ def _open_log(config: Config, command: Sequence[str], notes: Sequence[logging.Lo
     for note in notes:
         if log.isEnabledFor(note.levelno):
             log.handle(note)
-
-
-def _importer(error: ModuleNotFoundError) -> str:
-    frame = traceback.extract_tb(error.__traceback__)[-1]
-    return f"{frame.filename}, line {frame.lineno}"

@@ -1,7 +1,7 @@
 """Where the loader lets another toolkit's way of writing configs in."""
 
 import ast
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 
@@ -16,6 +16,9 @@ class Dialect:
     """How to ask for a key of ours that is missing."""
     task_aliases: Mapping[str, str] = {}
 
+    def begin(self, values: dict[str, Any]) -> None:
+        """Gets the namespace of the files, before any has run."""
+
     def check_text(self, text: str, file: str) -> None:
         """Gets a file that is neither Python nor JSON."""
 
@@ -28,5 +31,5 @@ class Dialect:
     def task_name(self, task: str, keys: Mapping[str, Any]) -> str:
         return self.task_aliases.get(task, task)
 
-    def translate(self, keys: dict[str, Any], own: Collection[str], is_read: Callable[[str], bool]) -> None:
-        """Change `keys` in place. `own` are those of the task, and `is_read` says which names the files use."""
+    def translate(self, keys: dict[str, Any], own: Mapping[str, Any], is_read: Callable[[str], bool]) -> None:
+        """Change `keys` in place. `own` has the task's keys and their types; `is_read`, the names that files use."""

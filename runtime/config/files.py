@@ -71,6 +71,7 @@ class ConfigFiles:
         self._values = vars(self._module)
         self._values.update(cf=cf, config=ConfigView(self._values))
         sys.modules[self._module.__name__] = self._module  # where pickle and dataclasses look for a file's classes
+        dialect.begin(self._values)
         self._apply_overrides()
         for file in files:
             self._execute(os.fspath(file))

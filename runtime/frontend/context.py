@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NoReturn
 
 from runtime.errors import MeropeError, suggestion
-from runtime.frontend.tensors import Dim, Tensor, convert_to_tensor
+from runtime.frontend.tensors import Dim, Tensor, batch_dim, convert_to_tensor
 
 
 class TensorDict(dict[str, Tensor]):
@@ -38,8 +38,8 @@ class RunContext:
     """False on dev data, and when forwarding."""
     epoch: int
     step: int
-    expected_outputs: TensorDict
-    """The templates of `model_outputs`."""
+    expected_outputs: TensorDict | None
+    """The templates of `model_outputs`. With None, an output without dims keeps its padding, as in RETURNN."""
     losses: dict[str, MarkedLoss] = dataclasses.field(default_factory=dict)
     outputs: dict[str, Tensor] = dataclasses.field(default_factory=dict)
 
@@ -72,6 +72,8 @@ class RunContext:
         if isinstance(tensor, Tensor):
             self.outputs[name] = tensor if dims is None else _transposed(tensor, dims)
             return
+        if dims is None and self.expected_outputs is None:
+            dims = [batch_dim, *map(Dim, tensor.shape[1:])]
         if dims is None and expected is None:
             raise MeropeError(
                 f"The output {name!r} needs dims, so that its padding can be cut off: "

@@ -1,5 +1,6 @@
 """RETURNN's OggZipDataset and MetaDataset."""
 
+import copy
 import dataclasses
 import math
 import os
@@ -10,6 +11,7 @@ import numpy as np
 from runtime.corpus.readers.entries import Problem, ReadOptions
 from runtime.corpus.readers.ogg_zip import read_ogg_zip
 from runtime.data.batch import INPUT, TARGET, Attributes
+from runtime.data.datasets import Dataset
 from runtime.data.sources import Needs, open_spec
 from runtime.data.streams import Subset, TaggedDataset, selected
 from runtime.errors import DataError, abridged, suggestion
@@ -17,6 +19,7 @@ from runtime.formats.audio import probe_audio, read_audio
 from runtime.formats.corpus import Utterance, known_attributes
 from runtime.formats.text import FilePath
 from runtime.frontend.vocab import Vocab
+from runtime.parts import call_with
 from runtime.specs.sources import Labels, MetaDataset, OggZipDataset, RawAudio, Source
 
 
@@ -49,6 +52,7 @@ class OggZipSequences(TaggedDataset):
     ) -> None:
         self.utterances = [utterance for path in paths for utterance in _read_archive(path)]
         self.audio, self.vocab = audio, vocab
+        self._seeds: tuple[int, ...] = ()
         self.tags = [utterance.tag for utterance in self.utterances]
         self.num_classes = {TARGET: vocab.num_labels} if vocab else {}
         recording = next((utterance.audio for utterance in self.utterances if utterance.audio), None)
@@ -68,7 +72,18 @@ class OggZipSequences(TaggedDataset):
         if self.audio is not None:
             whole = dataclasses.replace(utterance, duration=math.inf)  # the listed duration is rounded
             streams[INPUT] = _prepared(read_audio(whole, self.sample_rate), self.audio)
+            if self.audio.pre_process is not None:
+                random = np.random.RandomState([*self._seeds, index])
+                given = {"audio": streams[INPUT], "sample_rate": self.sample_rate, "random_state": random}
+                streams[INPUT] = np.asarray(call_with(self.audio.pre_process, **given), np.float32)
         return utterance.tag, streams
+
+    def for_pass(self, seed: int, data_pass: int) -> Dataset:
+        if self.audio is None or self.audio.pre_process is None:
+            return self
+        seeded = copy.copy(self)
+        seeded._seeds = (seed, data_pass)
+        return seeded
 
     def attributes(self, index: int) -> Attributes:
         return known_attributes(self.utterances[index])
@@ -110,7 +125,9 @@ class Joined(TaggedDataset):
 
     def __init__(self, parts: Mapping[str, TaggedDataset], streams: Mapping[str, tuple[str, str]], leader: str) -> None:
         self.streams, self.tags = streams, parts[leader].tags
-        self.parts = {name: Subset(parts[name], self._positions(name, parts[name])) for name, _ in streams.values()}
+        self.parts: dict[str, Dataset] = {
+            name: Subset(parts[name], self._positions(name, parts[name])) for name, _ in streams.values()
+        }
         for name, key in streams.values():
             if self.tags and key not in (present := self.parts[name].load(0)[1]):
                 raise DataError(f"The dataset {name!r} has no key {key!r}. {suggestion(key, present)}")
@@ -127,6 +144,14 @@ class Joined(TaggedDataset):
     def stream_lengths(self, key: str) -> np.ndarray:
         name, inner = self.streams[key]
         return self.parts[name].stream_lengths(inner)
+
+    def for_pass(self, seed: int, data_pass: int) -> Dataset:
+        parts = {name: part.for_pass(seed, data_pass) for name, part in self.parts.items()}
+        if all(parts[name] is part for name, part in self.parts.items()):
+            return self
+        joined = copy.copy(self)
+        joined.parts = parts
+        return joined
 
     def load(self, index: int) -> tuple[str, dict[str, np.ndarray]]:
         loaded = {name: part.load(index)[1] for name, part in self.parts.items()}

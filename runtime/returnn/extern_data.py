@@ -10,6 +10,7 @@ from runtime.frontend.vocab import Vocab
 from runtime.specs import SpecError, Vocabulary
 from runtime.specs._types import File, PositiveInt, coerce
 from runtime.specs.sources import Labels
+from runtime.text.tokenizer import sentencepiece_processor
 
 _TEMPLATE_KEYS = ("dims", "dim_tags", "shape", "dim", "sparse", "sparse_dim", "feature_dim", "dtype", "vocab")
 _SHARING_KEY = "same_dim_tags_as"
@@ -40,9 +41,13 @@ def parse_extern_data(entries: object) -> dict[str, Tensor]:
 
 
 def parse_templates(entries: object, where: str) -> dict[str, Tensor]:
+    return {key: _template(key, entry, f"{where}[{key!r}]") for key, entry in require_entries(entries, where).items()}
+
+
+def require_entries(entries: object, where: str) -> Mapping[str, Any]:
     if not isinstance(entries, Mapping) or not entries:
         raise SpecError(f'{where} must be a dict such as {{"data": {{"dim": 80}}}}, not {entries!r}')
-    return {key: _template(key, entry, f"{where}[{key!r}]") for key, entry in entries.items()}
+    return entries
 
 
 def check_keys(options: object, known: tuple[str, ...], where: str) -> dict[str, Any]:
@@ -101,7 +106,7 @@ def _dims(key: str, options: Mapping[str, Any], features: int | None, is_sparse:
 def parse_labels(entry: object, where: str) -> Labels:
     if isinstance(entry, Vocabulary):
         return Labels(vocabulary=entry)
-    options = check_keys(entry, _VOCAB_KEYS, where)
+    options = check_keys(entry, (*_VOCAB_KEYS, "add_bos", "add_eos"), where)
     name = options.get("class", "BytePairEncoding" if "bpe_file" in options else "Vocabulary")
     if name not in _UNITS:
         raise SpecError(f"{where} cannot be of the class {name!r}. {suggestion(str(name), _UNITS)}")
@@ -116,4 +121,9 @@ def parse_labels(entry: object, where: str) -> Labels:
         unknown_label=options.get("unknown_label"),
         user_defined_symbols=list(options.get("user_defined_symbols") or ()),
     )
+    if options.get("add_bos"):
+        raise SpecError(f"{where} cannot have add_bos in Merope. Prepend the label in the step.")
+    if options.get("add_eos"):
+        end = sentencepiece_processor(file.read_bytes()).eos_id()
+        options["seq_postfix"] = [end, *(options.get("seq_postfix") or ())]
     return Labels(vocabulary=vocabulary, **{key: options[key] for key in _LABELS_KEYS if options.get(key) is not None})

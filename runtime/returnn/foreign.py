@@ -5,14 +5,9 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from runtime import frontend
 from runtime.specs import SpecError
 from runtime.specs.configs.function import names_function
 
-IMPORT_ADVICE = (
-    "Merope has no package `returnn`. Write `import runtime.frontend as rf` for `import returnn.frontend as rf`, and "
-    f"import these from runtime.frontend: {', '.join(frontend.__all__)}. Models are plain PyTorch, without rf.Module."
-)
 _FRAMEWORKS = {"tensorflow": "TensorFlow", "theano": "Theano", "jax": "JAX"}
 _OLD_MODULES = {"TFUtil": "tensorflow", "TFNetwork": "tensorflow", "TheanoUtil": "theano"}
 
@@ -33,13 +28,10 @@ def refuse_other_backends(values: Mapping[str, Any], file: str) -> None:
 def refuse_other_imports(tree: ast.Module, file: str) -> None:
     """Before anything runs, since an import that fails would hide what is really wrong."""
     refuse_other_backends(dict(_plain_assignments(tree)), file)
-    statements = [node for node in ast.walk(tree) if isinstance(node, ast.Import | ast.ImportFrom)]
-    imports = [(node.lineno, name) for node in statements for name in _imported_packages(node)]
-    for _, name in imports:
-        if (framework := _OLD_MODULES.get(name, name)) in ("tensorflow", "theano"):
+    for name in imported_names(tree):
+        package = name.partition(".")[0]
+        if (framework := _OLD_MODULES.get(package, package)) in ("tensorflow", "theano"):
             raise _other_framework(file, _FRAMEWORKS[framework])
-    if lines := [line for line, name in imports if name == "returnn"]:
-        raise SpecError(f"{file}, line {min(lines)}: {IMPORT_ADVICE}")
 
 
 def refuse_line_format(text: str, file: str) -> None:
@@ -69,7 +61,10 @@ def _plain_assignments(tree: ast.Module) -> Iterator[tuple[str, Any]]:
                 yield from ((alias.asname or alias.name, None) for alias in aliases)
 
 
-def _imported_packages(node: ast.Import | ast.ImportFrom) -> list[str]:
-    if isinstance(node, ast.ImportFrom):
-        return [(node.module or "").partition(".")[0]]
-    return [alias.name.partition(".")[0] for alias in node.names]
+def imported_names(tree: ast.Module) -> Iterator[str]:
+    """In full, such as "returnn.tensor.Dim"."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module or ''}.{alias.name}" for alias in node.names)

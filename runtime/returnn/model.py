@@ -1,5 +1,6 @@
 """The functions of a config, as a model that the trainer and the other tasks can use."""
 
+from collections.abc import Callable
 from typing import Any, cast
 
 import numpy as np
@@ -13,6 +14,7 @@ from runtime.frontend.context import MarkedLoss, RunContext
 from runtime.models.base import Loss, Wrapper
 from runtime.models.export import Export, marked_outputs
 from runtime.parts import call_with
+from runtime.returnn.specs import ReturnnModel
 from runtime.specs.functions import ConfigModel
 from runtime.text.tokenizer import Tokenizer
 
@@ -27,9 +29,9 @@ class FunctionModel(Wrapper):
         super().__init__()
         self.spec, self.has_losses = spec, spec.train_step is not None
         self.extern_data = cast(dict[str, Tensor], spec.extern_data)
-        self.wrapped = call_with(spec.get_model, epoch=epoch, step=step)
-        if not isinstance(self.wrapped, nn.Module):
-            raise MeropeError(f"get_model must return a torch.nn.Module, not {type(self.wrapped).__name__}")
+        if not isinstance(module := self._as_module(call_with(spec.get_model, epoch=epoch, step=step)), nn.Module):
+            raise MeropeError(f"get_model must return a torch.nn.Module, not {type(module).__name__}")
+        self.wrapped = module
         self.sample_rate = getattr(self.wrapped, "sample_rate", None)
         self.epoch, self.step = epoch, step
         """What `get_run_ctx()` tells outside a training: where the checkpoint was saved."""
@@ -41,28 +43,46 @@ class FunctionModel(Wrapper):
         return {name: _reduced(loss) for name, loss in marked.items()}
 
     def outputs(self, batch: Batch, main: str | None = None) -> dict[str, Tensor]:
-        outputs = self._run("forward_step", batch).outputs
+        return self._complete(self._run("forward_step", batch).outputs)
+
+    def export(self) -> Export:
+        return marked_outputs(self.outputs)
+
+    def call(self, function: Callable[[Any], Any]) -> Any:
+        """`function(network)` outside any step, but with a run context, which the network may look at."""
+        with RunContext(False, self.epoch, self.step, None).activated():
+            return function(self.wrapped)
+
+    def _as_module(self, network: object) -> object:
+        return network
+
+    def _function(self, name: str) -> Callable[..., Any]:
+        if (function := getattr(self.spec, name)) is None:
+            raise MeropeError(f"This task needs a function {name}(*, model, extern_data, **_) in the config")
+        return function
+
+    def _position(self, batch: Batch) -> tuple[int, int]:
+        """The epoch and the step."""
+        return self.epoch if batch.epoch is None else batch.epoch, self.step if batch.step is None else batch.step
+
+    def _complete(self, outputs: dict[str, Tensor]) -> dict[str, Tensor]:
         if absent := [name for name in self.spec.model_outputs if name not in outputs]:
             raise MeropeError(f"model_outputs declares {abridged(absent)}, which forward_step did not mark")
         if not outputs:
             raise MeropeError("forward_step marked no output. Call get_run_ctx().mark_as_output(x, name, dims=...).")
         return outputs
 
-    def export(self) -> Export:
-        return marked_outputs(self.outputs)
-
-    def _run(self, name: str, batch: Batch) -> RunContext:
-        if (function := getattr(self.spec, name)) is None:
-            raise MeropeError(f"This task needs a function {name}(*, model, extern_data, **_) in the config")
+    def _expected_outputs(self) -> TensorDict | None:
         expected = TensorDict(cast(dict[str, Tensor], self.spec.model_outputs))
         for dim in (dim for template in expected.values() for dim in template.dynamic_dims()):
             if dim.dyn_size_ext:
                 dim.dyn_size_ext.raw_tensor = None  # those of the batch before
-        epoch = self.epoch if batch.epoch is None else batch.epoch
-        step = self.step if batch.step is None else batch.step
-        context = RunContext(self.training, epoch, step, expected)
+        return expected
+
+    def _run(self, name: str, batch: Batch) -> RunContext:
+        context = RunContext(self.training, *self._position(batch), self._expected_outputs())
         with context.activated():
-            call_with(function, model=self.wrapped, extern_data=self._tensors(batch))
+            call_with(self._function(name), model=self.wrapped, extern_data=self._tensors(batch))
         return context
 
     def _tensors(self, batch: Batch) -> TensorDict:
@@ -76,6 +96,18 @@ class FunctionModel(Wrapper):
                 time.dyn_size_ext = Tensor("lengths", [batch_dim], "int32", raw_tensor=batch.lengths[key].int().cpu())
             tensors[key] = template.filled(values if template.dynamic_dims() else values[:, 0])
         return tensors
+
+
+class StandInModel(FunctionModel):
+    """Of a config that imports `returnn`, where that is not installed."""
+
+    def __init__(self, spec: ReturnnModel, tokenizer: Tokenizer, epoch: int, step: int) -> None:
+        with RunContext(False, epoch, step, None).activated():
+            super().__init__(spec, tokenizer, epoch, step)
+        self.needs_checkpoint, self.sample_rate = spec.needs_checkpoint, None
+
+    def _expected_outputs(self) -> TensorDict | None:
+        return super()._expected_outputs() or None
 
 
 def _reduced(loss: MarkedLoss) -> Loss:

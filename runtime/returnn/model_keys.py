@@ -5,7 +5,11 @@ import os
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from runtime.returnn.extern_data import parse_extern_data, parse_templates
+from runtime.returnn.callbacks import ForwardCallback, ForwardHooks
+from runtime.returnn.extern_data import parse_extern_data, parse_templates, require_entries
+from runtime.returnn.imports import is_installed
+from runtime.returnn.origin import Origin
+from runtime.returnn.specs import MiniModel, ReturnnModel, RfModel
 from runtime.specs import Preload, SpecError, Training
 from runtime.specs._types import File, PositiveInt, coerce
 from runtime.specs.functions import ConfigModel
@@ -14,22 +18,59 @@ from runtime.training.selection import checkpoint_path, saved_epochs
 log = logging.getLogger(__name__)
 
 MODEL_KEYS = ("get_model", "train_step", "forward_step", "extern_data", "model_outputs")
+HOOK_KEYS = ("forward_init_hook", "forward_finish_hook")
 
 
-def translate_functions(keys: dict[str, Any]) -> None:
+def translate_functions(keys: dict[str, Any], origin: Origin) -> None:
     given = {key: value for key in MODEL_KEYS if (value := keys.pop(key, None)) is not None}
     if not given:
         return
     if "model_def" in keys:
         raise SpecError(f"The config has a model_def, so {', '.join(given)} would have no effect. Remove one of them.")
+    if origin is not Origin.MEROPE:
+        given["needs_checkpoint"] = not keys.pop("allow_random_model_init", False)
+    if origin is Origin.MINI_RETURNN:
+        from runtime.returnn.implied_data import implied_extern_data  # h5py takes a while to import
+
+        data = keys.get("forward_data") or keys.get("train") or keys.get("dev")
+        keys["model_def"] = MiniModel(**given | {"extern_data": implied_extern_data(data), "model_outputs": {}})
+    elif _uses_their_frontend(origin):
+        from runtime.returnn.rf_model import declarations
+
+        given |= declarations(require_entries(given.get("extern_data"), "extern_data"), given.get("model_outputs"))
+        keys["model_def"] = RfModel(**given | {"extern_data": parse_extern_data(given["extern_data"])})
+    else:
+        _translate_with_our_frontend(keys, given, ConfigModel if origin is Origin.MEROPE else ReturnnModel)
+
+
+def _translate_with_our_frontend(keys: dict[str, Any], given: dict[str, Any], spec: type[ConfigModel]) -> None:
     templates = given["extern_data"] = parse_extern_data(given.get("extern_data"))
     if "model_outputs" in given:
         given["model_outputs"] = parse_templates(given["model_outputs"], "model_outputs")
     if "get_model" in given:
-        keys["model_def"] = ConfigModel(**given)
+        keys["model_def"] = spec(**given)
     vocabs = {key: template.vocab for key, template in templates.items() if template.vocab}
     if vocabs:
         keys.setdefault("vocabulary", vocabs.get("classes", next(iter(vocabs.values()))).spec.vocabulary)
+
+
+def translate_callback(keys: dict[str, Any], own: Collection[str], origin: Origin) -> None:
+    if origin is Origin.MINI_RETURNN:
+        if "forward_output_layer" in own and "forward_callback" not in own:
+            raise SpecError("This task needs outputs, and MiniReturnn's forward_step marks none. Use the task forward.")
+        keys["forward_callback"] = ForwardHooks(*(keys.pop(key, None) for key in HOOK_KEYS))
+        keys.pop("output_file", None)  # the hooks write it themselves
+    elif keys.get("forward_callback") is not None and "forward_callback" in own:
+        if _uses_their_frontend(origin):
+            from runtime.returnn.rf_model import RfCallback
+
+            keys["forward_callback"] = RfCallback(keys["forward_callback"])
+        else:
+            keys["forward_callback"] = ForwardCallback(keys["forward_callback"])
+
+
+def _uses_their_frontend(origin: Origin) -> bool:
+    return origin is Origin.RETURNN and is_installed("returnn.frontend")
 
 
 def translate_load(keys: dict[str, Any], own: Collection[str]) -> None:

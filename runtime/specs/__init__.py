@@ -40,6 +40,7 @@ from runtime.specs.pretrained import (
     Whisper,
 )
 from runtime.specs.ref import Ref
+from runtime.specs.returnn import ReturnnCtc
 from runtime.specs.scoring import Normalization, ReportRow, ReportTuning
 from runtime.specs.search import BeamSearch, Greedy, LexiconSearch, Ngram, Search, TextScorer
 from runtime.specs.training import (
@@ -120,6 +121,7 @@ __all__ = [
     "ReportRow",
     "ReportTuning",
     "Reverberate",
+    "ReturnnCtc",
     "SampleSubwords",
     "ScaledAdam",
     "Schedule",

@@ -13,6 +13,7 @@ MODULES = {
     "lora": ("peft",),
     "onnx": ("onnx", "onnxruntime", "onnxscript"),
     "parquet": ("pyarrow",),
+    "returnn": ("returnn",),
     "rooms": ("pyroomacoustics",),
     "tensorboard": ("tensorboard",),
     "tuning": ("optuna",),

@@ -1,7 +1,7 @@
 """Data other than a prepared corpus or a text file. RETURNN's dataset dicts stand for these, hence their names."""
 
-from collections.abc import Mapping, Sequence
-from typing import Literal
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal
 
 from runtime.errors import suggestion
 from runtime.specs._base import Spec
@@ -25,6 +25,8 @@ class RawAudio(Spec, kind="raw-audio/1"):
     """By default the model's, or else that of the first recording."""
     peak_normalization: bool = True
     preemphasis: Fraction | None = None
+    pre_process: Callable[..., Any] | None = None
+    """From `audio`, `sample_rate` and `random_state` to other samples. Batches are planned by the listed durations."""
 
 
 class Source(Spec):

@@ -89,7 +89,6 @@ def test_an_override_is_a_value_or_else_text(text, value):
         ('{"backend": "tensorflow-net-dict"}', "is a TensorFlow config"),
         ("use_theano = True", "is a Theano config"),
         ("task train\nnum_epochs 3\n", "Theano"),
-        ("def f():\n    import returnn.frontend as rf", "line 2: .*import runtime.frontend as rf"),
         ("gradient_noise = 0.1", "does not support RETURNN's gradient_noise"),
         ("def epoch_end(**_): pass", "does not support RETURNN's epoch_end"),
         ("load = 'other.pt'", "import_model_train_epoch1"),
@@ -214,13 +213,6 @@ def test_a_low_verbosity_is_quiet(experiment, capsys):
 def test_a_bad_command_line_is_one_message(experiment, capsys, words, message):
     assert run(*words) == 2
     assert message in capsys.readouterr().err
-
-
-def test_a_module_that_imports_returnn_is_named(experiment, capsys, monkeypatch):
-    (experiment / "old_model.py").write_text("\nfrom returnn.tensor import Dim\n")
-    monkeypatch.syspath_prepend(experiment)
-    assert run(more="import old_model") == 2
-    assert "old_model.py, line 2: Merope has no package `returnn`" in capsys.readouterr().err
 
 
 def test_a_function_of_the_config_can_be_the_task(experiment, capsys):
