@@ -29,6 +29,7 @@ from jobs.corpus_operations import (
 from jobs.export import ExportOnnx
 from jobs.forward import Analyze, Classify, ComputePrior, Evaluate, Forward
 from jobs.hyper_params import TuneTraining
+from jobs.lattices import ImportLattices, LatticeConfidences, LatticeNBest, LatticeOracle, RescoreLattices
 from jobs.lexicon import BuildLexicon, FetchCmudict
 from jobs.lm import CompileNgram, Perplexity, TrainNgram
 from jobs.pretrained import ImportCtcModel, ImportEncoder, ImportWhisper
@@ -69,8 +70,12 @@ __all__ = [
     "ImportCorpus",
     "ImportCtcModel",
     "ImportEncoder",
+    "ImportLattices",
     "ImportWhisper",
     "InitModel",
+    "LatticeConfidences",
+    "LatticeNBest",
+    "LatticeOracle",
     "NormalizeCorpus",
     "NormalizeText",
     "Perplexity",
@@ -81,6 +86,7 @@ __all__ = [
     "Recog",
     "Report",
     "Rescore",
+    "RescoreLattices",
     "RuntimeJob",
     "ScaleTuning",
     "Score",

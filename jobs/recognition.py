@@ -27,6 +27,9 @@ class Recog(NgramReader, kind="recog/1"):
     model: TrainedModel
     corpus: File
     search: Search
+    lattices: bool = False
+    """Also write `out_lattices`, a folder of word lattices in HTK's SLF. The search then recombines hypotheses, which
+    makes room in its beam, so a few results may differ. The N-best lists are drawn from the lattices."""
 
     default_rqmt = {"cpu": 1, "mem": 4, "time": 2}
     runs_model = True
@@ -37,6 +40,7 @@ class Recog(NgramReader, kind="recog/1"):
         self.out_scores = {name: self.output_path(f"scores/{name}.py.gz") for name in self.search.score_names()}
         self.out_ctm = self.output_path("search.ctm")
         self.out_stats = self.output_path("stats.json")
+        self.out_lattices = self.output_path("lattices", directory=True) if self.lattices else None
         self._scores_folder = self.output_path("scores", directory=True)
         self._shard_folder = self.output_path("shards")
         self.config()  # refuses a search that does not fit the model now
@@ -53,6 +57,7 @@ class Recog(NgramReader, kind="recog/1"):
             output_scores=self._scores_folder,
             output_ctm=self.out_ctm,
             output_stats=self.out_stats,
+            output_lattices=self.out_lattices if self.lattices else None,  # a job that 0.1.0 stored has none
             shard_folder=self._shard_folder,
         )
 

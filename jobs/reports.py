@@ -10,6 +10,7 @@ from jobs._base import RuntimeJob
 from jobs._config import write_text
 from jobs._graph import upstream_jobs
 from jobs._lineage import describe_job
+from jobs.lattices import LatticeNBest
 from jobs.recognition import Recog, TakeBest
 from jobs.scoring import Score
 from jobs.training import Train
@@ -50,7 +51,7 @@ class Report(RuntimeJob, kind="report/1"):
     def from_results(
         cls,
         name: str,
-        results: Mapping[str, Mapping[str, tuple[Recog | TakeBest, Score]]],
+        results: Mapping[str, Mapping[str, tuple[Recog | TakeBest | LatticeNBest, Score]]],
         *,
         audio: bool = True,
         **options: Any,

@@ -1,14 +1,16 @@
 """The hypotheses of a batch, with their named scores and the states of their scorers."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from runtime.search.hypothesis import Hypothesis, Pruning
+from runtime.search.ngram_scorer import NgramScorer
 from runtime.search.protocols import LabelScorer
 from runtime.search.state import put, take
+from runtime.search.trace import Trace
 from runtime.transfers import to_device
 
 
@@ -17,6 +19,7 @@ class BeamSettings(NamedTuple):
     scales: Mapping[str, float]
     pruning: Pruning
     max_labels: Tensor  # [B]: the length limit of each utterance
+    traces: Sequence[Trace] = ()  # one for each utterance, if lattices are wanted
 
 
 class Snapshot(NamedTuple):
@@ -32,7 +35,7 @@ class Beam:
     """Has `size` rows for each utterance: N = batch * size rows in all. The search knows which of them are in use."""
 
     def __init__(self, settings: BeamSettings) -> None:
-        scorers, scales, (size, _, _), max_labels = settings
+        scorers, scales, (size, _, _), max_labels, _ = settings
         self.batch, self.size, self.scales = len(max_labels), size, scales
         self.rows = torch.arange(self.batch * size, device=max_labels.device)
         self.first_rows = self.rows[::size, None]  # [B, 1]
@@ -47,6 +50,11 @@ class Beam:
     def is_full(self) -> Tensor:
         """[N]: whether a hypothesis has reached its length limit."""
         return self.lengths >= self._max_labels
+
+    def ngram_contexts(self) -> Tensor:
+        """[N]: the state of a fused n-gram, or else zeros."""
+        lm = self._scorers.get("lm")
+        return lm.contexts(self.states["lm"]) if isinstance(lm, NgramScorer) else torch.zeros_like(self.rows)
 
     def scores_after(self, labels: Tensor) -> dict[str, Tensor]:
         """The named scores that each hypothesis would have after each of its `labels` [N, C]."""

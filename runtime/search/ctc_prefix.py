@@ -15,20 +15,22 @@ from runtime.search.hypothesis import Hypothesis, Pruning
 from runtime.search.label_ngram import LabelNgram, append_label, jit_without_allocation
 from runtime.search.prefix_beam import (
     NODE,
-    NONE,
     PREFIX_FIELDS,
     PrefixSearch,
     adopt,
     best_labels,
+    describe,
     end_sentences,
     find_child,
     log_add,
     make_room,
+    recombine,
     score_to_beat,
     set_reach,
     start_beam,
     within_threshold,
 )
+from runtime.search.trace import NO_TRACE, NONE, Trace
 
 PREFIX = np.dtype(
     [
@@ -59,13 +61,14 @@ class CtcPrefixSearch(PrefixSearch):
         super().__init__(labels, pruning, scales, lm, prior)
         self(np.zeros((1, labels + 1)))  # compiles now, so that timings leave it out
 
-    def __call__(self, log_probs: np.ndarray) -> list[Hypothesis]:
+    def __call__(self, log_probs: np.ndarray, trace: Trace = NO_TRACE) -> list[Hypothesis]:
         """The hypotheses for one utterance, best first. `log_probs` is [T, V+1], with the blank last."""
         size, _, candidates = self._pruning
         frames = np.ascontiguousarray(log_probs, dtype=np.float32)
         tree, beam = np.empty(len(frames) * size + 1, NODE), np.zeros(size, PREFIX)
         buffers = _Buffers(tree, beam, np.empty_like(beam), np.empty(candidates, np.int64))
-        count = _search(frames, frames.argmax(1), self._rewards, self._lm, self._lm_scale, self._threshold, buffers)
+        fused = self._rewards, self._lm, self._lm_scale
+        count = _search(frames, frames.argmax(1), *fused, self._threshold, buffers, trace)
         return self._hypotheses(beam[:count], tree, len(frames))
 
 
@@ -78,6 +81,7 @@ def _search(
     lm_scale: float,
     threshold: float,
     buffers: _Buffers,
+    trace: Trace,
 ) -> int:
     """Leaves the last beam in `buffers.beam`, best first, and returns its size. Each label adds its `rewards` [V]."""
     tree, beam, next_beam, candidates = buffers
@@ -99,6 +103,9 @@ def _search(
         found = best_labels(frame[:-1], floor, candidates)
         count = _extend(old, tree, frame, candidates[tried:found], rewards, lm, lm_scale, threshold, next_beam, count)
         count = within_threshold(next_beam, count, threshold)
+        if len(trace.heads):
+            _describe_beam(old, tree, frame, time, next_beam[:count], trace)
+            count = recombine(trace, time, next_beam[:count])
         nodes = adopt(next_beam[:count], beam, len(old), tree, nodes)
     if lm is not None:
         end_sentences(beam[:count], lm, lm_scale, next_beam)
@@ -159,6 +166,18 @@ def _extend(
             new.fused, new.lm, new.context, new.spelling = fused, old.lm + lm_gain, context, spelling
             to_beat = score_to_beat(next_beam, count, threshold)
     return count
+
+
+@jit_without_allocation
+def _describe_beam(
+    beam: np.ndarray, tree: np.ndarray, frame: np.ndarray, time: int, next_beam: np.ndarray, trace: Trace
+) -> None:
+    for slot, prefix in enumerate(next_beam):
+        noted = trace.beam[slot]
+        describe(prefix, tree, noted)
+        if noted.parent_slot != NONE:
+            noted.am = _am_before(beam[noted.parent_slot], prefix.label) + frame[prefix.label]
+            noted.frame, noted.score = time, noted.am + prefix.fused
 
 
 @jit_without_allocation

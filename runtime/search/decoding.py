@@ -43,6 +43,8 @@ class Decoding(abc.ABC):
     """The longest audio that the model takes, if it has a limit."""
     stateless_transducer: StatelessTransducer | None = None
     """The layers of a transducer that the compiled searches can run."""
+    label_context: int | None = None
+    """For lattices: the number of last labels in which hypotheses must agree to be recombined. None refuses them."""
 
     def __init__(self, model: EncodingModel, protocol: object) -> None:
         self.name = type(model).__name__
@@ -76,6 +78,7 @@ class Decoding(abc.ABC):
 class CtcDecoding(Decoding):
     label_takes_frame = True
     topology = CtcTopology()
+    label_context = 1
 
     def __init__(self, model: CtcModel) -> None:
         super().__init__(model, CtcModel)
@@ -114,6 +117,8 @@ class HmmDecoding(Decoding):
 
 
 class TransducerDecoding(Decoding):
+    label_context = 2
+
     def __init__(self, model: TransducerModel, silent_frame: Tensor | None = None) -> None:
         """`silent_frame` [J] is the projection of a frame of zeros. With it, the internal LM can be subtracted."""
         super().__init__(model, TransducerModel)

@@ -11,9 +11,11 @@ from torch import Tensor
 from runtime.errors import DataError, abridged
 from runtime.formats.arpa import as_word
 from runtime.jit import jit
+from runtime.lattices.rescoring import WordLm
 from runtime.search.label_ngram import BETWEEN_WORDS, LabelNgram, append_label, end_sentence, over_labels, over_words
 from runtime.search.sentences import by_labels, require_same_labels
 from runtime.search.state import State
+from runtime.search.word_lms import NgramByWords
 from runtime.specs import Ngram
 from runtime.text.ngram.model import NgramModel
 from runtime.text.tokenizer import Tokenizer, load_tokenizer
@@ -48,6 +50,14 @@ class NgramLm:
             for words, lacking in zip(split, unknown, strict=True)
         ]
 
+    def by_words(self) -> WordLm:
+        if self._tokenizer is not None:
+            self._check_labels(self._tokenizer)
+        return NgramByWords(self._lm, self._tokenizer, self._penalty)
+
+    def _penalty(self, word: str) -> float:
+        return 0.0 if word in self._words else self._spec.unknown_penalty * len(word.encode())
+
     def label_scorer(self, tokenizer: Tokenizer) -> "NgramScorer":
         if self._tokenizer is None:
             self._check_words(tokenizer)
@@ -56,7 +66,7 @@ class NgramLm:
             require_same_labels(self._tokenizer, tokenizer, self._spec.file)
             self._check_labels(tokenizer)
             ngram = over_labels(self._lm, tokenizer.labels)
-        return NgramScorer(ngram, len(tokenizer), self._device)
+        return NgramScorer(ngram, len(tokenizer), self._device, self.by_words() if self._tokenizer is None else None)
 
     def _warn_of(self, unknown: list[str], words: int) -> None:
         """Once, if the LM lacks most words, as one in another case or over labels does."""
@@ -102,8 +112,9 @@ class NgramLm:
 class NgramScorer:
     """An n-gram LM over labels or over words. Its state is [N, 2], on the host: context and spelling."""
 
-    def __init__(self, lm: LabelNgram, labels: int, device: torch.device) -> None:
-        self.ngram, self._end, self._device = lm, labels, device
+    def __init__(self, lm: LabelNgram, labels: int, device: torch.device, by_words: WordLm | None = None) -> None:
+        """`by_words` is the same LM, if it is over words."""
+        self.ngram, self.by_words, self._end, self._device = lm, by_words, labels, device
 
     def compile(self) -> None:
         """Now rather than in the first search, so that timings leave it out."""
@@ -112,6 +123,9 @@ class NgramScorer:
 
     def start(self, rows: int) -> State:
         return torch.tensor([self.ngram.start_context, BETWEEN_WORDS], device="cpu").repeat(rows, 1)
+
+    def contexts(self, state: State) -> Tensor:
+        return state[:, 0]
 
     def advance(self, state: State, labels: Tensor) -> State:
         return torch.from_numpy(_advance_ngram(self.ngram, _array(state), _array(labels)))

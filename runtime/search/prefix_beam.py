@@ -7,8 +7,8 @@ import numpy as np
 
 from runtime.search.hypothesis import Hypothesis, Pruning
 from runtime.search.label_ngram import LabelNgram, end_sentence, jit_without_allocation, largest_gain
+from runtime.search.trace import NONE, Trace, note_step
 
-NONE = -1
 _BLOCK = 64  # labels that are passed over together when none of them is likely enough
 
 # Each label sequence that has ever been in the beam is one node of a tree, so equal prefixes are found by index.
@@ -165,6 +165,27 @@ def adopt(survivors: np.ndarray, beam: np.ndarray, count: int, tree: np.ndarray,
         tree[prefix.node].slot = slot
         beam[slot] = prefix
     return nodes
+
+
+@jit_without_allocation
+def describe(prefix: np.record, tree: np.ndarray, noted: np.record) -> None:
+    """Begin to fill in a hypothesis of a trace, for a prefix that has yet to be adopted."""
+    noted.label, noted.context, noted.lm, noted.total_am = prefix.label, prefix.context, prefix.lm, prefix.am
+    noted.slot = NONE if prefix.node == NONE else tree[prefix.node].slot
+    noted.parent_slot = NONE if prefix.parent == NONE else tree[prefix.parent].slot
+
+
+@jit_without_allocation
+def recombine(trace: Trace, step: int, beam: np.ndarray) -> int:
+    """Drop the prefixes of a described `beam` that join others. Returns how many remain."""
+    note_step(trace, step, len(beam))
+    count = 0
+    for slot in range(len(beam)):
+        head, trace.heads[slot] = trace.heads[slot], NONE
+        if head != NONE:
+            beam[count], trace.heads[count] = beam[slot], head
+            count += 1
+    return count
 
 
 @jit_without_allocation

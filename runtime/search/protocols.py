@@ -33,6 +33,13 @@ class SentenceScorer(Protocol):
         """A score for each sentence, some perhaps empty. A language model returns natural logs, the end included."""
 
 
+class BeginningScorer(SentenceScorer, Protocol):
+    """One whose spec says that it `scores_beginnings`."""
+
+    def beginnings(self, sentences: Sequence[str], /) -> Sequence[float]:
+        """Their scores without the end of the sentence."""
+
+
 class FusableScorer(Protocol):
     """A scorer for `BeamSearch(lm=...)`. Built with `(spec, device)`."""
 

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from runtime.errors import MeropeError
+from runtime.formats.lattice import Lattice
 from runtime.kernels.bridge import as_array
 from runtime.kernels.threads import for_each_sequence
 from runtime.longform.transcript import Word
@@ -19,11 +20,14 @@ from runtime.search.beam import BeamSettings
 from runtime.search.ctc_prefix import CtcPrefixSearch
 from runtime.search.hypothesis import Hypothesis, Pruning
 from runtime.search.label_scorers import TableScorer
-from runtime.search.lexicon.decoder import LexiconDecoder, Trace
+from runtime.search.lattice_maker import LatticeMaker
+from runtime.search.lexicon.decoder import LexiconDecoder
+from runtime.search.lexicon.decoder import Trace as LexiconTrace
 from runtime.search.ngram_scorer import NgramScorer
 from runtime.search.protocols import LabelScorer
 from runtime.search.scorer_loading import load_label_prior, load_label_scorer
 from runtime.search.stateless_transducer import copy_weights
+from runtime.search.trace import NO_TRACE, Trace
 from runtime.search.transducer_greedy import TransducerGreedySearch
 from runtime.search.transducer_prefix import TransducerPrefixSearch
 from runtime.specs import BeamSearch, LexiconSearch, Search, SpecError
@@ -43,6 +47,7 @@ class Recognizer:
         self._prefix_search: CtcPrefixSearch | None = None
         self._transducer_search: TransducerGreedySearch | TransducerPrefixSearch | None = None
         self._scorers: dict[str, LabelScorer] = {}
+        self._lattice_maker: LatticeMaker | None = None
         self._lexicon: LexiconDecoder | None = None
         if isinstance(search, LexiconSearch):
             if self._decoding.topology is None:
@@ -70,8 +75,20 @@ class Recognizer:
         Of those that cut the same words into different labels, only the best is kept.
         """
         with computing_in(self._spec.precision, self.device):
-            label_lists = self._label_lists(encoded, lengths)
-        return self._by_words(label_lists)
+            return self._by_words(self._label_lists(encoded, lengths))
+
+    @torch.no_grad()
+    def search_with_lattices(
+        self, encoded: Tensor, lengths: Tensor
+    ) -> tuple[list[dict[str, Hypothesis]], list[Lattice]]:
+        """What `search` returns, less the hypotheses that were recombined, and lattices with the same best words."""
+        if (maker := self._lattice_maker) is None:
+            raise SpecError(f"{type(self._spec).__name__} gives no lattices. Use a BeamSearch.")
+        frame_counts = lengths.tolist()
+        traces = [maker.new_trace(*each) for each in zip(frame_counts, self._max_labels(lengths).tolist(), strict=True)]
+        with computing_in(self._spec.precision, self.device):
+            label_lists = self._label_lists(encoded, lengths, traces)
+        return self._by_words(label_lists), list(map(maker.lattice, traces, label_lists, frame_counts))
 
     def _by_words(self, label_lists: list[list[Hypothesis]]) -> list[dict[str, Hypothesis]]:
         decode = self.tokenizer.decode if self._lexicon is None else self._lexicon.text
@@ -108,6 +125,7 @@ class Recognizer:
             self._scorers["ilm"] = self._decoding.internal_lm()
         lm = None if search.lm is None else load_label_scorer(search.lm, self.tokenizer, self.device)
         prior = load_label_prior(search.prior, self.tokenizer) if search.prior else None
+        self._lattice_maker = LatticeMaker(self._decoding, self.tokenizer, search, lm, prior)
         if self._choose_compiled(lm, prior):
             return
         if isinstance(lm, NgramScorer):
@@ -136,23 +154,24 @@ class Recognizer:
             self._transducer_search = TransducerGreedySearch(*transducer)
         return True
 
-    def _label_lists(self, encoded: Tensor, lengths: Tensor) -> list[list[Hypothesis]]:
+    def _label_lists(self, encoded: Tensor, lengths: Tensor, traces: Sequence[Trace] = ()) -> list[list[Hypothesis]]:
         if (lexicon := self._lexicon) is not None:
             return self._trace_each(lexicon, encoded, lengths, lexicon.nbest)
         if self._prefix_search is not None and self._decoding.frame_log_probs is not None:
             batch = self._decoding.frame_log_probs(encoded).float().cpu().numpy()  # [B, T, V+1]
-            return [self._prefix_search(x[:length]) for x, length in zip(batch, lengths.tolist(), strict=True)]
+            utterances = zip(batch, lengths.tolist(), traces or [NO_TRACE] * len(batch), strict=True)
+            return [self._prefix_search(x[:length], trace) for x, length, trace in utterances]
         max_labels = self._max_labels(lengths)
         if self._transducer_search is not None and self._decoding.stateless_transducer is not None:
             frames = self._decoding.stateless_transducer.project_frames(encoded)
-            return _search_each(self._transducer_search, frames, lengths, max_labels)
+            return _search_each(self._transducer_search, frames, lengths, max_labels, traces)
         if not isinstance(self._spec, BeamSearch):
             return [[hypothesis] for hypothesis in self._decoding.greedy(encoded, lengths, max_labels)]
         scorers = dict(self._scorers)
         if self._joint_ctc is not None:
             scorers["ctc"] = self._joint_ctc(encoded, lengths)
         return self._decoding.beam_search(
-            encoded, lengths, BeamSettings(scorers, self._scales, self._pruning, max_labels)
+            encoded, lengths, BeamSettings(scorers, self._scales, self._pruning, max_labels, traces)
         )
 
     def _frame_scores(self, encoded: Tensor) -> Tensor:
@@ -160,7 +179,7 @@ class Recognizer:
         return self._decoding.frame_log_probs(encoded).float()
 
     def _trace_each(
-        self, lexicon: LexiconDecoder, encoded: Tensor, lengths: Tensor, use: Callable[[Trace], _Found]
+        self, lexicon: LexiconDecoder, encoded: Tensor, lengths: Tensor, use: Callable[[LexiconTrace], _Found]
     ) -> list[_Found]:
         """Searches the utterances through the lexicon, spread over torch's threads."""
         batch, frame_counts = self._frame_scores(encoded).cpu().numpy(), lengths.tolist()  # [B, T, classes]
@@ -175,14 +194,18 @@ class Recognizer:
 
 
 def _search_each(
-    search: Callable[[np.ndarray, int], list[Hypothesis]], frames: Tensor, lengths: Tensor, max_labels: Tensor
+    search: Callable[..., list[Hypothesis]],
+    frames: Tensor,
+    lengths: Tensor,
+    max_labels: Tensor,
+    traces: Sequence[Trace],
 ) -> list[list[Hypothesis]]:
     """The utterances of `frames` [B, T, J], spread over torch's threads."""
     batch, frame_counts, label_limits = as_array(frames), lengths.tolist(), max_labels.tolist()
     lists: list[list[Hypothesis]] = [[] for _ in batch]
 
     def search_one(b: int) -> None:
-        lists[b] = search(batch[b, : frame_counts[b]], label_limits[b])
+        lists[b] = search(batch[b, : frame_counts[b]], label_limits[b], *traces[b : b + 1])
 
     for_each_sequence(search_one, lengths)
     return lists

@@ -1,5 +1,7 @@
 """Loading what is fused with an acoustic model, or rescores its hypotheses."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -7,14 +9,17 @@ from torch import Tensor
 from runtime.errors import DataError
 from runtime.formats.priors import read_prior
 from runtime.formats.text import FilePath
+from runtime.lattices.rescoring import WordLm
 from runtime.models.base import Model
 from runtime.models.building import load_model
 from runtime.parts import build_part
 from runtime.search.decoding import Decoding
 from runtime.search.labels import padded_labels
-from runtime.search.protocols import FusableScorer, LabelScorer, SentenceScorer
+from runtime.search.ngram_scorer import NgramLm
+from runtime.search.protocols import BeginningScorer, FusableScorer, LabelScorer, SentenceScorer
 from runtime.search.sentences import by_labels, require_same_labels
-from runtime.specs import Ref, TextScorer, TrainedModel
+from runtime.search.word_lms import LabelsByWords, SentencesByWords
+from runtime.specs import Ngram, Ref, TextScorer, TrainedModel
 from runtime.text.tokenizer import Tokenizer
 
 LOWEST_LOG_PRIOR = -20.0  # subtracting the prior of a label that was never seen must not make it certain
@@ -31,6 +36,22 @@ def load_label_scorer(spec: TextScorer | TrainedModel | Ref, tokenizer: Tokenize
     lm, lm_tokenizer = load_model(spec.model_def, spec.vocabulary, spec.checkpoint, device)
     require_same_labels(lm_tokenizer, tokenizer, spec.checkpoint)
     return lm.label_scorer()
+
+
+def load_word_lm(spec: TextScorer | TrainedModel | Ref, device: torch.device, sample: Sequence[str] = ()) -> WordLm:
+    """The LM as it rescores lattices. An n-gram warns if it lacks most words of the `sample` of their sentences."""
+    if isinstance(spec, Ngram):
+        ngram = NgramLm(spec, device)
+        ngram(sample)
+        return ngram.by_words()
+    if isinstance(spec, TrainedModel):
+        lm, tokenizer = load_model(spec.model_def, spec.vocabulary, spec.checkpoint, device)
+        return LabelsByWords(lm.label_scorer(), tokenizer, device)
+    if isinstance(spec, TextScorer) and spec.scores_beginnings:
+        scorer = build_part(spec, BeginningScorer, {"device": device})
+        return SentencesByWords(scorer, scorer.beginnings)
+    sentences = load_text_scorer(spec, device)
+    return SentencesByWords(sentences, sentences)
 
 
 def neural_lm_scorer(lm: Model, tokenizer: Tokenizer, device: torch.device) -> SentenceScorer:

@@ -3,7 +3,7 @@
 Each tensor may be on the GPU or on the host. Rows that are named on the host reach both without a wait for the GPU.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import torch
@@ -33,6 +33,19 @@ def put(state: State, rows: Tensor, new: State) -> State:
         return torch.index_put_(tensor, (rows_for(tensor),), new_rows.to(tensor.dtype))
 
     return _each_tensor(put_rows, state, new)
+
+
+def joined(states: Sequence[State]) -> State:
+    """A copy of the rows of all `states`. Shorter caches are padded with zeros, as `put` does."""
+
+    def join(*tensors: Tensor) -> Tensor:
+        shape = [max(sizes) for sizes in zip(*(tensor.shape[1:] for tensor in tensors), strict=True)]
+        whole = tensors[0].new_zeros(sum(map(len, tensors)), *shape)
+        for part, tensor in zip(whole.split([len(tensor) for tensor in tensors]), tensors, strict=True):
+            part[tuple(slice(size) for size in tensor.shape)] = tensor
+        return whole
+
+    return _each_tensor(join, *states)
 
 
 def checked_copy(state: State, rows: int) -> State:

@@ -7,8 +7,9 @@ the same labels are always at the same frame, so all their alignments can be sum
 
 import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -16,6 +17,7 @@ from runtime.search.beam import Beam, BeamSettings
 from runtime.search.frame_scorers import FrameScorer
 from runtime.search.hypothesis import Hypothesis, Pruning, best_first
 from runtime.search.state import put, take
+from runtime.search.trace import NONE, Trace, note_step
 from runtime.transfers import to_device, to_host
 
 _KEY_MULTIPLIER = 0x2545F4914F6CDD1D
@@ -23,14 +25,14 @@ _KEY_MULTIPLIER = 0x2545F4914F6CDD1D
 
 def time_sync_search(model: FrameScorer, settings: BeamSettings) -> list[list[Hypothesis]]:
     """The N-best list of each utterance."""
-    return _Search(model, Beam(settings), settings.pruning).run()
+    return _Search(model, Beam(settings), settings.pruning, settings.traces).run()
 
 
 class _Search:
     """Tensors are [N], one entry for each row of the beam. A row whose acoustic score is -inf is not in use."""
 
-    def __init__(self, model: FrameScorer, beam: Beam, pruning: Pruning) -> None:
-        self.model, self.beam, self.pruning = model, beam, pruning
+    def __init__(self, model: FrameScorer, beam: Beam, pruning: Pruning, traces: Sequence[Trace]) -> None:
+        self.model, self.beam, self.pruning, self.traces = model, beam, pruning, traces
         self.state = model.start(len(beam.rows))
         # The log probability of the alignments that end in a blank, and of those that end in the last label.
         self.am_blank = torch.where(beam.rows % beam.size == 0, 0.0, -math.inf).double()
@@ -46,7 +48,7 @@ class _Search:
             am = self.am_blank.logaddexp(self.am_label)
             running = (frames < lengths) & (am > -math.inf)
             log_probs = self._log_probs(frames, running)
-            if not self._step(am, log_probs, running):
+            if not self._step(step, frames, am, log_probs, running):
                 break
         return self._results(am, end=log_probs.shape[1] - 1)
 
@@ -57,11 +59,12 @@ class _Search:
         log_probs[:, -1].masked_fill_(~running, 0.0)
         return log_probs
 
-    def _step(self, am: Tensor, log_probs: Tensor, running: Tensor) -> bool:
+    def _step(self, step: int, frames: Tensor, am: Tensor, log_probs: Tensor, running: Tensor) -> bool:
         """Give each hypothesis a symbol. If none is `running`, return False and change nothing."""
         beam = self.beam
         has_parent, parents = self._parents(am)
-        stay_blank, stay_label = am + log_probs[:, -1], self._am_of_last_label(am, log_probs, has_parent, parents)
+        emitted = (self._am_before(am, parents, self.last) + log_probs[parents, self.last]).where(has_parent, -math.inf)
+        stay_blank, stay_label = am + log_probs[:, -1], self._am_of_last_label(emitted, log_probs)
         stay = beam.combine({**beam.scores, "am": stay_blank.logaddexp(stay_label)})
 
         label_log_probs, labels = log_probs[:, :-1].topk(min(self.pruning.candidates, log_probs.shape[1] - 1))
@@ -85,7 +88,36 @@ class _Search:
             extensions = to_device(chosen, labels.device)
             chosen_scores = {name: score.flatten()[extensions] for name, score in scores.items()}
             self._extend(rows, chosen // labels.shape[1], labels.flatten()[extensions], chosen_scores)
+        if self.traces:
+            slots, parents = beam.rows % beam.size, parents.where(has_parent, NONE)
+            new_rows = to_device(rows, labels.device)
+            slots[new_rows], emitted[new_rows] = NONE, self.am_label[new_rows]
+            parents[new_rows] = to_device(chosen // labels.shape[1], labels.device)
+            self._recombine(step, frames[parents], emitted, slots, (parents % beam.size).where(parents != NONE, NONE))
         return True
+
+    def _recombine(self, step: int, frames: Tensor, emitted: Tensor, slots: Tensor, parent_slots: Tensor) -> None:
+        """Describe the beam to the traces, on the host, and drop the hypotheses that join others."""
+        beam = self.beam
+        fields = {
+            "label": self.last,
+            "frame": frames,
+            "context": beam.ngram_contexts(),
+            "am": emitted,
+            "score": beam.combine({**beam.scores, "am": emitted}) / beam.scales["am"],
+            "total_am": self.am_blank.logaddexp(self.am_label),
+            "slot": slots,
+            "parent_slot": parent_slots,
+            **{name: beam.scores[name] for name in ("lm", "ilm") if name in beam.scores},
+        }
+        for name, values in to_host(fields).items():
+            for trace, own in zip(self.traces, values.numpy().reshape(beam.batch, beam.size), strict=True):
+                trace.beam[name] = own
+        for trace in self.traces:
+            note_step(trace, step, beam.size)
+        dropped = torch.from_numpy(np.concatenate([trace.heads == NONE for trace in self.traces]))
+        for am in (self.am_blank, self.am_label):
+            am.masked_fill_(to_device(dropped, am.device), -math.inf)
 
     def _parents(self, am: Tensor) -> tuple[Tensor, Tensor]:
         """Whether the beam holds a row's labels without the last one; and if so, in which row."""
@@ -95,9 +127,8 @@ class _Search:
         has_parent, parents = (related & in_use[:, :, None] & in_use[:, None, :]).max(2)
         return has_parent.flatten(), (self.beam.first_rows + parents).flatten()
 
-    def _am_of_last_label(self, am: Tensor, log_probs: Tensor, has_parent: Tensor, parents: Tensor) -> Tensor:
-        """The alignments that end in each hypothesis's last label after this step: repeated, or just emitted."""
-        emitted = (self._am_before(am, parents, self.last) + log_probs[parents, self.last]).where(has_parent, -math.inf)
+    def _am_of_last_label(self, emitted: Tensor, log_probs: Tensor) -> Tensor:
+        """The alignments that end in each hypothesis's last label after this step: repeated, or just `emitted`."""
         if not self.model.merges_repeats:
             return emitted
         return (self.am_label + log_probs[self.beam.rows, self.last]).logaddexp(emitted)

@@ -15,21 +15,23 @@ from runtime.search.hypothesis import Hypothesis, Pruning
 from runtime.search.label_ngram import LabelNgram, append_label, jit_without_allocation
 from runtime.search.prefix_beam import (
     NODE,
-    NONE,
     PREFIX_FIELDS,
     PrefixSearch,
     adopt,
     best_labels,
+    describe,
     end_sentences,
     find_child,
     log_add,
     make_room,
+    recombine,
     score_to_beat,
     set_reach,
     start_beam,
     within_threshold,
 )
 from runtime.search.stateless_transducer import Scratch, Weights, join, log_softmax, new_rows, new_scratch, predict
+from runtime.search.trace import NO_TRACE, NONE, Trace
 
 PREFIX = np.dtype(
     [
@@ -91,7 +93,7 @@ class TransducerPrefixSearch(PrefixSearch):
         )
         self(new_rows(0, weights.silent_frame), 0)  # compiles now, so that timings leave it out
 
-    def __call__(self, frames: np.ndarray, max_labels: int) -> list[Hypothesis]:
+    def __call__(self, frames: np.ndarray, max_labels: int, trace: Trace = NO_TRACE) -> list[Hypothesis]:
         """The hypotheses for the projected `frames` [T, J] of one utterance, best first."""
         weights, (size, _, candidates) = self._weights, self._pruning
         steps = len(frames) if self._settings.monotonic else len(frames) + max_labels
@@ -107,7 +109,7 @@ class TransducerPrefixSearch(PrefixSearch):
             best_ilm_gains=np.zeros(size),
             state_is_taken=np.empty(size, bool),
         )
-        count = _search(frames, weights, self._lm, self._settings._replace(max_labels=max_labels), buffers)
+        count = _search(frames, weights, self._lm, self._settings._replace(max_labels=max_labels), buffers, trace)
         hypotheses = self._hypotheses(buffers.beam[:count], buffers.tree, max_labels)
         if self._settings.has_ilm:
             for hypothesis, ilm in zip(hypotheses, buffers.beam["ilm"][:count].tolist(), strict=True):
@@ -116,7 +118,14 @@ class TransducerPrefixSearch(PrefixSearch):
 
 
 @jit_without_allocation
-def _search(frames: np.ndarray, weights: Weights, lm: LabelNgram | None, settings: _Settings, buffers: _Buffers) -> int:
+def _search(
+    frames: np.ndarray,
+    weights: Weights,
+    lm: LabelNgram | None,
+    settings: _Settings,
+    buffers: _Buffers,
+    trace: Trace,
+) -> int:
     """Leaves the last beam in `buffers.beam`, best first, and returns its size."""
     tree, beam, next_beam = buffers.tree, buffers.beam, buffers.next_beam
     start_beam(beam, tree, lm)
@@ -133,6 +142,9 @@ def _search(frames: np.ndarray, weights: Weights, lm: LabelNgram | None, setting
             if prefix.row != NONE and prefix.length < settings.max_labels:
                 count = _extend(prefix, lm, settings, buffers, count)
         count = within_threshold(next_beam, count, settings.threshold)
+        if len(trace.heads):
+            _describe_beam(count, step, settings, buffers, trace)
+            count = recombine(trace, step, next_beam[:count])
         nodes = adopt(next_beam[:count], beam, len(old), tree, nodes)
     if lm is not None:
         end_sentences(beam[:count], lm, settings.lm_scale, next_beam)
@@ -226,6 +238,19 @@ def _take_blanks(beam: np.ndarray, blank: int, buffers: _Buffers) -> None:
         place = make_room(next_beam, slot, am + old.fused)
         next_beam[place] = old
         next_beam[place].score, next_beam[place].am = am + old.fused, am
+
+
+@jit_without_allocation
+def _describe_beam(count: int, step: int, settings: _Settings, buffers: _Buffers, trace: Trace) -> None:
+    for slot, prefix in enumerate(buffers.next_beam[:count]):
+        noted = trace.beam[slot]
+        describe(prefix, buffers.tree, noted)
+        noted.am, noted.ilm = -math.inf, prefix.ilm
+        if noted.parent_slot != NONE and buffers.beam[noted.parent_slot].row != NONE:
+            parent = buffers.beam[noted.parent_slot]
+            noted.am = parent.am + buffers.log_probs[parent.row, prefix.label]
+            noted.frame = step if settings.monotonic else step - parent.length
+            noted.score = noted.am + prefix.fused
 
 
 @jit_without_allocation

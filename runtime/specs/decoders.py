@@ -73,7 +73,7 @@ class Transducer(EndToEndModel, kind="transducer/1", builds="runtime.models.fami
     exported_parts = ("predictor", "joint")
 
     def abilities(self) -> Set[Ability]:
-        return {"search", "internal_lm", "export", *_with_ctc(self.ctc_scale, "alignment", "outputs")}
+        return {"search", "lattices", "internal_lm", "export", *_with_ctc(self.ctc_scale, "alignment", "outputs")}
 
     def validate(self) -> None:
         super().validate()

@@ -154,7 +154,15 @@ class ConvNext(Encoder, kind="convnext/1", builds="runtime.models.encoders.convn
 
 
 Ability: TypeAlias = Literal[
-    "search", "lexicon_search", "internal_lm", "joint_ctc", "alignment", "outputs", "language_model", "export"
+    "search",
+    "lexicon_search",
+    "lattices",
+    "internal_lm",
+    "joint_ctc",
+    "alignment",
+    "outputs",
+    "language_model",
+    "export",
 ]
 
 _PURPOSES: dict[Ability, tuple[str, str]] = {
@@ -162,6 +170,7 @@ _PURPOSES: dict[Ability, tuple[str, str]] = {
     "lexicon_search": ("be searched through a lexicon", "That is for CTC and the Hmm. Use BeamSearch."),
     "internal_lm": ("give an internal_lm", "It has no decoder. For CTC, subtract the prior instead."),
     "joint_ctc": ("be searched with BeamSearch(ctc=True)", "That is for an Attention model with a ctc_scale above 0."),
+    "lattices": ("give lattices", "They take CTC or a transducer. Rescore works on the N-best lists of any model."),
     "alignment": ("align transcripts", "That takes an Hmm, or CTC outputs: a ctc_scale above 0."),
     "outputs": ("give scores for each frame", "That takes CTC outputs: a ctc_scale above 0."),
     "language_model": ("serve as a language model", "To combine two acoustic models, use Rescore with the corpus."),
@@ -237,7 +246,7 @@ class Ctc(EndToEndModel, kind="ctc/1", builds="runtime.models.families.ctc:Ctc")
     """One softmax over the labels and the blank for each frame, trained with the CTC loss."""
 
     def abilities(self) -> Set[Ability]:
-        return {"search", "lexicon_search", "alignment", "outputs", "export"}
+        return {"search", "lexicon_search", "lattices", "alignment", "outputs", "export"}
 
 
 class TrainedModel(Spec, kind="trained-model/1"):

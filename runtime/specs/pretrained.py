@@ -44,7 +44,7 @@ class PretrainedCtc(ModelDef, kind="pretrained-ctc/1", builds="runtime.models.pr
     """Changes to `config` for fine-tuning, such as {"mask_time_prob": 0.1, "layerdrop": 0.0}."""
 
     def abilities(self) -> Set[Ability]:
-        return {"search", "lexicon_search", "alignment", "outputs"}
+        return {"search", "lexicon_search", "lattices", "alignment", "outputs"}
 
 
 class PretrainedFeatures(Features, kind="pretrained-features/1", builds="runtime.models.pretrained.encoders:features"):
@@ -137,3 +137,5 @@ class CausalLm(TextScorer, kind="causal-lm/1", builds="runtime.models.pretrained
     """Text that the model reads before each hypothesis, and that is not scored."""
     ending: str | None = None
     """Text that is scored after each hypothesis, such as ".". By default, the model's end-of-text token."""
+
+    scores_beginnings = True

@@ -21,6 +21,8 @@ class TextScorer(Spec):
 
     fusable: ClassVar[bool] = False
     """Whether it also scores label by label, and so can be the `lm` of a `BeamSearch`."""
+    scores_beginnings: ClassVar[bool] = False
+    """Whether it also has `beginnings(sentences)`, without their ends. RescoreLattices then prunes better."""
 
 
 class Ngram(TextScorer, kind="ngram/1", builds="runtime.search.ngram_scorer:NgramLm"):
@@ -60,6 +62,14 @@ class Search(Spec):
         """Refuse a model that this search cannot decode, as far as its spec tells."""
         require_ability(model_def, "search")
 
+    def check_lattices(self, model_def: ModelDef | Ref) -> None:
+        """Refuse if this search gives no lattices, or none with this model."""
+        raise SpecError(f"{type(self).__name__} gives no lattices. Use a BeamSearch.")
+
+    def list_size(self) -> int:
+        """The most hypotheses that it returns."""
+        return 1
+
 
 class Greedy(Search, kind="greedy/1"):
     """The likeliest symbol at each step."""
@@ -83,6 +93,9 @@ class BeamSearch(Search, kind="beam-search/1"):
     """A hypothesis that falls this far behind the best one is dropped."""
     candidates: PositiveInt = 32
     """In each step, only so many labels are tried: those that the acoustic model likes best."""
+    lattice_context: PositiveInt = 1
+    """For a Recog with lattices: hypotheses are recombined if they agree in so many last words, and in all that an
+    n-gram or a stateless predictor sees. Raise it for a neural LM or an LSTM predictor, which see more."""
 
     def score_names(self) -> list[str]:
         optional = {
@@ -102,6 +115,12 @@ class BeamSearch(Search, kind="beam-search/1"):
             require_ability(model_def, "internal_lm")
         if self.ctc:
             require_ability(model_def, "joint_ctc")
+
+    def check_lattices(self, model_def: ModelDef | Ref) -> None:
+        require_ability(model_def, "lattices")
+
+    def list_size(self) -> int:
+        return self.size
 
     def validate(self) -> None:
         if isinstance(self.lm, TrainedModel):

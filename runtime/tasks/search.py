@@ -17,7 +17,10 @@ from runtime.deploy.transcriber import Transcriber
 from runtime.formats import nist
 from runtime.formats.atomic import write_json, write_text
 from runtime.formats.corpus import Corpus, Utterance
+from runtime.formats.lattice import Lattice
+from runtime.formats.lattice_files import write_lattice
 from runtime.formats.search_output import NBest, write_best, write_nbest
+from runtime.lattices.paths import nbest
 from runtime.longform.transcribing import transcribe_utterances, warn_of_long_audio
 from runtime.longform.transcript import Word
 from runtime.search.corpus_batches import map_batches
@@ -83,13 +86,20 @@ def _recognize(config: SearchConfig, corpus: Corpus, shards: list[int]) -> dict[
     def recognize_batch(batch: Batch) -> list[_Result]:
         start = time.perf_counter()
         encoded, lengths = recognizer.encode(batch.audio, batch.audio_lengths)
-        lists = recognizer.search(encoded, lengths)
+        if config.output_lattices is None:
+            lists, lattices = recognizer.search(encoded, lengths), []
+        else:
+            lists, lattices = recognizer.search_with_lattices(encoded, lengths)
         seconds = (time.perf_counter() - start) / len(batch)
         results = []
-        for found, frames, length in zip(lists, encoded, lengths, strict=True):
+        for row, (found, frames, length) in enumerate(zip(lists, encoded, lengths, strict=True)):
             best = next(iter(found.values()))
             timed_words = recognizer.time_words(frames[:length], best.labels) if config.output_ctm else []
-            results.append(_Result({words: found[words].scores for words in found}, timed_words, seconds))
+            scores = {words: found[words].scores for words in found}
+            if config.output_lattices is not None:
+                write_lattice(config.output_lattices, batch.tags[row], lattices[row])
+                scores = _drawn_from(lattices[row], config.search.list_size(), scores)
+            results.append(_Result(scores, timed_words, seconds))
         return results
 
     return dict(map_batches(recognize_batch, dataset, plan, device, config.num_workers))
@@ -105,6 +115,13 @@ def _recognize_in_windows(
         scores = {each.text: unheard | each.scores for each in transcript.nbest}
         yield utterance.tag, _Result(scores, transcript.words, time.perf_counter() - start)
         start = time.perf_counter()
+
+
+def _drawn_from(lattice: Lattice, size: int, found: dict[str, _Scores]) -> dict[str, _Scores]:
+    """The search's best, which stays first even in a tie, and the next best of the lattice."""
+    best = next(iter(found))
+    others = [(words, scores) for words, scores in nbest(lattice, size).items() if words != best]
+    return dict([(best, found[best]), *others[: size - 1]])
 
 
 def _write_lists(config: SearchConfig, lists: dict[str, dict[str, _Scores]]) -> None:

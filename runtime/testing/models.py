@@ -171,6 +171,8 @@ def _try_ability(ability: str, model: Model, tokenizer: Tokenizer, batch: Batch)
             _check_search(model, tokenizer, batch, search.replace(internal_lm=True))
         case "joint_ctc":
             _check_search(model, tokenizer, batch, search.replace(ctc=True))
+        case "lattices":
+            require(model.decoding().label_context, "Lattices take a CtcDecoding or a TransducerDecoding")
         case "alignment":
             require(model.align(batch).scores.isfinite().all(), "A second of audio must hold four labels")
         case "outputs":

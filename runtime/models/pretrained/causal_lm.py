@@ -38,9 +38,15 @@ class CausalLmScorer:
             )
         self.window = getattr(model.config, "max_position_embeddings", None) or _BATCH_TOKENS
 
-    @torch.no_grad()
     def __call__(self, sentences: Sequence[str]) -> list[float]:
-        windows = [window for number, text in enumerate(sentences) for window in self._windows(number, text)]
+        return self._scores(sentences, self.spec.ending)
+
+    def beginnings(self, sentences: Sequence[str]) -> list[float]:
+        return self._scores(sentences, ending="")
+
+    @torch.no_grad()
+    def _scores(self, sentences: Sequence[str], ending: str | None) -> list[float]:
+        windows = [window for number, text in enumerate(sentences) for window in self._windows(number, text, ending)]
         scores = [0.0] * len(sentences)
         for indices in inference_batches(np.array([len(window.tokens) for window in windows]), _BATCH_TOKENS):
             batch = [windows[index] for index in indices]
@@ -48,21 +54,21 @@ class CausalLmScorer:
                 scores[window.sentence] += score
         return scores
 
-    def _windows(self, number: int, sentence: str) -> Iterator[_Window]:
+    def _windows(self, number: int, sentence: str, ending: str | None) -> Iterator[_Window]:
         """One, unless the sentence is too long. Then each further one begins with half a window of context."""
-        tokens, scored = self._tokens(sentence)
+        tokens, scored = self._tokens(sentence, ending)
         while scored < len(tokens):
             first = 0 if scored < self.window else scored - self.window // 2
             yield _Window(number, tokens[first : first + self.window], scored - first)
             scored = first + self.window
 
-    def _tokens(self, sentence: str) -> tuple[list[int], int]:
+    def _tokens(self, sentence: str, ending: str | None) -> tuple[list[int], int]:
         """All tokens, and how many of them are context."""
         written = {"keep": sentence, "lower": sentence.lower(), "sentence": sentence.capitalize()}[self.spec.case]
         prefix = self.spec.prefix.rstrip(" ")  # Tokenizers join a space to the word after it.
         text = self.spec.prefix[len(prefix) :] + written
         context = [self.end if self.start is None else self.start, *self._encode(prefix)]
-        scored = [*self._encode(text), self.end] if self.spec.ending is None else self._encode(text + self.spec.ending)
+        scored = [*self._encode(text), self.end] if ending is None else self._encode(text + ending)
         return context + scored, len(context)
 
     def _encode(self, text: str) -> list[int]:

@@ -1,8 +1,10 @@
 """Configs of the tasks that search, and that rescore what a search found."""
 
+import dataclasses
+import re
 from collections.abc import Mapping
 
-from runtime.specs._types import File, PositiveInt, SpecError
+from runtime.specs._types import File, NonNegative, PositiveInt, SpecError
 from runtime.specs.configs import Config, DeviceConfig, Unhashed
 from runtime.specs.configs.models import InferenceConfig
 from runtime.specs.models import ModelDef, TrainedModel, require_ability
@@ -23,6 +25,8 @@ class SearchConfig(InferenceConfig, task="search", builds="runtime.tasks.search:
     output_ctm: File | None = None
     """The best hypotheses with word times and confidences, for sclite."""
     output_stats: File | None = None
+    output_lattices: File | None = None
+    """A folder that gets TAG.lat.gz for each utterance. The N-best lists are then drawn from the lattices."""
     shards: Unhashed[PositiveInt] = 1
     """The number of parts that the corpus is dealt into, to be searched side by side."""
     shard: PositiveInt | None = None
@@ -32,6 +36,10 @@ class SearchConfig(InferenceConfig, task="search", builds="runtime.tasks.search:
 
     def validate(self) -> None:
         self.search.check_model(self.model_def)
+        if self.output_lattices is not None:
+            self.search.check_lattices(self.model_def)
+            if self.search.windows is not None:
+                raise SpecError("A search in windows gives no lattices. Cut the recordings into utterances instead.")
         if self.shard is not None and (self.shard > self.shards or self.shard_folder is None):
             raise SpecError(f"shard {self.shard} needs a shard_folder, and at least that many shards")
 
@@ -56,6 +64,25 @@ class RescoreConfig(DeviceConfig, task="rescore", builds="runtime.tasks.rescore:
             require_ability(self.scorer.model_def, "search")
             if self.corpus is None:
                 raise SpecError("Rescoring with an acoustic model needs the corpus that was recognised.")
+
+
+class RescoreLatticesConfig(DeviceConfig, task="rescore_lattices", builds="runtime.tasks.rescore_lattices:run"):
+    """Gives lattices the scores of a language model. RescoreLattices explains the keys."""
+
+    lattices: File
+    name: str
+    scorer: TextScorer | TrainedModel | Ref
+    scales: Mapping[str, float] = dataclasses.field(default_factory=dict)
+    histories: PositiveInt = 16
+    threshold: NonNegative | None = None
+    output_lattices: File
+    output_best: File | None = None
+
+    def validate(self) -> None:
+        if self.name == "words" or not re.fullmatch(r"[\w.-]+", self.name):
+            raise SpecError(f'A score cannot be named {self.name!r}. Use letters, digits and "_.-", but not "words".')
+        if isinstance(self.scorer, TrainedModel):
+            require_ability(self.scorer.model_def, "language_model")
 
 
 class PerplexityConfig(DeviceConfig, task="perplexity", builds="runtime.tasks.perplexity:run"):
