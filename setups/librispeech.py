@@ -1,50 +1,69 @@
-"""Conformer CTC and transducer on 960 hours of LibriSpeech, fused with a Transformer LM. Each trains on four GPUs.
+"""Zipformer CTC and transducer on 960 hours of LibriSpeech, fused with a Transformer LM. Each trains on four GPUs.
 
 The corpus is downloaded, unless the setting LIBRISPEECH_PATH or the variable SIS_LIBRISPEECH_PATH names a copy.
-The sizes and rates are customary ones. No result has been measured with them: see Merope's docs/corpora.md.
+The sizes and rates follow the papers on the Zipformer and on consistency-regularised CTC. No result has been measured
+with them: see Merope's docs/corpora.md. Where memory runs out, halve `batch_seconds` and double `accumulation`.
 """
 
 from jobs import Train, upstream_jobs
 from recipe import asr, corpora, lm
 from runtime.specs import (
-    AdamW,
     BeamSearch,
-    Conformer,
     Ctc,
+    Eden,
+    LogMel,
     NeuralLm,
-    OneCycle,
+    ScaledAdam,
     SpecAugment,
-    Subsampling,
+    StatelessDecoder,
+    TimeWarp,
     Training,
     Transducer,
     TransformerDecoder,
+    Zipformer,
 )
 
-ENCODER = Conformer(layers=12, dim=512, heads=8, subsampling=Subsampling(channels=128, over_frequency=True))
-LM = NeuralLm(decoder=TransformerDecoder(layers=12, dim=512, heads=8), tie_embeddings=True)
+ENCODER = Zipformer.of_size("medium")
+FEATURES = LogMel(normalize="corpus")
+MASKS = SpecAugment(  # 2.5 times the usual time masks, as consistency regularisation wants
+    time_masks_per_second=0.375, min_time_masks=1, max_frames=100, max_total_share=0.375, max_bins=27, probability=0.9
+)
 MODELS = {
-    "ctc": Ctc(encoder=ENCODER, spec_augment=SpecAugment()),
-    "transducer": Transducer(encoder=ENCODER, spec_augment=SpecAugment(), joint_dim=512, prune=5),
+    "ctc": Ctc(encoder=ENCODER, features=FEATURES, spec_augment=MASKS, consistency=0.2),
+    "transducer": Transducer(
+        encoder=ENCODER,
+        features=FEATURES,
+        spec_augment=MASKS,
+        consistency=0.2,
+        ctc_scale=0.1,
+        predictor=StatelessDecoder(dim=512),
+        joint_dim=512,
+        prune=5,
+        prune_warmup_steps=16000,  # batches, of which an update has eight
+    ),
 }
 TRAINING = Training(
-    epochs=100,
-    partition_epoch=2,
-    batch_seconds=200,
+    epochs=120,
+    batch_seconds=350,  # each is heard twice
     accumulation=2,
     world_size=4,
     precision="bfloat16",
+    max_seconds=20,
     speed_perturbation=(0.9, 1, 1.1),
-    optimizer=AdamW(betas=(0.9, 0.98)),
-    schedule=OneCycle(peak=1e-3, warmup=0.15),
+    transforms=[TimeWarp()],
+    optimizer=ScaledAdam(),
+    schedule=Eden(decay_epochs=10),  # the paper's 3.5 epochs each hold all three speeds
+    ema_decay=0.9999,
 )
-LM_TRAINING = TRAINING.replace(
-    epochs=60, partition_epoch=20, batch_seconds=None, batch_labels=16000, speed_perturbation=()
+LM = NeuralLm(decoder=TransformerDecoder(layers=12, dim=512, heads=8), tie_embeddings=True)
+LM_TRAINING = lm.TRAINING.replace(
+    epochs=60, partition_epoch=20, batch_labels=16000, accumulation=2, world_size=4, precision="bfloat16"
 )
-EACH_RANK = {"gpu": 1, "cpu": 6, "mem": 32, "time": 48}  # a training resumes when its time is up
+EACH_RANK = {"gpu": 1, "cpu": 12, "mem": 32, "time": 48}  # all cores but one load audio; a training resumes
 
 
 def py() -> None:
-    data = corpora.librispeech(bpe_size=1000)
+    data = corpora.librispeech(bpe_size=500)
     fused = BeamSearch(size=16, lm=lm.train_neural("lm", LM, data, LM_TRAINING))
 
     results = {}

@@ -16,11 +16,19 @@ from tests.one_process import jobs_of_setup, run_jobs
 
 def small(training):
     return training.replace(epochs=4, partition_epoch=1, world_size=1, precision="float32")
+
+def without_loaders(jobs):
+    for job in jobs:
+        if isinstance(job, Train):
+            job.set_options(num_workers=0)
+    return jobs
 """
 LIBRISPEECH = """
 from setups import librispeech as setup
-encoder = setup.ENCODER.replace(layers=1, dim=16, heads=2, subsampling=Subsampling(strides=(4, 2)))
+from tests.tiny import ZIPFORMER
+encoder = ZIPFORMER.replace(output_downsampling=4)
 setup.MODELS = {name: model.replace(encoder=encoder) for name, model in setup.MODELS.items()}
+setup.MODELS["transducer"] = setup.MODELS["transducer"].replace(predictor=StatelessDecoder(dim=8), joint_dim=8)
 setup.LM = setup.LM.replace(decoder=TransformerDecoder(layers=1, dim=16, heads=2))
 setup.TRAINING, setup.LM_TRAINING = small(setup.TRAINING), small(setup.LM_TRAINING)
 setup.EACH_RANK = {}
@@ -40,7 +48,7 @@ def run_python(folder, code, **settings):
 
 def run_setup(folder, shrinking, **settings):
     """The folder of the report, and its rows."""
-    run_python(folder, shrinking + "setup.py()\nrun_jobs(jobs_of_setup())", **settings)
+    run_python(folder, shrinking + "setup.py()\nrun_jobs(without_loaders(jobs_of_setup()))", **settings)
     [results] = folder.glob("work/jobs/reports/*/output/report/results.json")
     return results.parent, json.loads(results.read_text())["rows"]
 

@@ -6,6 +6,7 @@ They travel as an attribute of the utterance. So they are those of the whole cor
 import collections
 import contextlib
 import contextvars
+import copy
 import logging
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -33,6 +34,7 @@ class WithSpeakerStatistics(DatasetWrapper):
     def __init__(self, source: Dataset, measure: Callable[[Dataset, np.ndarray], Statistics]) -> None:
         """`measure` gives the statistics of some of a dataset's sequences."""
         super().__init__(source)
+        self.batches = source.batches
         indices = collections.defaultdict(list)
         for index in range(len(source)):
             indices[source.attributes(index).get("speaker")].append(index)
@@ -46,6 +48,12 @@ class WithSpeakerStatistics(DatasetWrapper):
 
     def stream_lengths(self, key: str) -> np.ndarray:
         return self.source.stream_lengths(key)
+
+    def for_pass(self, seed: int, data_pass: int) -> Dataset:
+        """The speakers keep their statistics, also where the source changes from pass to pass."""
+        dataset, source = copy.copy(self), self.source.for_pass(seed, data_pass)
+        dataset.source, dataset.lengths, dataset.batches = source, source.lengths, source.batches
+        return dataset
 
 
 def evenly_sampled(dataset: Dataset, indices: np.ndarray, length: float) -> np.ndarray:

@@ -91,7 +91,7 @@ def build_trainer(config: TrainConfig, ranks: Ranks) -> Trainer:
         trainer.after_epoch.append(lambda: thinning.after_epoch(trainer.history))
     if not trainer.resume() and not lora:
         load_start(model, config, tokenizer)
-    model.learn_statistics(data["train"].for_pass(config.training.seed, 0))
+    model.learn_statistics(data["train"])
     return trainer
 
 
