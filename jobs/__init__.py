@@ -2,7 +2,7 @@
 
 from jobs._base import RuntimeJob
 from jobs._graph import upstream_jobs
-from jobs.alignment import CompareWordTimes, ForcedAlignment
+from jobs.alignment import CompareWordTimes, CutRecordings, ForcedAlignment
 from jobs.checkpoints import AvgCheckpoints, BestCheckpoint, BestModel
 from jobs.corpus import (
     FetchLibriSpeech,
@@ -57,6 +57,7 @@ __all__ = [
     "CompileNgram",
     "ComputePrior",
     "ConcatCorpora",
+    "CutRecordings",
     "CorpusText",
     "Evaluate",
     "ExportOnnx",

@@ -10,6 +10,7 @@ Bytes = bytes | mmap.mmap
 STREAMED_SIZE = 0x7E000000  # programs that write into a pipe declare this size, or more
 HEADER_BYTES = 128  # some programs count the header as data
 
+_SCAN_BYTES = 1 << 24
 _OGG_PAGE = struct.Struct("<4sxB20xB")  # signature, flags, number of segments
 _OGG_FIRST_PAGE = 0x02
 _SPHERE_FIELD = re.compile(rb"(sample_count|sample_n_bytes|channel_count) -(?:i|s1) ([0-9]{1,18})")
@@ -32,8 +33,18 @@ def is_joined(data: Bytes) -> bool:
         return signature in data[end : end + 5]  # maybe after a byte of padding
     for beginning in _BEGINNINGS:
         if first := beginning.search(data, 0, 128):
-            return beginning.search(data, first.end()) is not None
+            for position in range(first.end(), len(data), _SCAN_BYTES):
+                if beginning.search(data, position, position + _SCAN_BYTES + 128):
+                    return True
+                release_pages(data)
+            return False
     return False
+
+
+def release_pages(data: Bytes) -> None:
+    """What has been looked at of a mapped file counts as the memory of the process, and hours are gigabytes."""
+    if isinstance(data, mmap.mmap):
+        data.madvise(mmap.MADV_DONTNEED)
 
 
 def is_shorter_than_declared(data: Bytes) -> bool:
@@ -70,6 +81,8 @@ def _ogg_pages(data: Bytes) -> tuple[list[int], int]:
         if signature != b"OggS":
             break
         all_flags.append(flags)
+        if len(all_flags) % 1000 == 0:
+            release_pages(data)
         sizes = position + _OGG_PAGE.size
         position = sizes + segments + sum(data[sizes : sizes + segments])
     return all_flags, position

@@ -1,6 +1,6 @@
 """The true length of an MP3 file. libsndfile believes its Xing header, or guesses from the first frame's bit rate."""
 
-from runtime.formats.audio_layout import Bytes
+from runtime.formats.audio_layout import Bytes, release_pages
 
 _KILOBITS_MPEG1 = (0, 32, 40, 48, 56, 64, 80, 96, 112, 128, 160, 192, 224, 256, 320, 0)
 _KILOBITS_MPEG2 = (0, 8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 144, 160, 0)
@@ -29,6 +29,8 @@ def count_samples(data: Bytes) -> dict[int, int]:
         padding = header[2] >> 1 & 1
         position = _after_tags(data, position + per_frame * kilobits[header[2] >> 4] * 125 // rate + padding)
         samples[rate] = samples.get(rate, 0) + per_frame
+        if samples[rate] % (20_000 * per_frame) == 0:
+            release_pages(data)
     return samples if len(data) - position <= _MAX_TRAILER_SHARE * (len(data) - first) else {}
 
 

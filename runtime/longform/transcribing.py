@@ -1,6 +1,7 @@
 """From recordings of any length to transcripts, with any model that recognises pieces of them."""
 
 import logging
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Protocol
 
@@ -87,16 +88,15 @@ def transcribe_utterances(
             yield utterance, result
 
 
-def make_cutter(windows: Windows, sample_rate: int, trained_seconds: float | None, max_seconds: float | None) -> Cutter:
-    limit = max_seconds or np.inf
+def window_seconds(windows: Windows, recognizer: PieceRecognizer) -> tuple[float, float]:
+    """The longest piece, and the longest recording that is not cut at all."""
+    limit = recognizer.max_seconds or math.inf
     if windows.seconds is None:
-        window = min(max(trained_seconds or _USUAL_WINDOW, Windows.shortest), _LONGEST_WINDOW, limit)
-        return Cutter(
-            sample_rate, window, min(_STILL_FAMILIAR * window, _LONGEST_WINDOW, limit), windows.voice_activity
-        )
+        window = min(max(recognizer.trained_seconds or _USUAL_WINDOW, Windows.shortest), _LONGEST_WINDOW, limit)
+        return window, min(_STILL_FAMILIAR * window, _LONGEST_WINDOW, limit)
     if windows.seconds > limit:
         raise SpecError(f"Windows of {windows.seconds:g} s are too long: this model hears {limit:g} s at most.")
-    return Cutter(sample_rate, windows.seconds, windows.seconds, windows.voice_activity)
+    return windows.seconds, windows.seconds
 
 
 def warn_of_long_audio(seconds: np.ndarray, trained_seconds: float | None, remedy: str) -> None:
@@ -125,8 +125,7 @@ _Event = Piece | DataError | None  # the latter two end a recording
 def _cut_all(
     recognizer: PieceRecognizer, recordings: Iterable[Iterable[Samples]], windows: Windows | None
 ) -> Iterator[_Event]:
-    rate = recognizer.sample_rate
-    cutter = windows and make_cutter(windows, rate, recognizer.trained_seconds, recognizer.max_seconds)
+    cutter = windows and Cutter(recognizer.sample_rate, *window_seconds(windows, recognizer), windows.voice_activity)
     for blocks in recordings:
         checked = (require_finite(block, "The audio") for block in blocks)
         try:

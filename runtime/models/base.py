@@ -84,6 +84,10 @@ class Model(nn.Module):
         """The best path through each transcript. The ability "alignment"."""
         self._refuse("align transcripts", "align")
 
+    def frame_labels(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """The likeliest label of each frame [B, T], V where it is none, and the lengths. For long alignments."""
+        self._refuse("align long recordings", "frame_labels")
+
     def outputs(self, batch: Batch, main: str | None = None) -> Mapping[str, frontend.Tensor]:
         """What `Forward` writes. A model that has several may compute only `main`. The ability "outputs"."""
         self._refuse("give outputs for each sequence", "outputs")

@@ -7,12 +7,13 @@ import abc
 from collections.abc import Callable, Sequence
 from typing import NoReturn
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from runtime.kernels import ctc_loss, lean_rnnt_loss
 from runtime.parts import require_members
-from runtime.search.alignment import LabelTime, align_ctc, align_transducer, spread_evenly
+from runtime.search.alignment import LabelTime, align_ctc, align_transducer_in_parts, spread_evenly
 from runtime.search.beam import BeamSettings
 from runtime.search.ctc_scorer import CtcPrefixScorer
 from runtime.search.decoder_check import check_steps
@@ -151,13 +152,17 @@ class TransducerDecoding(Decoding):
         model, targets = self._model, padded_labels([labels], self.device)[0]
         projected = model.project_frames(frames)  # [T, J]
         predictions = model.predict(with_start(targets, model.num_classes))[0]  # [U+1, J]
-        # One position at a time, since the whole lattice [U+1, T, V+1] can take gigabytes.
-        rows = [
-            model.joint(projected, prediction).float().log_softmax(1)[:, [self._blank, label]]
-            for prediction, label in zip(predictions, [*labels, self._blank], strict=True)
-        ]
-        lattice = torch.stack(rows).cpu().numpy()  # [U+1, T, 2]: the blank, and the next label
-        return align_transducer(lattice[:, :, 0], lattice[:-1, :, 1], model.monotonic)
+        next_labels = [*labels, self._blank]
+
+        def lattice(positions: slice, span: slice) -> np.ndarray:
+            """One position at a time, since all classes [U+1, T, V+1] can take gigabytes."""
+            rows = [
+                model.joint(projected[span], prediction).float().log_softmax(1)[:, [self._blank, label]]
+                for prediction, label in zip(predictions[positions], next_labels[positions], strict=True)
+            ]
+            return torch.stack(rows).cpu().numpy()  # [U+1, T, 2]
+
+        return align_transducer_in_parts(lattice, len(frames), len(labels), model.monotonic)
 
     def internal_lm(self) -> LabelScorer:
         """The labels' probabilities when the encoder's output is zero. Ending costs nothing."""

@@ -4,7 +4,7 @@ import dataclasses
 import json
 import logging
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 class Dropped(NamedTuple):
     utterance: Utterance
     reason: str
+    details: Mapping[str, object] = {}
 
 
 Verdict = Utterance | Dropped
@@ -46,10 +47,10 @@ def write_outcome(verdicts: Iterable[Verdict], out_corpus: Path, out_dropped: Pa
     def kept_utterances(listing: TextIO) -> Iterator[Utterance]:
         for verdict in verdicts:
             if isinstance(verdict, Dropped):
-                utterance, reason = verdict
+                utterance, reason, details = verdict
                 dropped[reason].add(utterance)
                 entry = {"tag": utterance.tag, "reason": reason, "duration": utterance.duration, "text": utterance.text}
-                listing.write(json.dumps(entry, ensure_ascii=False) + "\n")
+                listing.write(json.dumps({**entry, **details}, ensure_ascii=False) + "\n")
             else:
                 kept.add(verdict)
                 yield verdict

@@ -50,6 +50,10 @@ class AudioModel(Model):
         automata = ctc_alignments(batch, self.tokenizer, blank=log_probs.shape[-1] - 1)
         return viterbi_alignment(log_probs, automata, lengths, normalize=False)
 
+    def frame_labels(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        encoded, lengths = self.encode(batch.audio, batch.audio_lengths)
+        return self.ctc_log_probs(encoded).argmax(2), lengths
+
     def export(self) -> Export:
         def forward(batch: Batch) -> Tensors:
             return self._exported_outputs(*self.encode(batch.audio, batch.audio_lengths))

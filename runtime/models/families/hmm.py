@@ -67,6 +67,10 @@ class Hmm(AcousticModel):
     def decoding(self) -> Decoding:
         return HmmDecoding(self, lambda encoded: self._scaled(self._frame_log_probs(encoded)), self._topology)
 
+    def frame_labels(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        scores, lengths = self._scores(batch)
+        return scores.argmax(2) // self.spec.states_per_label, lengths
+
     def export(self) -> Export:
         return dataclasses.replace(super().export(), metadata={"labels": self.class_names})
 

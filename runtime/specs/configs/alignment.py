@@ -4,6 +4,7 @@ from runtime.specs._types import File
 from runtime.specs.configs import Config
 from runtime.specs.configs.models import InferenceConfig
 from runtime.specs.models import require_ability
+from runtime.specs.windows import Windows
 
 
 class AlignConfig(InferenceConfig, task="align", builds="runtime.tasks.align:run"):
@@ -15,6 +16,7 @@ class AlignConfig(InferenceConfig, task="align", builds="runtime.tasks.align:run
     """CTM"""
     unaligned_file: File
     """The tags of the utterances that are too short for their transcripts, one a line."""
+    windows: Windows | None = None
 
     def validate(self) -> None:
         require_ability(self.model_def, "alignment")

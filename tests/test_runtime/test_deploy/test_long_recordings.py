@@ -1,19 +1,23 @@
 import json
+import math
 
 import numpy as np
 import pytest
 import soundfile
 import soxr
+import torch
 
 from runtime.cli import main
 from runtime.deploy.standalone import find_checkpoint
 from runtime.formats.checkpoint import read_checkpoint
 from runtime.formats.corpus import Corpus, Utterance, write_corpus
+from runtime.formats.hdf import HdfFile
 from runtime.formats.nist import read_ctm
 from runtime.formats.search_output import read_best, read_nbest
-from runtime.specs import BeamSearch, Windows
+from runtime.specs import BeamSearch, Greedy, TrainedModel, Windows
+from runtime.specs.configs.alignment import AlignConfig
 from runtime.specs.configs.recognition import SearchConfig
-from runtime.tasks import run_task
+from runtime.tasks import cut_recordings, run_task
 from tests.test_runtime.test_longform.support import random_words
 from tests.test_runtime.test_longform.support import tones as speak
 from tests.tiny import MODEL, RATE
@@ -78,3 +82,64 @@ def test_a_search_takes_windows_and_warns_without_them(job, tones, talk, tmp_pat
     assert found == pytest.approx(starts[60:], abs=0.2) and "Windows()" not in caplog.text
     run_task(config.replace(search=BeamSearch(size=3)))
     assert "2 utterances last up to 17 s, but this model was trained on up to 0.7 s" in caplog.text
+
+
+@pytest.fixture
+def running_transcript(talk, tmp_path):
+    """A corpus whose transcript has case and punctuation, lacks words 20 to 39, and has extra ones after word 89."""
+    written = [f"{word.title()}," for word in WORDS]
+    text = " ".join([*written[:20], *written[40:90], *["Mid—mid!"] * 10, *written[90:]])
+    duration = soundfile.info(talk[0]).duration
+    write_corpus(tmp_path / "long.jsonl", [Utterance(tag="talk", audio=talk[0], text=text, duration=duration)])
+    return tmp_path / "long.jsonl"
+
+
+def assert_most_are_timed(ctm, starts):
+    """With two words in all, a few at the edges of a missing passage fit either side of it."""
+    words = read_ctm(ctm)
+    said = [min(range(len(starts)), key=lambda at: abs(starts[at] - word.start)) for word in words]
+    assert [word.word for word in words] == [f"{WORDS[at].title()}," for at in said]
+    assert len(said) == 100 and len(set(said) - set(range(20, 40))) > 94
+
+
+def test_a_recording_is_cut_by_its_transcript(job, tones, talk, running_transcript, tmp_path):
+    model = TrainedModel(model_def=MODEL, vocabulary=tones.vocabulary, checkpoint=find_checkpoint(job))
+    outputs = {f"out_{name}": tmp_path / name for name in ("corpus", "dropped", "summary", "word_times")}
+    options = {"search": Greedy(), "max_seconds": 3, "max_mismatch": 0.2, "device": torch.device("cpu")}
+    cut_recordings.run(model=model, corpus=running_transcript, **options, **outputs)
+    utterances = list(Corpus(tmp_path / "corpus"))
+    for utterance in utterances:
+        said = [
+            word
+            for word, at in zip(WORDS, talk[1], strict=True)
+            if 0 < at + 0.08 - utterance.start < utterance.duration
+        ]
+        assert utterance.text == " ".join(f"{word.title()}," for word in said) and utterance.duration <= 3
+    assert sum(len(utterance.text.split()) for utterance in utterances) == 100
+    unwritten, unspoken = map(json.loads, (tmp_path / "dropped").read_text().splitlines())
+    assert (unwritten["reason"], len(unwritten["recognized"].split())) == ("not in the transcript", 20)
+    assert (unspoken["reason"], unspoken["text"].split()) == ("not heard", ["Mid—mid!"] * 10)
+    assert_most_are_timed(tmp_path / "word_times", talk[1])
+
+
+def test_a_recording_is_aligned_with_its_transcript(job, tones, talk, running_transcript, tmp_path, caplog):
+    config = AlignConfig(
+        model_def=MODEL,
+        vocabulary=tones.vocabulary,
+        load=find_checkpoint(job),
+        forward_data=running_transcript,
+        windows=Windows(),
+        output_file=tmp_path / "alignment.hdf",
+        word_times_file=tmp_path / "words.ctm",
+        unaligned_file=tmp_path / "unaligned.txt",
+    )
+    run_task(config)
+    assert_most_are_timed(tmp_path / "words.ctm", talk[1])
+    assert "the transcript lacks what is said" in caplog.text and "left out: Mid—mid! Mid" in caplog.text
+    with HdfFile(config.output_file) as file:
+        [(_, streams)] = file.items()
+        names = [file.streams["data"].labels[index] for index in streams["data"]]
+    frame_seconds = 0.04
+    assert len(names) == math.ceil(soundfile.info(talk[0]).duration / frame_seconds)
+    for word in read_ctm(tmp_path / "words.ctm"):
+        assert f"{names[round(word.start / frame_seconds)].title()}," == word.word
