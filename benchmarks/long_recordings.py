@@ -1,14 +1,15 @@
 """Word errors on whole chapters of LibriSpeech's dev-clean, beside those on the same audio cut into its utterances.
 
-    python benchmarks/long_recordings.py wer MODEL DEV_CLEAN [--half test] [--chapters 4] [--seconds 120] [--cache DIR]
+    python benchmarks/long_recordings.py wer MODEL DEV_CLEAN [--half test] [--chapters 4] [--seconds 120]
     python benchmarks/long_recordings.py memory MODEL AUDIO [--hours 0.1 4]
 
 Speakers are sorted by number, and go to the halves dev and test in turn. Of each, the first chapter is joined from as
-many utterances as fit into --seconds. Whisper is scored with its --normalizer. --cache keeps each piece's result.
+many utterances as fit into --seconds. Whisper is scored with its --normalizer. --cache FILE keeps the model's results.
 `memory` repeats AUDIO as stereo FLAC at 44.1 kHz, and gives the peak resident memory of `merope transcribe`.
 """
 
 import argparse
+import contextlib
 import hashlib
 import os
 import resource
@@ -23,11 +24,10 @@ import numpy as np
 import soundfile
 from rapidfuzz.distance import Levenshtein
 
-from runtime.cli._model import add_model_arguments, add_search_arguments, load_transcriber
 from runtime.formats.audio import read_audio
 from runtime.formats.corpus import Utterance
 from runtime.longform.transcribing import transcribe
-from runtime.specs import Normalization, Windows
+from runtime.specs import Greedy, LexiconSearch, Ngram, Normalization, Windows
 from runtime.text.normalization import normalize
 
 
@@ -45,16 +45,16 @@ class Cached:
         return [self.store[key] for key in keys]
 
 
-def chapters(folder, half, count, seconds, sample_rate):
+def chapters(arguments, sample_rate):
     """For each, the samples of its utterances and their texts."""
-    speakers = sorted((path for path in folder.iterdir() if path.name.isdigit()), key=lambda path: int(path.name))
-    for speaker in speakers[half == "test" :: 2][:count]:
+    speakers = sorted(arguments.folder.glob("[0-9]*"), key=lambda path: int(path.name))
+    for speaker in speakers[arguments.half == "test" :: 2][: arguments.chapters]:
         listing = min(speaker.glob("*/*.trans.txt"))
         utterances, texts = [], []
         for line in listing.read_text().splitlines():
             tag, text = line.split(maxsplit=1)
             samples = read_audio(Utterance(tag=tag, audio=str(listing.with_name(f"{tag}.flac"))), sample_rate)
-            if sum(map(len, utterances)) + len(samples) > seconds * sample_rate:
+            if sum(map(len, utterances)) + len(samples) > arguments.seconds * sample_rate:
                 break
             utterances.append(samples)
             texts.append(text)
@@ -62,29 +62,32 @@ def chapters(folder, half, count, seconds, sample_rate):
 
 
 def compare_errors(arguments):
+    import torch  # only here: a child's peak memory starts from its parent's
+
+    from runtime.deploy.standalone import load_standalone
+    from runtime.deploy.transcriber import Transcriber
+
     rules = Normalization(whisper_english=arguments.normalizer, ignore_case=True)
     windows = Windows(seconds=arguments.window, voice_activity=not arguments.no_vad)
-    search = hashlib.sha256(repr((arguments.model, arguments.beam, arguments.lm, arguments.scale)).encode()).hexdigest()
-    words = seconds = 0
-    errors = {"utterances": 0, "chapters": 0}
-    with tempfile.TemporaryDirectory() as scratch, shelve.open(f"{arguments.cache or scratch}/{search[:12]}") as store:
-        recognizer = Cached(load_transcriber(arguments), store)
-        rate, limit = recognizer.sample_rate, recognizer.max_seconds or np.inf
-        for utterances, texts in chapters(
-            arguments.folder, arguments.half, arguments.chapters, arguments.seconds, rate
-        ):
+    search = LexiconSearch(lm=Ngram(file=arguments.lm), size=1) if arguments.lm else Greedy()
+    transcriber = Transcriber(*load_standalone(arguments.model, torch.device("cpu"), trust_code=False), search)
+    rate, limit = transcriber.sample_rate, transcriber.max_seconds or np.inf
+    totals = np.zeros(4)
+    with shelve.open(arguments.cache) if arguments.cache else contextlib.nullcontext({}) as store:
+        recognizer = Cached(transcriber, store)
+        for utterances, texts in chapters(arguments, rate):
             # Only an utterance that the model would refuse is cut further.
             cut = [transcribe(recognizer, [x], windows if len(x) > limit * rate else None, False) for x in utterances]
             whole = transcribe(recognizer, utterances, windows)
             reference = normalize(" ".join(texts), rules)
-            for name, text in [("utterances", " ".join(each.text for each in cut)), ("chapters", whole.text)]:
-                errors[name] += Levenshtein.distance(reference, normalize(text, rules))
-            words, seconds = words + len(reference), seconds + whole.duration
-    print(
-        f"{words} words in {seconds / 60:.1f} min; peak {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10} MB"
-    )
-    for name, count in errors.items():
-        print(f"{name:12}{count:6} errors {100 * count / words:6.2f}%")
+            hypotheses = " ".join(each.text for each in cut), whole.text
+            errors = [Levenshtein.distance(reference, normalize(text, rules)) for text in hypotheses]
+            print(f"{len(reference)} words: {errors[0]} errors in utterances, {errors[1]} in the chapter", flush=True)
+            totals += [whole.duration, len(reference), *errors]
+    seconds, words, *errors = totals
+    megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
+    print(f"{words:.0f} words in {seconds / 60:.1f} min, at a peak of {megabytes} MB")
+    print(f"WER {errors[0] / words:.2%} in utterances, {errors[1] / words:.2%} in chapters")
 
 
 def measure_memory(arguments):
@@ -107,8 +110,7 @@ if __name__ == "__main__":
     commands = parser.add_subparsers(required=True)
     wer = commands.add_parser("wer")
     wer.set_defaults(main=compare_errors)
-    add_model_arguments(wer)
-    add_search_arguments(wer, beam=0)
+    wer.add_argument("model")
     wer.add_argument("folder", type=Path)
     wer.add_argument("--half", choices=["dev", "test"], default="test")
     wer.add_argument("--chapters", type=int, default=4)
@@ -116,6 +118,7 @@ if __name__ == "__main__":
     wer.add_argument("--window", type=float)
     wer.add_argument("--no-vad", action="store_true")
     wer.add_argument("--normalizer", help="normalizer.json, as ImportWhisper writes it")
+    wer.add_argument("--lm", help="an ARPA file, for a search through the lexicon in place of a greedy one")
     wer.add_argument("--cache")
     memory = commands.add_parser("memory")
     memory.set_defaults(main=measure_memory)
