@@ -130,6 +130,8 @@ def best_by_wer(
     models: Sequence[TrainedModel], dev: tk.Path, search: Search = GREEDY, normalization: Normalization = VERBATIM
 ) -> TrainedModel:
     """The model with the lowest WER on `dev`. Of two that tie, the first. Pass the `normalization` that you report."""
+    for model in models:
+        _require_words(model, search)
     scores = [Score(Recog(model, dev, search).out_best, dev, normalization) for model in models]
     wers: list[Any] = [score.out_wer for score in scores]  # Variables
     return BestModel(models, wers).out_model
@@ -172,8 +174,14 @@ def recognize(
     model: TrainedModel, tests: Mapping[str, tk.Path], search: Search, normalization: Normalization = VERBATIM
 ) -> Results:
     """Recognise and score each test set."""
+    _require_words(model, search)
     recogs = {name: Recog(model, corpus, search) for name, corpus in tests.items()}
     return {name: (recog, Score(recog.out_best, tests[name], normalization)) for name, recog in recogs.items()}
+
+
+def _require_words(model: TrainedModel, search: Search) -> None:
+    if model.vocabulary is not None and model.vocabulary.unit == "phone" and isinstance(search, Greedy | BeamSearch):
+        raise SpecError(f"{type(search).__name__} gives this model's phones. To get words, use a LexiconSearch.")
 
 
 def rescore(

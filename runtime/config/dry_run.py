@@ -139,8 +139,10 @@ def _fresh_checkpoint(config: InferenceConfig, folder: Path) -> Path:
 
 
 def _words(vocabulary: Vocabulary | None) -> list[str]:
-    """Some that take one label each."""
+    """Some that take few labels."""
     tokenizer = load_tokenizer(vocabulary)
+    if tokenizer.phones is not None:
+        return sorted(tokenizer.phones.lexicon.words, key=len)[:_SEQUENCES]
     words = (tokenizer.decode([index]) for index in range(len(tokenizer)))
     fitting = (word for word in words if len(tokenizer.split(word)) == 1 and not tokenizer.unknown_symbols(word))
     return list(itertools.islice(fitting, _SEQUENCES)) or [""]

@@ -21,7 +21,7 @@ _VARIANT = re.compile(r"(?<=.)\([0-9]+\)$")
 _DISAMBIGUATION = re.compile("#[0-9]+")
 _NUMBER = re.compile(r"[-+]?(?:[0-9]+[.,]?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 _MOST_NUMBERS = 4  # lexiconp_silprob.txt has three about silence after the probability
-_NOT_WORDS = ("silence", "blank", "sentence-begin", "sentence-end", "sentence-boundary")  # Bliss's special lemmata
+_NOT_WORDS = ("blank", "sentence-begin", "sentence-end", "sentence-boundary")  # Bliss's special lemmata
 
 log = logging.getLogger(__name__)
 

@@ -16,6 +16,7 @@ from runtime.text.ngram.tables import Tables, step
 TOKENS_FULL, LINKS_FULL = -1, -2
 NO_CLASS = -1
 BINS = 256  # of histogram pruning
+_WIDENING = 0.08  # of the threshold: how much a beam that max_active has narrowed widens with each frame
 
 # A history is twice the LM's state, plus 1 while a space must come before the next word. For an LM without context,
 # the last word takes the place of the state, or else the lattice would lose most alternatives.
@@ -27,6 +28,7 @@ TOKEN = np.dtype(
         ("state", np.int32),
         ("history", np.int32),
         ("origin", np.int32),  # the node at which its word began
+        ("lookahead", np.float32),  # of its state
     ],
     align=True,
 )
@@ -93,13 +95,13 @@ def search_frames(
     nodes = buffers.nodes
     nodes[0].score, nodes[0].frame, nodes[0].history, nodes[0].barred = 0.0, 0, 2 * language.start, NO_CLASS
     active, first_node, node_count, link_count = 0, 0, 1, 0
+    width = settings.threshold
     for t in range(len(scores)):
-        count, best = _advance(
-            scores[t], network, settings, buffers, active, nodes[first_node:node_count], first_node, t
-        )
+        count, best = _advance(scores[t], network, settings, buffers, active, first_node, node_count, t, width)
         if count == TOKENS_FULL:
             return 0, TOKENS_FULL
-        active, cutoff = _prune(network, settings, buffers, count, best)
+        active, cutoff = _prune(buffers, count, best, width, settings.max_active)
+        width = min(settings.threshold, best - cutoff + _WIDENING * settings.threshold)
         if t == len(scores) - 1:
             cutoff = -np.inf  # the best token may be in the middle of a word
         first_node = node_count
@@ -118,13 +120,15 @@ def _advance(
     settings: Settings,
     buffers: Buffers,
     active: int,
-    nodes: np.ndarray,
     first_node: int,
+    node_count: int,
     t: int,
+    width: float,
 ) -> tuple[int, float]:
-    """Takes a frame from each token and from the `nodes` that the last one made: how many successors, and the best."""
+    """Takes a frame from each token and from the nodes that the last one made: how many successors, and the best."""
     states, edges, _ = network
     successors, slots, entries = buffers.successors, buffers.slots, buffers.entries
+    nodes = buffers.nodes[first_node:node_count]
     count, best = 0, -np.inf
 
     for token in buffers.tokens[:active]:  # the best comes first, and sets the score to beat
@@ -137,20 +141,10 @@ def _advance(
             am, prior = _emission(frame, settings, states[target].emits, not is_loop)
             am += state.loop if is_loop else edges[edge].score
             score = token.score + settings.am_scale * am + settings.prior_scale * prior
-            if score + states[target].lookahead > best - settings.threshold:
+            if score + states[target].lookahead > best - width:
                 best = max(best, score + states[target].lookahead)
-                count = _recombine(
-                    successors,
-                    slots,
-                    count,
-                    t,
-                    target,
-                    token.history,
-                    score,
-                    token.am + am,
-                    token.prior + prior,
-                    token.origin,
-                )
+                path = score, token.am + am, token.prior + prior, np.int64(token.origin)
+                count = _recombine(successors, slots, count, t, target, states[target].lookahead, token.history, path)
 
     best_node, entry_count = -np.inf, 0
     for node in nodes:
@@ -159,7 +153,7 @@ def _advance(
         state = states[edges[edge].target]
         am, prior = _emission(frame, settings, state.emits, True)
         gain = settings.am_scale * (am + edges[edge].score) + settings.prior_scale * prior + state.lookahead
-        if best_node + gain > best - settings.threshold:
+        if best_node + gain > best - width:
             entries[entry_count] = edge
             entry_count += 1
     for origin in range(len(nodes)):
@@ -174,11 +168,10 @@ def _advance(
             am, prior = _emission(frame, settings, emits, True)
             am += edges[edge].score
             score = node.score + settings.am_scale * am + settings.prior_scale * prior
-            if score + states[target].lookahead > best - settings.threshold:
+            if score + states[target].lookahead > best - width:
                 best = max(best, score + states[target].lookahead)
-                count = _recombine(
-                    successors, slots, count, t, target, node.history, score, am, prior, first_node + origin
-                )
+                path = score, am, prior, first_node + origin
+                count = _recombine(successors, slots, count, t, target, states[target].lookahead, node.history, path)
     return count, best
 
 
@@ -194,18 +187,16 @@ def _recombine(
     count: int,
     t: int,
     state: int,
+    lookahead: float,
     history: int,
-    score: float,
-    am: float,
-    prior: float,
-    origin: int,
+    path: tuple[float, float, float, int],
 ) -> int:
     """Keeps the better of two paths into the same state with the same history. Returns the new `count`."""
     index = _index_of(slots, history, state, 2 * t + 1, count)
     token = tokens[index]
-    if index == count or score > token.score:
-        token.score, token.am, token.prior = score, am, prior
-        token.state, token.history, token.origin = state, history, origin
+    if index == count or path[0] > token.score:
+        token.score, token.am, token.prior, token.origin = path
+        token.state, token.lookahead, token.history = state, lookahead, history
     return max(count, index + 1)
 
 
@@ -223,25 +214,25 @@ def _index_of(slots: np.ndarray, history: int, detail: int, stamp: int, new_inde
 
 
 @jit(_nrt=False)
-def _prune(network: Network, settings: Settings, buffers: Buffers, count: int, best: float) -> tuple[int, float]:
+def _prune(buffers: Buffers, count: int, best: float, width: float, max_active: int) -> tuple[int, float]:
     """Makes tokens of the best successors: how many, and the score that they had to reach."""
-    states, tokens, histogram = network.states, buffers.tokens, buffers.histogram
-    cutoff = best - settings.threshold
-    if count > settings.max_active:
-        width = settings.threshold / BINS
+    tokens, histogram = buffers.tokens, buffers.histogram
+    cutoff = best - width
+    if count > max_active:
+        bin_width = width / BINS
         for index in range(BINS):
             histogram[index] = 0
         for token in buffers.successors[:count]:
-            histogram[min(int((best - token.score - states[token.state].lookahead) / width), BINS - 1)] += 1
+            histogram[int(min((best - token.score - token.lookahead) / bin_width, BINS - 1))] += 1
         kept = histogram[0]
         for index in range(1, BINS):
             kept += histogram[index]
-            if kept > settings.max_active:
-                cutoff = best - index * width
+            if kept > max_active:
+                cutoff = best - index * bin_width
                 break
     active = 0
     for token in buffers.successors[:count]:
-        outlook = token.score + states[token.state].lookahead
+        outlook = token.score + token.lookahead
         if outlook >= cutoff:
             tokens[active] = token
             if outlook == best:

@@ -18,6 +18,7 @@ from runtime.specs import LexiconSearch, Ngram, SpecError, Vocabulary
 from runtime.text.ngram.kneser_ney import estimate
 from runtime.text.ngram.model import NgramModel
 from runtime.text.tokenizer import Tokenizer, load_tokenizer
+from runtime.text.vocabulary_building import build_vocabulary
 
 LEXICON = "a 0.7 x\na 0.3 y x\nab 1 x y\nbb 1 y y z\nbee 0.5 x y\n"  # a prefix, a doubled phone, and homophones
 WORDS = ["a", "ab", "bb", "bee"]
@@ -156,3 +157,15 @@ def test_words_that_the_lm_or_the_lexicon_lacks(tmp_path, caplog):
         LexiconDecoder(spec.replace(lexicon=tmp_path / "other"), tokenizer, CtcTopology())
     with pytest.raises(SpecError, match="an lm or a lexicon"):
         LexiconDecoder(LexiconSearch(), Tokenizer.from_labels("ab ", unit="char"), CtcTopology())
+
+
+@pytest.mark.parametrize("unit", ["bpe", "sentencepiece"])
+def test_subwords_spell_the_words_of_the_lm(tmp_path, unit):
+    words = ["banana", "band", "an", "nab"]
+    vocabulary = Vocabulary(file=tmp_path / "labels", unit=unit, bpe_file=tmp_path / "codes" if unit == "bpe" else None)
+    build_vocabulary([" ".join(words)] * 3, vocabulary, size=2 if unit == "bpe" else 8)
+    tokenizer = load_tokenizer(vocabulary)
+    decoder = LexiconDecoder(LexiconSearch(lm=ngram(tmp_path, 2, [*words, "ox"])), tokenizer, CtcTopology())
+    assert sorted(decoder.words) == sorted(words)
+    frames = [frame for label in tokenizer.split("nab banana an band") for frame in (label, None)]
+    assert recognize(decoder, spiky(tokenizer, frames)) == "nab banana an band"

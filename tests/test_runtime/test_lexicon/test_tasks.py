@@ -1,0 +1,71 @@
+import dataclasses
+
+import pytest
+
+from runtime.errors import DataError
+from runtime.formats.corpus import Corpus, write_corpus
+from runtime.formats.lexicon import read_lexicon
+from runtime.formats.search_output import read_best
+from runtime.specs import Hmm, JoinUtterances, LexiconSearch, Ngram, Vocabulary
+from runtime.specs.configs.alignment import AlignConfig
+from runtime.specs.configs.recognition import SearchConfig
+from runtime.specs.configs.train_ngram import TrainNgramConfig
+from runtime.tasks import build_lexicon, fetch_cmudict, run_task
+from tests import tiny
+
+MODELS = {"ctc": tiny.MODEL, "hmm": Hmm(encoder=tiny.BLSTM, features=tiny.FEATURES, prior_scale=0.3, forward_cost=1)}
+
+
+@pytest.mark.parametrize("model_def", MODELS.values(), ids=MODELS)
+def test_a_model_of_phones_trains_and_times_its_words_as_forced_alignment_does(tmp_path, model_def):
+    tones = tiny.write_tones(tmp_path)
+    (tmp_path / "lexicon").write_text("LOW L\nMID M\nMID(2) M H\nHIGH H L\n")
+    tones.vocabulary = Vocabulary(file=tmp_path / "lexicon", unit="phone")
+    config = tiny.train_config(tones, tmp_path, model_def=model_def)
+    joining = JoinUtterances(probability=0.3, max_seconds=1)
+    run_task(config.replace(training=config.training.replace(transforms=[joining])))
+    model = {"device": "cpu", "model_def": model_def, "vocabulary": tones.vocabulary, "load": tmp_path / "epoch.002.pt"}
+
+    run_task(TrainNgramConfig(text=tones.train, order=2, output_file=tmp_path / "lm"))
+    search = LexiconSearch(lm=Ngram(file=tmp_path / "lm"), scales={"length": 4})
+    outputs = {"output_best": tmp_path / "best", "output_ctm": tmp_path / "found"}
+    run_task(SearchConfig(**model, corpus=tones.dev, search=search, **outputs))
+    best = read_best(tmp_path / "best")
+    assert all(text and set(text.split()) <= set(tiny.WORDS) for text in best.values())
+
+    write_corpus(tmp_path / "own.jsonl", (dataclasses.replace(x, text=best[x.tag]) for x in Corpus(tones.dev)))
+    files = {key: tmp_path / key for key in ("output_file", "word_times_file", "unaligned_file")}
+    run_task(AlignConfig(**model, forward_data=tmp_path / "own.jsonl", **files))
+    found, aligned = ((tmp_path / name).read_text().splitlines() for name in ("found", "word_times_file"))
+    assert [line.split()[:5] for line in found] == [line.split()[:5] for line in aligned]
+
+
+def test_missing_words_are_named_skipped_or_guessed(tmp_path):
+    sounds = {"sh": "SH", "x": "K S", "t": "T", "m": "M", "a": "AE1", "i": "IH0", "o": "AA1"}
+    words = {
+        a + b + c: " ".join(map(sounds.get, (a, b, c)))
+        for a in ("sh", "t", "m")
+        for b in "aio"
+        for c in ("sh", "x", "t")
+    }
+    (tmp_path / "source").write_text("".join(f"{word} {phones}\n" for word, phones in words.items() if word != "shix"))
+
+    def build(text, missing):
+        (tmp_path / "text").write_text(text)
+        build_lexicon.run(tmp_path / "source", tmp_path / "text", missing, True, tmp_path / "out", tmp_path / "missing")
+        return {word: " ".join(*variants) for word, variants in read_lexicon(tmp_path / "out").items()}
+
+    text = "MAT SHIX\nSHIX TÔMAX\n"
+    with pytest.raises(DataError, match=r"75.00% of the text, 2 words: 'SHIX' \(2 times\), 'TÔMAX'.*guess"):
+        build(text, "error")
+    assert (tmp_path / "missing").read_text() == "SHIX\t2\nTÔMAX\t1\n"
+    assert build(text, "skip") == {"MAT": "M AE T"}
+    assert build(text, "guess") == {"MAT": "M AE T", "SHIX": "SH IH K S", "TÔMAX": "T AA M AE K S"}
+    with pytest.raises(DataError, match="'mat42'.*write numbers out"):
+        build("mat42", "guess")
+
+
+def test_another_cmudict_is_refused(tmp_path):
+    (tmp_path / "cmudict.dict").write_text("a AH0\n")
+    with pytest.raises(DataError, match="not the expected version.*CMUDICT_PATH"):
+        fetch_cmudict.run(str(tmp_path), False, tmp_path / "out")
