@@ -99,7 +99,10 @@ engine: Callable[[], Any]
 
 
 def worker_wrapper(job: "Job", task_name: str, call: list[str]) -> list[str]:
-    """The command that starts a worker: put a container in front of `call`, for example."""
+    """The command that starts a worker: put a container in front of `call`, for example.
+
+    A config may assign it. Each job keeps the one that was set when it was created, unless that is this default.
+    """
     return call
 
 
@@ -137,6 +140,11 @@ def on_job_finished(job: "Job") -> None:
 # Loading. A settings file may rebind any global name here, even `os`.
 
 
+#: By these, a job finds out what a config has set before creating it.
+_no_wrapper = worker_wrapper
+_environment_of_settings: dict[str, Any] = {}
+
+
 def settings_files() -> list[str]:
     names = os.environ.get("SIS_GLOBAL_SETTINGS_FILE", "settings.py")
     return [os.path.join(BASE_DIR, name) for name in names.split(":") if name]
@@ -149,6 +157,7 @@ def load_settings() -> None:
             exec(compile(file.read(), path, "exec"), globals())
     globals().update(overrides)
     _check_types(defaults, globals())
+    _environment_of_settings.update(DEFAULT_ENVIRONMENT_SET)
 
 
 def _environment_overrides() -> dict[str, Any]:

@@ -177,9 +177,14 @@ def _candidate_names(cls: Any) -> tuple[str, ...] | None:
     if cls.__dir__ is not object.__dir__:
         return None
     names = {name for base in cls.__mro__ for name in vars(base)}
-    if cls.__getattribute__ is object.__getattribute__:  # then only `__dict__` can hide a constant of the class
+    if cls.__getattribute__ is object.__getattribute__ and has_plain_dict(cls):  # then nothing else hides a constant
         names = {name for name in names if isinstance(_class_attribute(cls, name), types.MemberDescriptorType)}
     return tuple(sorted(name for name in names if _can_be_member(name, _class_attribute(cls, name))))
+
+
+def has_plain_dict(cls: type) -> bool:
+    """Whether instances have Python's own `__dict__`, and not a property of that name."""
+    return isinstance(_class_attribute(cls, "__dict__"), types.GetSetDescriptorType)
 
 
 def _class_attribute(cls: type, name: str) -> Any:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from sisyphus import global_settings as gs
 from sisyphus.block import active_block
 from sisyphus.errors import HashError, SisyphusError
-from sisyphus.registry import created_jobs, newly_aliased, reusable_jobs
+from sisyphus.registry import created_jobs, newly_aliased, reusable_jobs, worker_wrappers
 from sisyphus.walks import copy_arguments, inputs_among
 
 if TYPE_CHECKING:
@@ -112,6 +112,7 @@ def _create(cls: Any, job_id: str, args: tuple, kwargs: dict[str, Any], tags: An
     paths = inputs_among(path_holders)  # now, since `__init__` may take some out
     job = cls.__new__(cls)
     job._sis_init(job_id, arguments, tags)
+    _keep_present_settings(job)
     job.__init__(*args, **kwargs)
     paths |= inputs_among([vars(job)])
     job._sis_inputs |= paths - {path for path in paths if path.creator is job}
@@ -120,6 +121,16 @@ def _create(cls: Any, job_id: str, args: tuple, kwargs: dict[str, Any], tags: An
         if any(inherited):
             job._sis_tags = frozenset().union(*inherited)
     return job
+
+
+def _keep_present_settings(job: "Job") -> None:
+    """Configs change these for the jobs that follow, and a worker reads only settings.py."""
+    if gs.worker_wrapper is not gs._no_wrapper:
+        worker_wrappers[job._sis_job_id] = gs.worker_wrapper
+    if gs.CLEANUP_ENVIRONMENT and gs._environment_of_settings != gs.DEFAULT_ENVIRONMENT_SET:
+        for name, value in gs.DEFAULT_ENVIRONMENT_SET.items():
+            if value != gs._environment_of_settings.get(name):
+                job.set_env(name, value, verbatim=False)
 
 
 @functools.cache

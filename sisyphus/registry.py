@@ -1,5 +1,6 @@
 """The jobs of this process."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -11,3 +12,5 @@ created_jobs: "dict[str, Job]" = {}
 reusable_jobs: "dict[str, Job]" = {}
 #: Jobs that have gained an alias, or a prefix for theirs, since a manager last looked.
 newly_aliased: "list[Job]" = []
+#: The `worker_wrapper` that was set when a job was created, if any. Not in the job, since it need not be picklable.
+worker_wrappers: dict[str, Callable[..., list[str]]] = {}

@@ -14,7 +14,7 @@ from typing import Any
 from sisyphus import plain
 from sisyphus.block import Block
 from sisyphus.errors import HashError
-from sisyphus.hash import get_object_state
+from sisyphus.hash import get_object_state, has_plain_dict
 from sisyphus.job_path import AbstractPath
 
 _SCALARS = (str, int, float, bytes, complex)
@@ -22,8 +22,8 @@ _NAMED = (type, types.FunctionType, enum.Enum)
 _PRIVATE = "_sis_"
 #: With any of these, a class has a say in what its instances hold or how they are copied.
 _HOOKS = frozenset({
-    "__deepcopy__", "__getattribute__", "__getnewargs__", "__getnewargs_ex__", "__getstate__", "__new__", "__reduce__",
-    "__reduce_ex__", "__setstate__",
+    "__class__", "__deepcopy__", "__getattribute__", "__getnewargs__", "__getnewargs_ex__", "__getstate__", "__new__",
+    "__reduce__", "__reduce_ex__", "__setstate__",
 })  # fmt: skip
 
 # What a class can be. These are no Enum, whose members take as long to look up as a step of the walk.
@@ -68,7 +68,7 @@ def _role(cls: type) -> str:
     if issubclass(cls, (*_SCALARS, types.ModuleType, Block)):
         return _OPAQUE
     has_hooks = cls in copyreg.dispatch_table or not all(map(_HOOKS.isdisjoint, own))
-    if has_hooks or has_slots or not has_dict:
+    if has_hooks or has_slots or not has_plain_dict(cls):
         return _OTHER
     if hasattr(cls, "__sis_state__"):
         return _WITH_SIS_STATE

@@ -9,6 +9,7 @@ from typing import Any
 from sisyphus import global_settings as gs
 from sisyphus.engines.rqmt import Rqmt
 from sisyphus.private_api import lacks
+from sisyphus.registry import worker_wrappers
 from sisyphus.store.state import State
 from sisyphus.store.workdir import WorkerId
 from sisyphus.task import Task
@@ -30,7 +31,8 @@ class Submission:
         return [*map(str, gs.SIS_COMMAND), *words, folder, self.task.name()]
 
     def wrapped(self, call: list[str]) -> list[str]:
-        return [str(word) for word in gs.worker_wrapper(self.task.job, self.task.name(), call)]
+        wrapper = worker_wrappers.get(self.task.job.job_id(), gs.worker_wrapper)
+        return [str(word) for word in wrapper(self.task.job, self.task.name(), call)]
 
     def record(self, workers: list[WorkerId], engine_name: str, **details: Any) -> None:
         entry = self.rqmt | self.notes | {"engine_name": engine_name} | details

@@ -96,6 +96,17 @@ def test_fast_copy_keeps_cycles_and_sharing_and_obeys_hooks():
     assert extract_paths(holders) == extract_paths(value) == {a, c, d}
 
 
+def test_a_property_named_dict_hides_no_member_from_hashing_or_copying():
+    class Masked:
+        size = 1
+        __dict__ = property(lambda self: {})
+
+    value = Masked()
+    value.size = 2
+    assert sis_hash_helper(value).endswith(b"(dict, (tuple, (str, 'size'), (int, 2))))")
+    assert copy_arguments(value, {}, []).size == copy.deepcopy(value).size
+
+
 def test_a_path_that_init_takes_out_of_an_argument_is_an_input():
     class Taking(Job):
         def __init__(self, options):

@@ -153,3 +153,17 @@ def test_tools_that_reach_into_the_manager_are_told_why_they_fail(code):
     with pytest.raises(SisyphusError, match="inside of RWTH's Sisyphus"):
         exec(code)
     assert not hasattr(Job, "_sis_cleanup") and not hasattr(sisyphus.hash, "misspelt")
+
+
+def test_a_job_keeps_the_wrapper_and_the_variables_that_were_set_when_it_was_created(setup):
+    setup.settings(TWO_SLOTS, "DEFAULT_ENVIRONMENT_KEEP |= {'IMAGE'}")
+    setup.config("""
+        code = "note('%s in %s with %s' % (self.name, os.getenv('IMAGE'), os.getenv('LIBRARY')))"
+        target("early", code=code)
+        gs.worker_wrapper = lambda job, task_name, call: ["env", "IMAGE=first", *call]
+        gs.DEFAULT_ENVIRONMENT_SET["LIBRARY"] = "/$IMAGE/lib"
+        target("middle", code=code)
+        gs.worker_wrapper = lambda job, task_name, call: ["env", "IMAGE=last", *call]
+    """)
+    setup.run()
+    assert {"early in last with None", "middle in first with /first/lib"} < set(setup.events())

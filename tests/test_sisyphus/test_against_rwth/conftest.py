@@ -1,4 +1,4 @@
-"""Opt-in: RWTH_SISYPHUS, RWTH_I6_CORE and RWTH_I6_EXPERIMENTS name checkouts. Install their requirements too."""
+"""Opt-in: see docs/from-sisyphus.md for the folders that RWTH_SISYPHUS and RWTH_RECIPES name."""
 
 import os
 import sys
@@ -8,20 +8,30 @@ import pytest
 
 
 def checkout(variable):
-    return Path(os.environ.get(variable) or pytest.skip(f"set {variable} to the folder of a checkout")).resolve()
+    return Path(os.environ.get(variable) or pytest.skip(f"set {variable} to a folder")).resolve()
 
 
 @pytest.fixture
-def rwth_sis(setup):
+def rwth_root():
+    return checkout("RWTH_SISYPHUS")
+
+
+@pytest.fixture
+def rwth_sis(setup, rwth_root):
     setup.write("settings.py")  # it cannot load settings that import an engine at the top
-    return [sys.executable, str(checkout("RWTH_SISYPHUS") / "sis")]
+    return [sys.executable, str(rwth_root / "sis")]
 
 
 @pytest.fixture
-def i6_core():
-    return checkout("RWTH_I6_CORE")
+def recipes():
+    return checkout("RWTH_RECIPES")
 
 
 @pytest.fixture
-def i6_experiments():
-    return checkout("RWTH_I6_EXPERIMENTS")
+def i6_core(recipes):
+    return recipes / "i6_core"
+
+
+@pytest.fixture
+def i6_experiments(recipes):
+    return recipes / "i6_experiments"

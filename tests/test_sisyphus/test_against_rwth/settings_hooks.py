@@ -29,10 +29,12 @@ def main():
     for name in ("ReturnnTrainingJob", "AdvancedTreeSearchJob", "ScliteJob"):  # the hooks go by these names
         job = type(Job)(name, (Job,), {"__module__": "recipe.toy", **methods})()
         for task in job._sis_tasks():
-            engine = type(gs.engine().get_used_engine_by_rqmt(task.rqmt())).__name__
+            engine = gs.engine()
+            if hasattr(engine, "engines"):
+                engine = engine.get_used_engine_by_rqmt(task.rqmt())
             rqmt = gs.check_engine_limits(dict(task.rqmt()), task)
             call = gs.worker_wrapper(job, task.name(), ["python", "sis", "worker", "folder", task.name()])
-            answers.append([engine, rqmt, call])
+            answers.append([type(engine).__name__, rqmt, call])
     print(json.dumps(answers), flush=True)
     os._exit(0)  # RWTH's leaves threads behind
 
