@@ -40,7 +40,7 @@ def read_lexicon(path: FilePath) -> Pronunciations:
     if phrases:
         log.warning("Leaving out the entries of %s that are more than one word: %s", path, abridged(phrases, 5))
     if not lexicon:
-        raise DataError(f"{path} holds no pronunciations. A lexicon has a word and its phones in each line.")
+        raise DataError(f"{path} holds no pronunciations. Name a lexicon that lists words with their phones.")
     return lexicon
 
 

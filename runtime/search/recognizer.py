@@ -82,6 +82,11 @@ class Recognizer:
         self, encoded: Tensor, lengths: Tensor
     ) -> tuple[list[dict[str, Hypothesis]], list[Lattice]]:
         """What `search` returns, less the hypotheses that were recombined, and lattices with the same best words."""
+        if (lexicon := self._lexicon) is not None:
+            with computing_in(self._spec.precision, self.device):
+                found = self._trace_each(lexicon, encoded, lengths, lambda trace: (trace, lexicon.nbest(trace)))
+            lists = self._by_words([hypotheses for _, hypotheses in found])
+            return lists, [lexicon.lattice(trace, self._decoding.frame_seconds) for trace, _ in found]
         if (maker := self._lattice_maker) is None:
             raise SpecError(f"{type(self._spec).__name__} gives no lattices. Use a BeamSearch.")
         frame_counts = lengths.tolist()

@@ -166,6 +166,12 @@ class LexiconSearch(Search, kind="lexicon-search/1"):
         if isinstance(model_def, ModelDef) and (is_ours(type(model_def)) or "search" not in model_def.abilities()):
             require_ability(model_def, "lexicon_search")
 
+    def check_lattices(self, model_def: ModelDef | Ref) -> None:
+        """It has them with every model that it can search."""
+
+    def list_size(self) -> int:
+        return self.size
+
     def validate(self) -> None:
         if isinstance(self.lm, Ngram) and self.lm.vocabulary is not None:
             raise SpecError("A LexiconSearch takes an Ngram over words, which has no vocabulary.")

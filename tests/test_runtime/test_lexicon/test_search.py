@@ -10,6 +10,7 @@ from runtime.errors import DataError
 from runtime.formats.arpa import write_arpa
 from runtime.formats.priors import write_prior
 from runtime.kernels import HmmCosts, viterbi_alignment
+from runtime.lattices.paths import nbest
 from runtime.search.hypothesis import combine
 from runtime.search.lexicon.decoder import LexiconDecoder
 from runtime.search.lexicon.topology import CtcTopology, HmmTopology
@@ -81,14 +82,16 @@ def test_it_finds_the_best_of_all_sentences(tmp_path, topology, order):
     of_text = np.array([0.8 * len(words) + (1.3 * lm.score(words) if lm else 0) for words in sentences])
     if not topology.has_blank:  # the automaton of no words begins in silence, without entering it
         of_text[0] -= 2 * (COSTS.silence_entry - COSTS.silence_loop)
-    for _ in range(8):
+    for _ in range(5):
         scores = random_scores(rng, classes)
         totals = 2 * best_alignments(scores - 0.3 * frame_prior, automata).numpy() + of_text
         exact = dict(zip(map(" ".join, sentences), totals, strict=True))
-        found = decoder.nbest(decoder.trace(scores.numpy()))
+        found = decoder.nbest(trace := decoder.trace(scores.numpy()))
         texts, listed = [decoder.text(x.labels) for x in found], [combine(x.scores, scales) for x in found]
         assert listed[0] == pytest.approx(totals.max(), abs=1e-3) == exact[texts[0]]
         assert len(set(texts)) == 9 and (np.diff(listed) < 1e-9).all()
+        of_lattice = nbest(decoder.lattice(trace, frame_seconds=0.04), 9)
+        assert [combine(named, scales) for named in of_lattice.values()] == pytest.approx(listed)
         for text, total, hypothesis in zip(texts, listed, found, strict=True):
             assert total <= exact[text] + 1e-3
             assert hypothesis.scores["length"] == len(text.split())

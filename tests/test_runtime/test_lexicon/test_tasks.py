@@ -4,8 +4,10 @@ import pytest
 
 from runtime.errors import DataError
 from runtime.formats.corpus import Corpus, write_corpus
+from runtime.formats.lattice_files import read_lattices
 from runtime.formats.lexicon import read_lexicon
 from runtime.formats.search_output import read_best
+from runtime.lattices.paths import best_path, words_of
 from runtime.specs import Hmm, JoinUtterances, LexiconSearch, Ngram, Vocabulary
 from runtime.specs.configs.alignment import AlignConfig
 from runtime.specs.configs.recognition import SearchConfig
@@ -29,9 +31,10 @@ def test_a_model_of_phones_trains_and_times_its_words_as_forced_alignment_does(t
     run_task(TrainNgramConfig(text=tones.train, order=2, output_file=tmp_path / "lm"))
     search = LexiconSearch(lm=Ngram(file=tmp_path / "lm"), scales={"length": 4})
     outputs = {"output_best": tmp_path / "best", "output_ctm": tmp_path / "found"}
-    run_task(SearchConfig(**model, corpus=tones.dev, search=search, **outputs))
+    run_task(SearchConfig(**model, corpus=tones.dev, search=search, **outputs, output_lattices=tmp_path / "lattices"))
     best = read_best(tmp_path / "best")
     assert all(text and set(text.split()) <= set(tiny.WORDS) for text in best.values())
+    assert {tag: words_of(best_path(lattice)) for tag, lattice in read_lattices(tmp_path / "lattices")} == best
 
     write_corpus(tmp_path / "own.jsonl", (dataclasses.replace(x, text=best[x.tag]) for x in Corpus(tones.dev)))
     files = {key: tmp_path / key for key in ("output_file", "word_times_file", "unaligned_file")}
