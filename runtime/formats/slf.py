@@ -24,9 +24,10 @@ _NON_WORDS = frozenset(
 
 _SHORT_NAMES = {
     **{"VERSION": "V", "UTTERANCE": "U", "SUBLAT": "S", "NODES": "N", "LINKS": "L"},
-    **{"NODE": "I", "time": "t", "WORD": "W", "LINK": "J", "START": "S", "END": "E"},
+    **{"NODE": "I", "time": "t", "WORD": "W", "LINK": "J", "START": "start", "END": "end"},
     **{"acoustic": "a", "language": "l", "ngram": "n", "pron": "r"},
 }
+_ON_LINKS = {"start": "S", "end": "E"}  # in a header, S= names a sub-lattice
 _PENALTY = "wdpenalty"  # stands for a field: each word counts 1, and the header has the scale under this name
 _STANDARD_SCORES = {"a": "am", "l": "lm", "r": "pronunciation", "n": "ngram", "ds": "duration", _PENALTY: "words"}
 _SCALE_FIELDS = {"a": "acscale", "l": "lmscale", "r": "prscale", "n": "ngscale", "ds": "duscale", _PENALTY: _PENALTY}
@@ -116,6 +117,7 @@ class _Draft:
         elif line.startswith(_POCKETSPHINX_COMMENT):
             self.words_begin_at_nodes = True
         elif "J" in fields:
+            fields = {_ON_LINKS.get(name, name): value for name, value in fields.items()}
             if "S" not in fields or "E" not in fields:
                 raise ValueError("a link needs its start and end nodes, S= and E=")
             self.links.append((_whole(fields, "S"), _whole(fields, "E"), self._record(fields)))

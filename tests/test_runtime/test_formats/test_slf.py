@@ -29,7 +29,7 @@ J=4     S=3    E=4    a=0.00   l=0.000
 """
 LONG_NAMES = """VERSION=1.0
 tscale=0.01 base=0
-NODES=3 LINKS=3
+NODES=3 LINKS=3 START=0 END=2
 NODE=0 time=0
 NODE=1 time=10
 NODE=2 time=50 # the end
