@@ -99,7 +99,7 @@ class _Search:
     def _recombine(self, step: int, frames: Tensor, emitted: Tensor, slots: Tensor, parent_slots: Tensor) -> None:
         """Describe the beam to the traces, on the host, and drop the hypotheses that join others."""
         beam = self.beam
-        fields = {
+        fields: dict[str, Tensor] = {
             "label": self.last,
             "frame": frames,
             "context": beam.ngram_contexts(),

@@ -86,8 +86,9 @@ def _recognize(config: SearchConfig, corpus: Corpus, shards: list[int]) -> dict[
     def recognize_batch(batch: Batch) -> list[_Result]:
         start = time.perf_counter()
         encoded, lengths = recognizer.encode(batch.audio, batch.audio_lengths)
+        lattices: list[Lattice] = []
         if config.output_lattices is None:
-            lists, lattices = recognizer.search(encoded, lengths), []
+            lists = recognizer.search(encoded, lengths)
         else:
             lists, lattices = recognizer.search_with_lattices(encoded, lengths)
         seconds = (time.perf_counter() - start) / len(batch)
