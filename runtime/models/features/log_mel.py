@@ -72,7 +72,7 @@ class LogMel(NeedsStatistics):
             if not np.isfinite(rows).all():
                 raise DataError(f"The audio of {batch.tags[0]!r} holds NaN or infinity. Leave it out.")
             moments.add(rows)
-        return Statistics(tuple(moments.mean.tolist()), tuple((moments.std_dev**2).tolist()))
+        return Statistics(tuple(map(float, moments.mean)), tuple(map(float, moments.std_dev**2)))
 
     def _log_energies(self, audio: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         frames = ((lengths + self.hop - 1) // self.hop).clamp(min=1)
