@@ -26,7 +26,7 @@ from jobs.corpus_operations import (
     PseudoLabel,
     SubsetCorpus,
 )
-from jobs.export import ExportOnnx
+from jobs.export import ExportOnnx, PackModel
 from jobs.forward import Analyze, Classify, ComputePrior, Evaluate, Forward
 from jobs.hyper_params import TuneTraining
 from jobs.lattices import ImportLattices, LatticeConfidences, LatticeNBest, LatticeOracle, RescoreLattices
@@ -79,6 +79,7 @@ __all__ = [
     "LatticeOracle",
     "NormalizeCorpus",
     "NormalizeText",
+    "PackModel",
     "Perplexity",
     "PrepareAn4",
     "PrepareDigits",

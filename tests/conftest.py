@@ -41,6 +41,13 @@ def in_process():
     logging.getLogger("runtime").setLevel(level)
 
 
+@pytest.fixture
+def quick_tracing(monkeypatch):
+    """torch describes each step of an export if this logger has a handler, and pytest gives it one."""
+    monkeypatch.setattr(logging.getLogger("torch.__trace"), "handlers", [])
+    monkeypatch.setattr(logging.getLogger("torch.__trace"), "addHandler", lambda _: None)
+
+
 @pytest.fixture(autouse=True)
 def _undo_global_modes():
     """Tasks expect a process of their own, and tests call parts of them directly."""

@@ -13,6 +13,7 @@ from jobs import (
     ComputePrior,
     FetchCmudict,
     InitModel,
+    PackModel,
     Recog,
     Report,
     Rescore,
@@ -48,6 +49,7 @@ __all__ = [
     "Scores",
     "best_by_wer",
     "link_model",
+    "pack",
     "prior",
     "recognize",
     "report",
@@ -207,3 +209,14 @@ def report(name: str, results: Mapping[str, Results], data: Data | None = None, 
     page = Report.from_results(name, results, **about | options)
     tk.register_output(name, page.out_dir)
     return page
+
+
+def pack(name: str, results: Results, data: Data | None = None, **options: Any) -> PackModel:
+    """Make `output/<name>/` a target: a model folder with the model, the search and the WERs of `results`.
+
+    `options` are those of `PackModel`, such as `languages` and `license`.
+    """
+    about: dict[str, Any] = {"data": f"{data.name}. {data.description}", "credit": data.credit} if data else {}
+    job = PackModel.from_results(name, results, **about | options)
+    tk.register_output(name, job.out_dir)
+    return job

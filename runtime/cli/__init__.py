@@ -18,6 +18,7 @@ COMMANDS = {
     "dump": "print a corpus, an HDF file or a search output as JSON lines",
     "export": "write a model as ONNX, or its graph as text",
     "inspect": "list what a checkpoint holds, with statistics and non-finite values",
+    "pack": "write a model as a folder with its card, to pass on",
     "run": "run the task that config files describe",
     "score": "count the errors of hypotheses against references, as sclite does",
     "serve": "recognise audio that is sent over HTTP",

@@ -1,56 +1,66 @@
-"""The arguments of the commands that work from a checkpoint alone."""
+"""The arguments of the commands that work from a trained model alone."""
 
 import argparse
 import logging
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from runtime.errors import MeropeError
-from runtime.specs import BeamSearch, Greedy, Ngram, Search
 
 if TYPE_CHECKING:
-    from runtime.deploy.transcriber import Transcriber
-    from runtime.models.base import Model
-    from runtime.text.tokenizer import Tokenizer
+    from runtime.deploy.loading import SearchOptions
+    from runtime.longform.transcribing import PieceRecognizer
+    from runtime.specs import Search
 
 log = logging.getLogger(__name__)
 
 
 def add_model_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help="a checkpoint, or the output folder of a job that makes one")
+    parser.add_argument(
+        "model", metavar="MODEL", help="a checkpoint, an export, a job's folder, a model folder, or its name on the hub"
+    )
     parser.add_argument("--trust-code", action="store_true", help="import the modules of your own that the model names")
 
 
-def add_search_arguments(parser: argparse.ArgumentParser, beam: int) -> None:
-    parser.add_argument("--beam", type=int, default=beam, metavar="N", help=f"0 is greedy (default: {beam})")
+def add_search_arguments(parser: argparse.ArgumentParser) -> None:
+    """They change the search that the model carries."""
+    parser.add_argument(
+        "--beam", type=int, metavar="N", help="0 is greedy (default: the model's own, or else 8, and for an export 0)"
+    )
     parser.add_argument("--lm", metavar="ARPA", help="an n-gram model over words")
     parser.add_argument("--prior", metavar="FILE", help="a label prior, as ComputePrior writes it")
     parser.add_argument("--scale", action="append", default=[], metavar="NAME=VALUE", help="such as lm=0.8")
+
+
+def add_recognition_arguments(parser: argparse.ArgumentParser) -> None:
+    add_search_arguments(parser)
     parser.add_argument("--device", default="auto", help="auto, cpu, gpu or cuda:N (default: auto)")
 
 
-def load_model(arguments: argparse.Namespace, device: str) -> tuple["Model", "Tokenizer"]:
-    from runtime.deploy.standalone import find_checkpoint, load_standalone
-    from runtime.devices import choose_device
+def load_transcriber(arguments: argparse.Namespace) -> "PieceRecognizer":
+    from runtime.deploy.loading import load_recognizer
 
-    file = find_checkpoint(arguments.model)
+    return load_recognizer(
+        arguments.model, search_options(arguments), arguments.device, arguments.trust_code
+    ).recognizer
+
+
+def find_weights(arguments: argparse.Namespace) -> tuple[Path, "Search | None"]:
+    """The checkpoint that the arguments name, and the search that it carries."""
+    from runtime.deploy.model_folder import carried_search, locate
+    from runtime.deploy.standalone import find_checkpoint
+
+    file = find_checkpoint(locate(arguments.model, arguments.trust_code))
+    if file.suffix.lower() == ".onnx":
+        raise MeropeError(f"{file} is an export. Name the checkpoint that it was made from.")
     log.info("Loading %s", file)
-    return load_standalone(file, choose_device(device), arguments.trust_code)
+    return file, carried_search(file)
 
 
-def load_transcriber(arguments: argparse.Namespace) -> "Transcriber":
-    search = _search(arguments)
-    from runtime.deploy.transcriber import Transcriber
+def search_options(arguments: argparse.Namespace) -> "SearchOptions":
+    from runtime.deploy.loading import SearchOptions
 
-    return Transcriber(*load_model(arguments, arguments.device), search)
-
-
-def _search(arguments: argparse.Namespace) -> Search:
-    if arguments.beam == 0:
-        if arguments.lm or arguments.prior or arguments.scale:
-            raise MeropeError("--lm, --prior and --scale need a beam search, but --beam is 0")
-        return Greedy()
-    lm = Ngram(file=arguments.lm) if arguments.lm else None
-    return BeamSearch(size=arguments.beam, lm=lm, prior=arguments.prior, scales=dict(map(_scale, arguments.scale)))
+    return SearchOptions(arguments.beam, arguments.lm, arguments.prior, dict(map(_scale, arguments.scale)))
 
 
 def _scale(text: str) -> tuple[str, float]:

@@ -3,25 +3,28 @@
   merope serve model.pt
   curl --data-binary @speech.wav http://127.0.0.1:12380/transcribe
 
-The answer is JSON with the text and the N-best list. GET / states the limits. There is no authentication.
+The answer is JSON with the text and the N-best list. OpenAI's clients work with the base URL http://127.0.0.1:12380/v1.
+GET / states the limits. There is no authentication.
 """
 
 import argparse
 
-from runtime.cli._model import add_model_arguments, add_search_arguments, load_transcriber
+from runtime.cli._model import add_model_arguments, add_recognition_arguments, search_options
 from runtime.specs._base import field_defaults
 from runtime.specs.configs.tools import Service
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_arguments(parser)
-    add_search_arguments(parser, beam=8)
+    add_recognition_arguments(parser)
     helps = {
         "host": "the address to listen on",
         "port": "0 takes a free one",
         "max_bytes": "of a request",
         "max_seconds": "of a request's audio",
         "max_requests": "that are served or wait at one time",
+        "max_upload_seconds": "that a request may take to arrive",
+        "max_memory": "bytes for the audio of all those requests",
     }
     for name, default in field_defaults(Service).items():
         flag = f"--{name.replace('_', '-')}"
@@ -30,6 +33,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> None:
     service = Service(**{name: getattr(arguments, name) for name in field_defaults(Service)})
-    from runtime.deploy.server import serve
+    from runtime.deploy.loading import load_recognizer
+    from runtime.deploy.serving.app import serve
 
-    serve(load_transcriber(arguments), service)
+    recognizer, search = load_recognizer(
+        arguments.model, search_options(arguments), arguments.device, arguments.trust_code
+    )
+    serve(recognizer, service, search.windows)

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from runtime.cli._model import add_model_arguments, add_search_arguments, load_transcriber
+from runtime.cli._model import add_model_arguments, add_recognition_arguments, load_transcriber
 from runtime.errors import DataError, MeropeError
 from runtime.specs import Windows
 
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_arguments(parser)
     parser.add_argument("audio", nargs="+", metavar="AUDIO", help="in any common format, at any rate")
-    add_search_arguments(parser, beam=8)
+    add_recognition_arguments(parser)
     parser.add_argument(
         "--format",
         action="append",

@@ -1,1 +1,6 @@
-"""A model outside its experiment: transcribing, serving and exporting."""
+"""A model outside its experiment: transcribing, serving, packing and exporting."""
+
+from runtime.deploy.speech_recognizer import SpeechRecognizer
+from runtime.longform.transcript import Transcript
+
+__all__ = ["SpeechRecognizer", "Transcript"]

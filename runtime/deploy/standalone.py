@@ -2,21 +2,23 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 import torch
 
+from runtime.deploy.carrying import find_files
 from runtime.errors import DataError
 from runtime.formats.checkpoint import read_checkpoint
 from runtime.formats.text import FilePath
 from runtime.models.base import Model
 from runtime.models.building import build_model
-from runtime.models.description import read_model_def
+from runtime.models.description import ModelDef, read_model_def
 from runtime.models.initialization import to_be_loaded
 from runtime.models.weights import load_weights
 from runtime.text.tokenizer import Tokenizer
 from runtime.training.selection import checkpoint_path, saved_epochs
 
-_JOB_OUTPUTS = ("checkpoint.pt", "model/average.pt", "model.pt")
+_JOB_OUTPUTS = ("checkpoint.pt", "model/average.pt", "model.pt", "model.safetensors", "model/model.safetensors")
 
 
 def find_checkpoint(path: FilePath) -> Path:
@@ -36,13 +38,21 @@ def find_checkpoint(path: FilePath) -> Path:
     raise DataError(f"{path} holds no checkpoint. Name one, or the output folder of a job that makes a model.")
 
 
-def load_standalone(file: FilePath, device: torch.device, trust_code: bool) -> tuple[Model, Tokenizer]:
-    """The model in evaluation mode, and its tokenizer. Only with `trust_code` is a module that it names imported."""
+def read_standalone(file: FilePath, trust_code: bool) -> tuple[dict[str, Any], ModelDef, Tokenizer]:
+    """Only with `trust_code` is a module imported that the checkpoint names."""
     checkpoint = read_checkpoint(file)
     model_def = read_model_def(checkpoint, file, trust_code)
+    if Path(file).suffix == ".safetensors":  # of a model folder, which holds all that it names
+        model_def = find_files(model_def, Path(file).parent)
     tokenizer = (
         Tokenizer.from_state(checkpoint["tokenizer"]) if "tokenizer" in checkpoint else Tokenizer.from_labels([])
     )
+    return checkpoint, model_def, tokenizer
+
+
+def load_standalone(file: FilePath, device: torch.device, trust_code: bool) -> tuple[Model, Tokenizer]:
+    """The model in evaluation mode, and its tokenizer."""
+    checkpoint, model_def, tokenizer = read_standalone(file, trust_code)
     with to_be_loaded():
         model = build_model(model_def, tokenizer)
     load_weights(model, checkpoint, file, tokenizer)

@@ -28,7 +28,7 @@ from runtime.specs._extras import install_command, is_installed
 MAX_UTTERANCE_SAMPLES = 1 << 31  # over all channels: twelve hours at 48 kHz
 
 _USUAL_SUFFIXES = (".wav", ".flac", ".ogg", ".opus", ".mp3", ".sph", ".aiff")  # sound ones rarely need FFmpeg
-_BLOCK_SECONDS = 10
+_BLOCK_SECONDS, _BLOCK_SAMPLES = 10, 1 << 20  # at most; the latter over all channels
 _CANCELLED_ENERGY = 0.2  # what is left in the sum of the channels; unrelated channels leave 1
 
 log = logging.getLogger(__name__)
@@ -77,6 +77,12 @@ def write_audio(path: FilePath, samples: npt.ArrayLike, sample_rate: int) -> Non
 def sample_rate_of(audio: str) -> int:
     with _open(audio, until=0) as decoder:
         return decoder.sample_rate
+
+
+def layout_of(audio: str) -> tuple[int, int]:
+    """The sample rate and the number of channels, from the start of the file alone."""
+    with _open(audio, until=0) as decoder:
+        return decoder.sample_rate, decoder.channels
 
 
 def probe_audio(audio: str) -> AudioInfo:
@@ -166,7 +172,8 @@ def _stream_stretch(decoder: Decoder, utterance: Utterance) -> Iterator[Samples]
     """Each of shape [time, channels]."""
     rate, done = decoder.sample_rate, 0
     count = round(utterance.duration * rate) if math.isfinite(utterance.duration) else sys.maxsize
-    for frames in decoder.stream(round(utterance.start * rate), min(_BLOCK_SECONDS * rate, count + 1)):
+    size = min(_BLOCK_SECONDS * rate, _BLOCK_SAMPLES // decoder.channels, count + 1)
+    for frames in decoder.stream(round(utterance.start * rate), size):
         yield frames[: count - done]
         done += len(frames)
         if done >= count:

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Mapping
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 from torch import Tensor
 
@@ -47,6 +47,8 @@ class Export:
     """Further files, under the names that the spec lists as `exported_parts`."""
     metadata: Mapping[str, object] = dataclasses.field(default_factory=dict)
     """What each file notes beside the sample rate and the labels, or in their place."""
+    decoding: Literal["ctc", "transducer", "attention"] | None = None
+    """Which of the manual's layouts the files have, if `merope transcribe` can search them."""
 
 
 def marked_outputs(outputs: Callable[[Batch], Mapping[str, frontend.Tensor]]) -> Export:

@@ -24,14 +24,18 @@ def load_weights(
     skipped: Collection[str] = (),
 ) -> None:
     """Load all of the model's weights but the `skipped`. Surplus ones in the checkpoint are only logged."""
-    if len(tokenizer) and checkpoint.get("fingerprint", tokenizer.fingerprint) != tokenizer.fingerprint:
-        raise DataError(f"{source} was trained with another vocabulary. To take some of its weights, use Preload.")
+    require_vocabulary(checkpoint, source, tokenizer)
     stored, wanted = checkpoint["model"], [name for name in model.state_dict() if name not in skipped]
     if absent := [name for name in wanted if name not in stored]:
         raise DataError(f"{source} is of another model: it lacks {abridged(absent, 5)}")
     if surplus := sorted(stored.keys() - {*wanted, *skipped}):
         log.warning("%s holds weights that the model has no use for: %s", source, abridged(surplus))
     _assign(model, {name: stored[name] for name in wanted}, source)
+
+
+def require_vocabulary(checkpoint: Mapping[str, Any], source: str | os.PathLike[str], tokenizer: Tokenizer) -> None:
+    if len(tokenizer) and checkpoint.get("fingerprint", tokenizer.fingerprint) != tokenizer.fingerprint:
+        raise DataError(f"{source} was trained with another vocabulary. To take some of its weights, use Preload.")
 
 
 def preload(model: nn.Module, spec: specs.Preload) -> list[str]:

@@ -1,6 +1,5 @@
 """The scorer that `Ngram` builds: for whole sentences, and label by label."""
 
-import functools
 import logging
 from collections.abc import Sequence
 
@@ -8,34 +7,27 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from runtime.errors import DataError, abridged
-from runtime.formats.arpa import as_word
+from runtime.errors import abridged
 from runtime.jit import jit
 from runtime.lattices.rescoring import WordLm
-from runtime.search.label_ngram import BETWEEN_WORDS, LabelNgram, append_label, end_sentence, over_labels, over_words
-from runtime.search.sentences import by_labels, require_same_labels
+from runtime.search.fusing import LoadedNgram
+from runtime.search.label_ngram import BETWEEN_WORDS, LabelNgram, append_label, end_sentence
+from runtime.search.sentences import by_labels
 from runtime.search.state import State
 from runtime.search.word_lms import NgramByWords
 from runtime.specs import Ngram
-from runtime.text.ngram.model import NgramModel
-from runtime.text.tokenizer import Tokenizer, load_tokenizer
+from runtime.text.tokenizer import Tokenizer
 from runtime.transfers import to_device
 
 log = logging.getLogger(__name__)
 
 _MOST_UNKNOWN = 0.8  # the share of unknown words beyond which an LM is taken not to fit the text
-_LEAST_SHARE_IN_COMMON = 0.05
 
 
-class NgramLm:
+class NgramLm(LoadedNgram):
     def __init__(self, spec: Ngram, device: torch.device) -> None:
-        self._spec, self._device, self._lm = spec, device, NgramModel.load(spec.file, spec.compiled)
-        self._tokenizer = None if spec.vocabulary is None else load_tokenizer(spec.vocabulary)
-        self._has_warned = False
-
-    @functools.cached_property
-    def _words(self) -> dict[str, int]:
-        return self._lm.known_words()
+        super().__init__(spec)
+        self._device, self._has_warned = device, False
 
     def __call__(self, sentences: Sequence[str]) -> Sequence[float]:
         if (tokenizer := self._tokenizer) is not None:
@@ -59,13 +51,7 @@ class NgramLm:
         return 0.0 if word in self._words else self._spec.unknown_penalty * len(word.encode())
 
     def label_scorer(self, tokenizer: Tokenizer) -> "NgramScorer":
-        if self._tokenizer is None:
-            self._check_words(tokenizer)
-            ngram = over_words(self._lm, tokenizer.spellings, self._spec.unknown_penalty)
-        else:
-            require_same_labels(self._tokenizer, tokenizer, self._spec.file)
-            self._check_labels(tokenizer)
-            ngram = over_labels(self._lm, tokenizer.labels)
+        ngram = self.label_ngram(tokenizer)
         return NgramScorer(ngram, len(tokenizer), self._device, self.by_words() if self._tokenizer is None else None)
 
     def _warn_of(self, unknown: list[str], words: int) -> None:
@@ -78,34 +64,6 @@ class NgramLm:
                 len(unknown),
                 words,
                 abridged(map(repr, dict.fromkeys(unknown)), 5),
-            )
-
-    def _check_labels(self, tokenizer: Tokenizer) -> None:
-        """Refuse an LM that is said to be over the labels of `tokenizer`, and is mostly over something else."""
-        words = self._words
-        if len(words.keys() & set(map(as_word, tokenizer.labels))) < len(words) / 2:
-            raise DataError(
-                f"{self._spec.file} is not an LM over the labels of its vocabulary: it has "
-                f"{abridged(map(repr, words), 5)}. For an LM over words, leave out Ngram's vocabulary."
-            )
-
-    def _check_words(self, tokenizer: Tokenizer) -> None:
-        """Refuse an LM that would take nearly everything for an unknown word."""
-        words, file = self._lm.known_words(), self._spec.file
-        pieces = zip(tokenizer.labels, tokenizer.spellings, strict=True)
-        if marked := [label for label, spelling in pieces if label != spelling.strip() and as_word(label) in words]:
-            raise DataError(
-                f"{file} is an LM over labels such as {marked[0]!r}, not over words. Say so with Ngram(vocabulary=...)."
-            )
-        if tokenizer.unit == "word":
-            share = sum(label in words for label in tokenizer.labels) / len(tokenizer)
-        else:
-            alphabet = set("".join(tokenizer.spellings).encode("utf-8", "surrogateescape"))
-            share = sum(alphabet.issuperset(word.encode()) for word in words) / max(len(words), 1)
-        if share < _LEAST_SHARE_IN_COMMON:
-            raise DataError(
-                f"The words of {file} ({abridged(map(repr, words), 5)}) do not fit the model's labels "
-                f"({abridged(map(repr, tokenizer.labels), 5)}). Train the LM on text in the same case and script."
             )
 
 

@@ -18,6 +18,7 @@ from runtime.padding import zero_padding
 from runtime.precision import computing_in
 from runtime.search.beam import BeamSettings
 from runtime.search.ctc_prefix import CtcPrefixSearch
+from runtime.search.fusing import load_label_prior
 from runtime.search.hypothesis import Hypothesis, Pruning
 from runtime.search.label_scorers import TableScorer
 from runtime.search.lattice_maker import LatticeMaker
@@ -25,7 +26,7 @@ from runtime.search.lexicon.decoder import LexiconDecoder
 from runtime.search.lexicon.decoder import Trace as LexiconTrace
 from runtime.search.ngram_scorer import NgramScorer
 from runtime.search.protocols import LabelScorer
-from runtime.search.scorer_loading import load_label_prior, load_label_scorer
+from runtime.search.scorer_loading import load_label_scorer
 from runtime.search.stateless_transducer import copy_weights
 from runtime.search.trace import NO_TRACE, Trace
 from runtime.search.transducer_greedy import TransducerGreedySearch

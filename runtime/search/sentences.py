@@ -6,8 +6,6 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 
 from runtime.data.batching import inference_batches
-from runtime.errors import DataError
-from runtime.formats.text import FilePath
 from runtime.search.memory import halving
 from runtime.search.protocols import SentenceScorer
 from runtime.specs import SpecError
@@ -25,15 +23,6 @@ def by_labels(tokenizer: Tokenizer, score_labels: Callable[[list[list[int]]], Se
         return [scores.get(sentence, -math.inf) for sentence in sentences]
 
     return score
-
-
-def require_same_labels(of_lm: Tokenizer, of_model: Tokenizer, file: FilePath) -> None:
-    if of_lm.fingerprint != of_model.fingerprint:
-        raise DataError(
-            f"The LM {file} and the acoustic model have different vocabularies ({len(of_lm)} labels of the unit "
-            f"{of_lm.unit!r} against {len(of_model)} of {of_model.unit!r}). Train the LM with the model's vocabulary, "
-            "or apply it afterwards with Rescore."
-        )
 
 
 def score_all(scorer: SentenceScorer, sentences: Iterable[str], batch_characters: int) -> dict[str, float]:

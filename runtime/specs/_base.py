@@ -30,6 +30,10 @@ class Spec:
 
     kind: ClassVar[str] = ""
     builds: ClassVar[str] = ""
+    passing_files: ClassVar[tuple[str, ...]] = ()
+    """Fields whose files a trained model does not need. Checkpoints, model folders and exports hold None for them."""
+    executes_files: ClassVar[bool] = False
+    """Whether building it runs a file that it names. A checkpoint with such a spec needs --trust-code."""
     __dataclass_fields__: ClassVar[dict[str, dataclasses.Field[Any]]]
 
     def __init_subclass__(cls, kind: str = "", builds: str = "") -> None:

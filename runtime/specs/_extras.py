@@ -10,6 +10,7 @@ from pathlib import Path
 MODULES = {
     "audio": ("av",),
     "hf": ("transformers",),
+    "hub": ("huggingface_hub",),
     "lora": ("peft",),
     "onnx": ("onnx", "onnxruntime", "onnxscript"),
     "parquet": ("pyarrow",),

@@ -44,7 +44,7 @@ class PretrainedCtc(ModelDef, kind="pretrained-ctc/1", builds="runtime.models.pr
     """Changes to `config` for fine-tuning, such as {"mask_time_prob": 0.1, "layerdrop": 0.0}."""
 
     def abilities(self) -> Set[Ability]:
-        return {"search", "lexicon_search", "lattices", "alignment", "outputs"}
+        return {"search", "lexicon_search", "lattices", "alignment", "outputs", "export"}
 
 
 class PretrainedFeatures(Features, kind="pretrained-features/1", builds="runtime.models.pretrained.encoders:features"):
@@ -60,12 +60,14 @@ class PretrainedEncoder(Encoder, kind="pretrained-encoder/1", builds="runtime.mo
     """
 
     config: Mapping[str, Any]
-    weights: File
-    """A new model starts from these. A checkpoint does not need the file."""
+    weights: File | None
+    """A new model starts from these. A checkpoint does not need the file, and holds None here."""
     layers: PositiveInt | None = None
     """Keeps only so many of the lowest layers."""
     overrides: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     """Changes to `config`, such as {"mask_time_prob": 0.1, "layerdrop": 0.0}."""
+
+    passing_files = ("weights",)
 
     def depth(self) -> int:
         if is_deferred(self.config):

@@ -22,5 +22,7 @@ class ReturnnCtc(ModelDef, kind="returnn-ctc/1", builds="runtime.returnn.ctc:Ctc
     output: str | None = None
     """The name of the output. By default, the first."""
 
+    executes_files = True
+
     def abilities(self) -> Set[Ability]:
         return {"search", "alignment", "outputs"}

@@ -38,6 +38,7 @@ class Ngram(TextScorer, kind="ngram/1", builds="runtime.search.ngram_scorer:Ngra
     """What CompileNgram has made of `file`. Recog, Rescore and Perplexity fill it in themselves."""
 
     fusable = True
+    passing_files = ("compiled",)
 
 
 class Search(Spec):

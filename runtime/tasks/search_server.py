@@ -1,6 +1,6 @@
 """Recognise audio that is sent over HTTP."""
 
-from runtime.deploy.server import serve
+from runtime.deploy.serving.app import serve
 from runtime.deploy.transcriber import Transcriber
 from runtime.specs.configs.tools import ServeConfig
 from runtime.tasks._setup import start_inference
@@ -8,4 +8,5 @@ from runtime.tasks._setup import start_inference
 
 def run(config: ServeConfig) -> None:
     model, tokenizer, _ = start_inference(config)
-    serve(Transcriber(model, tokenizer, config.search, config.batch_size, config.max_seqs), config.service)
+    transcriber = Transcriber(model, tokenizer, config.search, config.batch_size, config.max_seqs)
+    serve(transcriber, config.service, config.search.windows)

@@ -165,7 +165,7 @@ def flags():
 
 
 def routes():
-    from runtime.deploy.server import Service, create_app
+    from runtime.deploy.serving.app import Service, create_app
 
     for rule in create_app(mock.Mock(), Service()).url_map.iter_rules():
         yield f"merope serve: {' '.join(sorted(rule.methods - {'HEAD', 'OPTIONS'}))} {rule}"

@@ -57,7 +57,7 @@ class Attention(EndToEndModel):
             {"memory": {0: "batch", 3: "frames"}} if self._exports_memory else {"encoder": {0: "batch", 1: "frames"}}
         )
         decoder = LabelStep(self.num_classes - 1, self.initial_state, step, {**frames, "output_lengths": {0: "batch"}})
-        return dataclasses.replace(super().export(), parts={"decoder": decoder})
+        return dataclasses.replace(super().export(), parts={"decoder": decoder}, decoding="attention")
 
     def _exported_outputs(self, encoded: Tensor, lengths: Tensor) -> Tensors:
         memory = {"memory": stacked_memory(self.attend_to(encoded, lengths))} if self._exports_memory else {}

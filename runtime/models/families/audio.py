@@ -12,6 +12,7 @@ from runtime.models.base import Model
 from runtime.models.export import Export, Tensors, WholeSequences
 from runtime.models.families.transcripts import ctc_alignments
 from runtime.models.outputs import OUTPUT
+from runtime.padding import zero_padding
 from runtime.text.tokenizer import Tokenizer
 
 
@@ -56,9 +57,10 @@ class AudioModel(Model):
 
     def export(self) -> Export:
         def forward(batch: Batch) -> Tensors:
-            return self._exported_outputs(*self.encode(batch.audio, batch.audio_lengths))
+            encoded, lengths = self.encode(batch.audio, batch.audio_lengths)
+            return self._exported_outputs(zero_padding(encoded, lengths), lengths)
 
-        return Export(WholeSequences(forward))
+        return Export(WholeSequences(forward), decoding="ctc" if self.has_ctc_outputs else None)
 
     def _frame_log_probs(self, encoded: Tensor) -> Tensor:
         return self.ctc_log_probs(encoded)

@@ -81,7 +81,10 @@ class Transducer(EndToEndModel):
         predictor = LabelStep(self.num_classes - 1, self.initial_state, predict)
         joint = RowWise(dict.fromkeys(["frames", "predictions"], self.joint_output.in_features), join)
         return dataclasses.replace(
-            super().export(), parts={"predictor": predictor, "joint": joint}, metadata={"monotonic": self.monotonic}
+            super().export(),
+            parts={"predictor": predictor, "joint": joint},
+            metadata={"monotonic": self.monotonic},
+            decoding="transducer",
         )
 
     def _stateless_layers(self) -> StatelessTransducer | None:

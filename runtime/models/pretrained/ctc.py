@@ -4,10 +4,8 @@ from torch import Tensor
 
 from runtime import specs
 from runtime.data.batch import Batch
-from runtime.errors import MeropeError
 from runtime.kernels import ctc_loss
 from runtime.models.base import Loss
-from runtime.models.export import Export
 from runtime.models.families.audio import AudioModel
 from runtime.models.pretrained import waveform
 from runtime.models.pretrained.networks import build_network, make_config
@@ -50,6 +48,3 @@ class PretrainedCtc(AudioModel):
 
     def decoding(self) -> Decoding:
         return CtcDecoding(self)
-
-    def export(self) -> Export:
-        raise MeropeError("A PretrainedCtc cannot be exported: it loops over a batch's utterances. Use merope serve.")

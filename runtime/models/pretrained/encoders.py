@@ -10,18 +10,17 @@ from torch import Tensor, nn
 from runtime import specs
 from runtime.formats.checkpoint import read_checkpoint
 from runtime.models.initialization import to_be_loaded, will_be_loaded
-from runtime.models.pretrained import waveform
+from runtime.models.pretrained import traceable, waveform
 from runtime.models.pretrained.loading import MASK_EMBEDDING
 from runtime.models.pretrained.networks import build_network, make_config, skipping_random_weights
 from runtime.models.pretrained.whisper import encoder as whisper
-from runtime.models.pretrained.whisper.features import WhisperFeatures
 from runtime.models.weights import load_weights
 from runtime.text.tokenizer import Tokenizer
 
 
 def features(spec: specs.PretrainedFeatures) -> nn.Module:
     is_spectral = "n_fft" in spec.preprocessor
-    return WhisperFeatures(spec.preprocessor) if is_spectral else waveform.WaveformFeatures(spec.preprocessor)
+    return (traceable.WhisperFeatures if is_spectral else waveform.WaveformFeatures)(spec.preprocessor)
 
 
 def encoder(spec: specs.PretrainedEncoder, input_dim: int, intermediate_layers: Sequence[int] = ()) -> nn.Module:
@@ -34,6 +33,8 @@ def encoder(spec: specs.PretrainedEncoder, input_dim: int, intermediate_layers: 
         )
     built.intermediate_layers = intermediate_layers
     if not will_be_loaded():
+        if spec.weights is None:
+            raise specs.SpecError("A new model needs PretrainedEncoder.weights. Take the out_encoder of ImportEncoder.")
         stored, wanted = read_checkpoint(spec.weights, mmap=True)["model"], built.network.state_dict()
         if MASK_EMBEDDING in wanted:  # `overrides` may have switched masking on
             stored.setdefault(MASK_EMBEDDING, torch.zeros_like(wanted[MASK_EMBEDDING]))
@@ -88,6 +89,9 @@ class _WhisperEncoder(_Encoder):
         self.window = config.max_source_positions * self.stride
 
     def layer_outputs(self, features: Tensor, lengths: Tensor) -> tuple[list[Tensor], Tensor]:
+        if traceable.is_tracing():
+            encoded, frames = traceable.encode_whisper(self.network, features, lengths, self.window)
+            return [encoded], frames
         windows = []
         for start in range(0, features.shape[1], self.window):
             inside = (lengths - start).clamp(1, self.window)  # attention needs a frame, even if it is padding

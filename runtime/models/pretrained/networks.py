@@ -24,12 +24,20 @@ def make_config(config: Mapping[str, Any], overrides: Mapping[str, Any], **fixed
     for key in overrides:
         if key not in config:
             raise SpecError(f"overrides: the model has no {key!r}. {suggestion(key, config)}")
-    return import_transformers().AutoConfig.for_model(**{**config, **overrides, **fixed})
+    values = {key: value for key, value in {**config, **overrides, **fixed}.items() if not _can_name_code(key)}
+    return import_transformers().AutoConfig.for_model(**values)
+
+
+def _can_name_code(key: str) -> bool:
+    """By these, a stranger's config could make transformers fetch a class or a kernel from the hub, and run it."""
+    return key.startswith("_") or key.endswith("_implementation") or key in ("auto_map", "quantization_config")
 
 
 def build_network(auto_class: str, config: Any) -> Any:
     with skipping_random_weights():
-        return getattr(import_transformers(), auto_class).from_config(config, dtype=torch.float32)
+        return getattr(import_transformers(), auto_class).from_config(
+            config, dtype=torch.float32, trust_remote_code=False
+        )
 
 
 def skipping_random_weights() -> contextlib.AbstractContextManager[object]:

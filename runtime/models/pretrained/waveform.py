@@ -10,6 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from runtime.models.pretrained import traceable
 from runtime.padding import valid_mask, zero_padding
 from runtime.specs.pretrained import masks_padding
 
@@ -34,6 +35,10 @@ class WaveformFeatures(nn.Module):
 
     def forward(self, audio: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         """[B, samples] to [B, samples, 1]."""
+        if self.normalize and traceable.is_tracing():
+            return traceable.normalized_over_time(
+                zero_padding(audio, lengths)[:, :, None], lengths, _VARIANCE_FLOOR
+            ), lengths
         if self.normalize:
             rows = [_normalized(samples[:length]) for samples, length in zip(audio, lengths.tolist(), strict=True)]
             audio = nn.utils.rnn.pad_sequence(rows, batch_first=True)
@@ -60,6 +65,9 @@ def encode(
     network: Any, audio: Tensor, lengths: Tensor, intermediate_layers: Sequence[int] = ()
 ) -> tuple[list[Tensor], Tensor]:
     """Audio [B, samples] to the frames [B, T, D] of each intermediate layer and the last, and their lengths."""
+    if traceable.is_tracing():
+        encoded, frames = traceable.encode_waveform(network, audio, lengths, _samples_for(network.config, 2))
+        return [encoded], frames
     if not masks_padding(vars(network.config) | {"model_type": network.config.model_type}):
         encoded, frames = encode_each(network, audio, lengths)
         return [encoded], frames

@@ -12,13 +12,13 @@ from runtime.formats.lattice import NO_WORD, Lattice, Link
 from runtime.formats.priors import read_prior
 from runtime.kernels import viterbi_alignment
 from runtime.search.alignment import LabelTime
+from runtime.search.fusing import LOWEST_LOG_PRIOR, load_label_prior
 from runtime.search.hypothesis import Hypothesis
 from runtime.search.lexicon import beam
 from runtime.search.lexicon.network import SILENT, build_network
 from runtime.search.lexicon.paths import best_scores, best_sentences
 from runtime.search.lexicon.topology import BOUNDARY, PAUSE, Topology
 from runtime.search.lexicon.words import choose_words
-from runtime.search.scorer_loading import LOWEST_LOG_PRIOR, load_label_prior
 from runtime.specs import LexiconSearch
 from runtime.text.lexicon import Variants
 from runtime.text.ngram.model import NgramModel, read_only

@@ -3,11 +3,24 @@
 import os
 from typing import Annotated
 
-from runtime.specs._base import Spec
+from runtime.specs._base import Spec, field_defaults, field_values
 from runtime.specs._types import File, Positive, PositiveInt, Range, SpecError
 from runtime.specs.configs.models import InferenceConfig
-from runtime.specs.models import require_ability
-from runtime.specs.search import BeamSearch, Search
+from runtime.specs.models import ModelDef, require_ability
+from runtime.specs.scoring import Normalization
+from runtime.specs.search import BeamSearch, Greedy, Ngram, Search
+
+_OF_EXPORTS = (
+    "size",
+    "lm",
+    "prior",
+    "scales",
+    "threshold",
+    "candidates",
+    "max_labels_per_second",
+    "precision",
+    "windows",
+)
 
 
 class Service(Spec, kind="service/1"):
@@ -18,6 +31,10 @@ class Service(Spec, kind="service/1"):
     max_bytes: PositiveInt = 25_000_000
     max_seconds: Positive = 60.0
     max_requests: PositiveInt = 32
+    max_upload_seconds: Positive = 120.0
+    """From connecting to the last byte of a request."""
+    max_memory: PositiveInt = 500_000_000
+    """Bytes for the samples of all requests under way. A lone request is bounded by `max_seconds` alone."""
 
     def validate(self) -> None:
         if not self.host:
@@ -39,11 +56,39 @@ class ExportConfig(InferenceConfig, task="export", builds="runtime.tasks.export:
 
     output_file: File | None = None
     output_graph: File | None = None
+    int8: bool = False
+    exported_search: Search | None = None
+    """What `merope transcribe` does with the export."""
+    wer_corpus: File | None = None
+    wer_normalization: Normalization = Normalization()
+    output_wers: File | None = None
+    """JSON with the WER on `wer_corpus` in "float32", and in "int8" if the export is."""
 
     def validate(self) -> None:
         require_ability(self.model_def, "export")
+        if self.exported_search is not None or self.wer_corpus is not None:
+            require_ability(self.model_def, "search")
+        if self.exported_search is not None:
+            has_parts = isinstance(self.model_def, ModelDef) and self.model_def.exported_parts
+            check_exported_search(self.exported_search, is_ctc=not has_parts)
         if self.output_file is None and self.output_graph is None:
             raise SpecError("The task export needs an output_file or an output_graph")
+
+
+def check_exported_search(search: Search, is_ctc: bool) -> None:
+    """Refuse what cannot be done without torch."""
+    defaults = field_defaults(type(search))
+    changed = [
+        name for name, value in field_values(search).items() if name not in _OF_EXPORTS and value != defaults.get(name)
+    ]
+    is_supported = isinstance(search, Greedy) or (
+        is_ctc and isinstance(search, BeamSearch) and isinstance(search.lm, Ngram | None)
+    )
+    if changed or not is_supported:
+        raise SpecError(
+            "An export is searched greedily or, if it is of CTC, with a beam, an n-gram and a prior. "
+            f"For {changed[0] if changed else 'this search'}, use the checkpoint or a model folder."
+        )
 
 
 def part_file(main_file: File, part: str) -> str:

@@ -1,12 +1,14 @@
 import json
-import logging
 import re
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
+import onnx
 import onnxruntime
+import onnxscript
 import pytest
 import soundfile
 import torch
@@ -14,14 +16,21 @@ import torch
 from jobs import ExportOnnx
 from runtime.cli import main
 from runtime.data.batch import collate
+from runtime.deploy import SpeechRecognizer
+from runtime.deploy.export import writing
+from runtime.deploy.exported import searches
 from runtime.deploy.standalone import load_standalone
+from runtime.errors import DataError
 from runtime.formats.corpus import Corpus
 from runtime.formats.hdf import HdfFile
+from runtime.search.alignment import align_ctc
 from runtime.search.labels import with_start
 from runtime.specs import (
     Attention,
+    BeamSearch,
     LstmDecoder,
     NeuralLm,
+    SpecError,
     StatelessDecoder,
     Subsampling,
     TrainedModel,
@@ -33,6 +42,7 @@ from runtime.tasks import run_task
 from sisyphus import gs, tk
 from tests.by_hand import directions, run
 from tests.support import ROOT
+from tests.test_runtime.test_deploy.support import assert_same_transcripts
 from tests.tiny import CONFORMER, FEATURES, WORDS
 
 BARE, BARE_FEATURES = (
@@ -40,9 +50,32 @@ BARE, BARE_FEATURES = (
     FEATURES.replace(normalize="none"),
 )  # quick to trace
 
+pytestmark = pytest.mark.usefixtures("quick_tracing")
 
-def test_the_exported_model_recognises_batches_of_any_shape_without_merope(job, tones, tmp_path):
+
+@pytest.fixture(scope="module")
+def traces():
+    return {}
+
+
+@pytest.fixture
+def traced_once(monkeypatch, traces):
+    """Tracing takes most of the time, so the tests that export the model of `job` share it."""
+    trace = writing._trace
+
+    def remembered(graph):
+        if not traces:
+            traces[""] = onnxscript.ir.to_proto(trace(graph)).SerializeToString()
+        return onnxscript.ir.from_proto(onnx.load_from_string(traces[""]))
+
+    monkeypatch.setattr(writing, "_trace", remembered)
+
+
+def test_the_exported_model_recognises_batches_of_any_shape_without_merope(traced_once, job, tones, tmp_path):
     assert main(["export", str(job), str(tmp_path / "model.onnx"), "--graph", str(tmp_path / "graph.txt")]) == 0
+    assert str(ROOT).encode() not in (tmp_path / "model.onnx").read_bytes()
+    for beam in (0, 4):
+        assert_same_transcripts(tmp_path / "model.onnx", job, tones, beam=beam)
     session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
     labels = json.loads(session.get_modelmeta().custom_metadata_map["labels"])
     utterances = list(Corpus(tones.dev))
@@ -57,11 +90,56 @@ def test_the_exported_model_recognises_batches_of_any_shape_without_merope(job, 
     assert "(ctc_output): Linear" in graph and "::LSTM" in graph
 
 
-@pytest.fixture(autouse=True)
-def quick_tracing(monkeypatch):
-    """torch describes each step of an export if this logger has a handler, and pytest gives it one."""
-    monkeypatch.setattr(logging.getLogger("torch.__trace"), "handlers", [])
-    monkeypatch.setattr(logging.getLogger("torch.__trace"), "addHandler", lambda _: None)
+def test_an_int8_export_carries_its_ngram_and_is_used_without_torch(traced_once, job, tones, arpa, tmp_path, capsys):
+    options = ["--int8", "--dev", str(tones.dev), "--lm", str(arpa), "--scale", "lm=0.25"]
+    assert main(["export", str(job), str(tmp_path / "first/small.onnx"), *options]) == 0
+    assert capsys.readouterr().out == "WER   0.00%  float32\nWER   0.00%  int8\n"
+    arpa.unlink()
+    file = (tmp_path / "first").rename(tmp_path / "moved") / "small.onnx"
+    graph = onnx.load(file).graph
+    assert {"DynamicQuantizeLSTM", "MatMulInteger"} <= {node.op_type for node in graph.node}
+    [filter_bank] = [each for each in graph.initializer if each.dims == [129, 16]]
+    assert filter_bank.data_type == onnx.TensorProto.FLOAT
+
+    utterance = Corpus(tones.dev)[0]
+    code = "import sys; from runtime.cli import main; sys.exit(main() or 'torch' in sys.modules)"
+    output = subprocess.check_output(
+        [sys.executable, "-c", code, "transcribe", file, utterance.audio, "--json"], cwd=ROOT
+    )
+    best = json.loads(output)["nbest"][0]
+    assert best["text"] == utterance.text
+    assert best["score"] == pytest.approx(best["scores"]["am"] + 0.25 * best["scores"]["lm"]) != best["scores"]["am"]
+
+    (file.parent / "small.words.arpa").unlink()
+    assert main(["transcribe", str(file), utterance.audio]) == 2
+    assert "small.words.arpa is missing" in capsys.readouterr().err
+
+
+def test_a_file_that_is_no_export_of_ours_is_named(tmp_path):
+    ends = [[onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [1])] for name in "xy"]
+    graph = onnx.helper.make_graph([onnx.helper.make_node("Relu", ["x"], ["y"])], "other", *ends)
+    program = onnx.helper.make_model(graph, ir_version=10, opset_imports=[onnx.helper.make_opsetid("", 20)])
+    onnx.save(program, tmp_path / "other.onnx")
+    (tmp_path / "text.onnx").write_text("no model")
+    for name, message in {"other": "Export its checkpoint again", "text": "damaged", "absent": "no file"}.items():
+        with pytest.raises(DataError, match=message):
+            SpeechRecognizer(tmp_path / f"{name}.onnx")
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_word_times_without_torch_are_those_with_it(seed):
+    rng = np.random.default_rng(seed)
+    log_probs = torch.tensor(rng.normal(size=(rng.integers(1, 9), 3)), dtype=torch.float32).log_softmax(1)
+    labels = rng.integers(2, size=rng.integers(1, 5)).tolist()
+    assert searches.align_ctc(log_probs.numpy(), labels) == align_ctc(log_probs, labels)
+
+
+def test_a_search_that_an_export_cannot_do_is_refused_with_the_graph(tones):
+    model = TrainedModel(
+        model_def=Transducer(encoder=BARE, joint_dim=8), vocabulary=tones.vocabulary, checkpoint="x.pt"
+    )
+    with pytest.raises(SpecError, match="searched greedily"):
+        ExportOnnx(model, search=BeamSearch(size=2))
 
 
 @pytest.fixture
@@ -102,10 +180,10 @@ def stepped(file, labels, **context):
     return np.stack(outputs, axis=1)
 
 
-def test_the_manuals_search_with_an_exported_transducer_finds_what_torch_does(export, tones, capsys):
+def test_the_manuals_search_with_an_exported_transducer_finds_what_torch_does(export, tones, tmp_path, capsys):
     model = export(Transducer(encoder=BARE, features=BARE_FEATURES, predictor=StatelessDecoder(dim=8), joint_dim=8))
     shutil.copy(Corpus(tones.dev)[0].audio, "a.wav")
-    exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/tools.md").read_text(), re.S)[1], names := {})
+    exec(re.search(r"```python\n(import json.*?)```", (ROOT / "docs/tools.md").read_text(), re.S)[1], names := {})
     audio = torch.tensor(names["audio"])
     [encoded], [length] = model.encode(audio[None], torch.tensor([len(audio)]))
     found = []
@@ -116,9 +194,10 @@ def test_the_manuals_search_with_an_exported_transducer_finds_what_torch_does(ex
             )
             found += [best] * (best < len(WORDS))
     assert len(set(found)) > 1 and capsys.readouterr().out.split() == [WORDS[label] for label in found]
+    assert_same_transcripts("model.onnx", tmp_path / "fresh.pt", tones, beam=0, times=False)
 
 
-def test_an_exported_attention_model_scores_several_hypotheses_for_each_utterance(export):
+def test_an_exported_attention_model_scores_several_hypotheses_for_each_utterance(export, tones, tmp_path):
     decoder = TransformerDecoder(layers=1, dim=8, heads=2)
     model = export(Attention(encoder=BARE, features=BARE_FEATURES, decoder=decoder, ctc_scale=0))
     torch.manual_seed(0)
@@ -131,6 +210,7 @@ def test_an_exported_attention_model_scores_several_hypotheses_for_each_utteranc
     ).log_softmax(2)
     found = stepped("model.decoder.onnx", labels, memory=memory, output_lengths=frames)
     np.testing.assert_allclose(found, expected, atol=1e-3)
+    assert_same_transcripts("model.onnx", tmp_path / "fresh.pt", tones, beam=0)
 
 
 def test_an_exported_language_model_scores_sentences(export):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from runtime import specs as s
-from runtime.deploy.batcher import Batcher
+from runtime.deploy.serving.batcher import Batcher
 from runtime.deploy.standalone import load_standalone
 from runtime.deploy.transcriber import Transcriber
 from runtime.devices import choose_device

@@ -11,10 +11,10 @@ from runtime.formats.arpa import write_arpa
 from runtime.formats.priors import write_prior
 from runtime.kernels import HmmCosts, viterbi_alignment
 from runtime.lattices.paths import nbest
+from runtime.search.fusing import load_label_prior
 from runtime.search.hypothesis import combine
 from runtime.search.lexicon.decoder import LexiconDecoder
 from runtime.search.lexicon.topology import CtcTopology, HmmTopology
-from runtime.search.scorer_loading import load_label_prior
 from runtime.specs import LexiconSearch, Ngram, SpecError, Vocabulary
 from runtime.text.ngram.kneser_ney import estimate
 from runtime.text.ngram.model import NgramModel

@@ -1,0 +1,45 @@
+"""Dynamic quantisation: weights are stored in 8 bits, and each layer's input is scaled to 8 bits as it comes."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from torch import nn
+
+from runtime.extras import import_extra
+
+_FEWEST_INPUTS = 16  # a smaller layer costs next to nothing, and may read the samples themselves
+
+
+def quantize(file: Path, model: nn.Module) -> None:
+    """The linear layers and LSTMs of `file`, which was exported from `model`. It is replaced."""
+    quantization, program = import_extra("onnxruntime.quantization", "onnx"), import_extra("onnx", "onnx").load(file)
+    del program.graph.value_info[:]  # the quantiser transposes weights, and infers their shapes anew
+    quantization.quantize_dynamic(
+        program,
+        file,
+        op_types_to_quantize=["MatMul", "LSTM"],
+        nodes_to_exclude=_kept_exact(program.graph, model),
+        weight_type=quantization.QuantType.QInt8,
+        per_channel=True,
+        reduce_range=True,  # without VNNI, an x86 processor's sums of 8-bit products saturate
+    )
+
+
+def _kept_exact(graph: Any, model: nn.Module) -> list[str]:
+    """The products with a matrix that is no trained weight: a mel filter bank's input spans far more than 8 bits."""
+    to_array = import_extra("onnx.numpy_helper", "onnx").to_array
+    weights = {_signature(parameter.detach().numpy()) for parameter in model.parameters() if parameter.dim() > 1}
+    constants = {constant.name: constant for constant in graph.initializer}
+    names = []
+    for node in graph.node:
+        if node.op_type == "MatMul" and node.input[1] in constants:
+            matrix = to_array(constants[node.input[1]])
+            if len(matrix) < _FEWEST_INPUTS or _signature(matrix) not in weights:
+                names.append(node.name)
+    return names
+
+
+def _signature(values: np.ndarray) -> tuple[int, float, float]:
+    """An export renames and transposes weights, which leaves this as it is."""
+    return values.size, float(values.min(initial=0)), float(values.max(initial=0))

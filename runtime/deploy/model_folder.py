@@ -1,0 +1,87 @@
+"""Finding a model by its path or by its name on the hub, and reading a model folder. This imports no torch."""
+
+import json
+import os
+import re
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from runtime.deploy.carrying import unpack_search
+from runtime.errors import DataError
+from runtime.extras import import_extra
+from runtime.formats.text import FilePath, read_text
+from runtime.formats.versions import check_version
+from runtime.specs import Search
+
+MANIFEST, WEIGHTS, CARD, CODE = "merope.json", "model.safetensors", "README.md", "code"
+FORMAT_VERSION = 1
+
+_HUB_NAME = re.compile(r"(?P<repository>(?P<owner>\w[\w-]*)/\w[\w.-]*)(?:@(?P<revision>\S+))?")
+_FILE_SUFFIXES = (".pt", ".pth", ".onnx", ".safetensors")
+
+
+def locate(model: FilePath, trust_code: bool) -> Path:
+    """The weights of a model folder, which is fetched if need be, or a job's export. Any other path stays as it is."""
+    path = _download(name, trust_code) if (name := _hub_name(model)) else Path(model)
+    for folder in (path, path / "model", path / "output/model"):  # the latter two of a job
+        if (folder / MANIFEST).is_file():
+            return folder / WEIGHTS
+    if not any(path.glob("*.pt")):
+        return next((file for file in (path / "model.onnx", path / "output/model.onnx") if file.is_file()), path)
+    return path
+
+
+def carried_search(weights: Path) -> Search | None:
+    """That of the model folder which `weights` belongs to, if any."""
+    manifest = weights.with_name(MANIFEST) if weights.name == WEIGHTS else None
+    if manifest is None or not manifest.is_file():
+        return None
+    return unpack_search(_read_manifest(manifest).get("search"), manifest)
+
+
+def _read_manifest(file: Path) -> dict[str, Any]:
+    try:
+        manifest = json.loads(read_text(file))
+    except (ValueError, RecursionError) as error:
+        raise DataError(f"{file} is damaged ({error}). Copy it again.") from None
+    check_version(file, manifest.get("version") if isinstance(manifest, dict) else None, FORMAT_VERSION)
+    files = manifest.get("files")
+    if not isinstance(files, list) or not all(map(_is_inside, files)):
+        raise DataError(f'{file} is damaged: "files" must list the files in its folder. Copy it again.')
+    return manifest
+
+
+def _is_inside(name: object) -> bool:
+    return isinstance(name, str) and not PurePosixPath(name).is_absolute() and ".." not in PurePosixPath(name).parts
+
+
+def _hub_name(model: FilePath) -> re.Match[str] | None:
+    """A mistyped path is not sent to the hub, as far as it can be told from a name."""
+    if not isinstance(model, str) or model.endswith(_FILE_SUFFIXES) or not (name := _HUB_NAME.fullmatch(model)):
+        return None
+    return None if os.path.lexists(model) or (os.path.exists(name["owner"]) and not name["revision"]) else name
+
+
+def _download(name: re.Match[str], trust_code: bool) -> Path:
+    """The folder in the hub client's cache. Only the files that the model needs are fetched, all of one commit."""
+    hub, repository = import_extra("huggingface_hub", "hub"), name["repository"]
+
+    def fetch(file: str, revision: str | None) -> Path:
+        try:
+            return Path(hub.hf_hub_download(repository, file, revision=revision))
+        except hub.errors.RemoteEntryNotFoundError:
+            raise DataError(
+                f"{repository} on the hub has no {file}, so it is no model folder of Merope's. "
+                "A model of transformers comes in through ImportCtcModel or ImportWhisper."
+            ) from None
+        except Exception as error:  # the client's errors share no base class
+            cause = str(error).strip().partition("\n")[0]
+            raise DataError(
+                f"There is no file or folder {name.string}, and the hub does not give it: {cause}"
+            ) from None
+
+    manifest = fetch(MANIFEST, name["revision"])
+    for file in _read_manifest(manifest)["files"]:
+        if trust_code or PurePosixPath(file).parts[:1] != (CODE,):
+            fetch(file, revision=manifest.parent.name)  # the cache names a folder by its commit
+    return manifest.parent
