@@ -7,7 +7,7 @@ _RED, _YELLOW, _RESET = "\x1b[31m", "\x1b[33m", "\x1b[0m"
 
 def add_coloring_to_logging() -> None:
     """From now on, warnings are yellow and errors red, in all handlers that write to a terminal."""
-    logging.StreamHandler.format = _format  # type: ignore[method-assign]
+    logging.StreamHandler.format = _format  # type: ignore[method-assign, assignment]
 
 
 def _format(self: logging.StreamHandler, record: logging.LogRecord) -> str:

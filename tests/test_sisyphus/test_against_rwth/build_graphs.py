@@ -16,6 +16,7 @@ from settings_hooks import forbid_programs_and_connections
 
 #: Imported once, and not for each graph.
 COMMON = ["sisyphus", "torch", "torchaudio", "returnn.frontend", "i6_core.returnn", "i6_core.meta", "i6_core.text"]
+COMMON += ["librosa.filters", "i6_core.corpus", "i6_core.lexicon", "i6_core.recognition"]
 
 
 class ImportClock:
