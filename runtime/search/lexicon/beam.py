@@ -4,7 +4,7 @@ A token is the best path into one state of one copy. Every word that a token end
 loses the recombination, so the result is a word lattice under the word-pair approximation.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -17,6 +17,7 @@ TOKENS_FULL, LINKS_FULL = -1, -2
 NO_CLASS = -1
 BINS = 256  # of histogram pruning
 _WIDENING = 0.08  # of the threshold: how much a beam that max_active has narrowed widens with each frame
+_widened = cast(type[int], np.int64)  # numba's int() leaves an int32 as it is
 
 # A history is twice the LM's state, plus 1 while a space must come before the next word. For an LM without context,
 # the last word takes the place of the state, or else the lattice would lose most alternatives.
@@ -143,7 +144,7 @@ def _advance(
             score = token.score + settings.am_scale * am + settings.prior_scale * prior
             if score + states[target].lookahead > best - width:
                 best = max(best, score + states[target].lookahead)
-                path = score, token.am + am, token.prior + prior, np.int64(token.origin)
+                path = score, token.am + am, token.prior + prior, _widened(token.origin)
                 count = _recombine(successors, slots, count, t, target, states[target].lookahead, token.history, path)
 
     best_node, entry_count = -np.inf, 0
@@ -259,7 +260,7 @@ def _end_words(
     nodes, links, first_node = buffers.nodes, buffers.links, node_count
     for token in buffers.tokens[:active]:
         for end in ends[states[token.state].first_end : states[token.state + 1].first_end]:
-            lm, history, score = 0.0, np.int64(token.history), token.score
+            lm, history, score = 0.0, _widened(token.history), token.score
             if end.word == SPACE:
                 history &= ~1
             elif end.word != SILENT:
