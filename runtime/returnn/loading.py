@@ -21,6 +21,12 @@ from runtime.specs.configs import Config
 from runtime.specs.functions import ConfigModel
 
 _THEIR_MODULE = "__returnn_config__"  # under this name, RETURNN hands a config's functions to its data workers
+_VARIABLES_IN_0_1_0 = (
+    *("batch_size_train", "chunking_options", "CustomEngine", "gradient_clip_norm", "learning_rate_growth"),
+    *("load_ignore_missing_vars", "num_workers_per_gpu", "packed_tensors", "PYTORCH_CUDA_ALLOC_CONF"),
+    "torch_amp_options",
+)
+"""They have become keys since, but not in a config for Merope that reads them itself."""
 
 
 def load_config(files: Sequence[FilePath], overrides: Mapping[str, str] | None = None) -> Config:
@@ -77,7 +83,9 @@ class _Returnn(Dialect):
         """In `schedule = Constant(rate=learning_rate)`, their key is a mere variable. So is `window` in most files."""
         if self.origin is not Origin.MEROPE:
             drop_namesakes(keys, own, is_read)
-        for name in [*(SCHEDULE_KEYS if "schedule" in keys or "training" in keys else ()), "window"]:
+        schedule_keys = SCHEDULE_KEYS if "schedule" in keys or "training" in keys else ()
+        later_keys = _VARIABLES_IN_0_1_0 if self.origin is Origin.MEROPE else ()
+        for name in [*schedule_keys, *later_keys, "window", "context_window"]:
             if name not in own and is_read(name):
                 keys.pop(name, None)
         translate(keys, own, self.origin)

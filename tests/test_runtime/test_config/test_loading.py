@@ -167,6 +167,9 @@ def test_a_network_dict_is_told_what_it_is(load):
         ("cleanup_old_models = {'keep': {9, 3}}", "cleanup_old_models", Cleanup(keep=[3, 9])),
         *[(f"chunking = {value}", "chunking", "4:2") for value in ("4, 2", {"size": 4, "step": 2})],
         ("chunking = '0'", "chunking", None),
+        ("gradient_clip_norm = 2", "gradient_clip_global_norm", 2),
+        ("gradient_clip_norm = 2\nrandom_seed = gradient_clip_norm", "gradient_clip_global_norm", None),
+        ("torch_amp_options = {'dtype': 'bfloat16'}", "precision", "bfloat16"),
         (
             "inner = {'class': 'HDFDataset', 'files': ['a'], 'partition_epoch': 4, 'random_seed_offset': 1}\n"
             "def train():\n    return {'class': 'MultiProcDataset', 'dataset': inner, 'num_workers': 2}",

@@ -27,15 +27,13 @@ def get_model(build=get_model, **keys):
     torch.manual_seed(0)
     network = build(**keys)
     def save(*_):
-        torch.save({name: each.grad for name, each in network.named_parameters()}, "gradients.pt")
-        if hasattr(torch, "first_update"):
-            return
-        torch.first_update = True
-        os.rename("gradients.pt", "first_gradients.pt")
+        if not os.path.exists("first_gradients.pt"):
+            torch.save({name: each.grad for name, each in network.named_parameters()}, "first_gradients.pt")
     register_optimizer_step_pre_hook(save)
     return network
 """
-TRAINING = {"batch_size": 10**6, "max_seqs": 4, "learning_rates": [3e-3]}
+# The dev data is one batch, since we would order it otherwise, and these networks see their padding.
+TRAINING = {"batch_size": 10**6, "max_seqs": 6, "learning_rates": [3e-3, 3e-3, 1e-2]}
 ADAMW = {"class": "adamw", "epsilon": 1e-4, "weight_decay": 0.1}
 
 
@@ -125,13 +123,13 @@ torch.Tensor.to = lambda self, *where, **keys: self if where == ("cuda",) else _
         "optimizer": ADAMW,
         "torch_dataloader_opts": {"num_workers": 0},
     }
-    job = train(ReturnnConfig(TRAINING | keys, python_epilog=[code, PROBE]), tk.Path(RETURNN), 8)
+    job = train(ReturnnConfig(TRAINING | keys, python_epilog=[code, PROBE]), tk.Path(RETURNN), 22)
     tk.register_output("returnn/learning_rates", job.out_learning_rates)
 
     model = TrainedModel(
         model_def=ReturnnCtc(config=job.out_returnn_config_file, sample_rate=8000, blank=0),
         vocabulary=Vocabulary(file=tk.Path(f"{HERE}/with_blank.py"), unit="word"),
-        checkpoint=job.out_checkpoints[8].path,
+        checkpoint=job.out_checkpoints[22].path,
     )
     dev = tk.Path(DEV)
     search = BeamSearch(size=4, lm=Ngram(file=TrainNgram(tk.Path(f"{HERE}/text"), 2).out_arpa))

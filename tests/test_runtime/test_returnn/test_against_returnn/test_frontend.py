@@ -2,10 +2,16 @@
 
 import ast
 
+import numpy as np
 import pytest
 import torch
 
-from runtime.formats.learning_rates import read_learning_rates
+from runtime.formats.learning_rates import EpochData, read_learning_rates
+from runtime.returnn.lm_dataset import LmSequences
+from runtime.returnn.specs import LmDataset
+from runtime.returnn.training_keys import translate_schedule
+from runtime.training.protocols import Moment
+from runtime.training.schedules import build_schedule
 from tests.test_runtime.test_returnn.support import weights
 from tests.test_sisyphus.test_against_rwth.conftest import checkout
 
@@ -79,7 +85,7 @@ def test_an_rf_module_on_their_datasets_trains_and_forwards_as_under_returnn(pyt
 
 WORKERS = """
 def _part(files):
-    return {"class": "Task12AXDataset", "num_seqs": 4 * len(files)}
+    return {"class": "Task12AXDataset", "num_seqs": 4 * len(files), "seq_ordering": "default"}
 train = {"class": "DistributeFilesDataset", "files": [__file__] * 2, "get_sub_epoch_dataset": _part, "partition_epoch": 2}
 dev, num_epochs = None, 2
 learning_rate_control = "constant"
@@ -111,9 +117,6 @@ print(answer)
 
 @pytest.mark.parametrize("variable", ["RWTH_RETURNN", "RWTH_MINI_RETURNN"])
 def test_lm_dataset_serves_what_theirs_does(python, tmp_path, variable):
-    from runtime.returnn.lm_dataset import LmSequences
-    from runtime.returnn.specs import LmDataset
-
     (tmp_path / "text").write_text("a b  ab\n\n (a) {b} [noise] c\nb[noise] ü a\nab\n")
     (tmp_path / "symbols").write_text(repr({x: i for i, x in enumerate(["</s>", "a", "b", "ab", "[NOISE]", "?", "_"])}))
     common = {"corpus_file": str(tmp_path / "text"), "orth_symbols_map_file": str(tmp_path / "symbols")}
@@ -123,3 +126,33 @@ def test_lm_dataset_serves_what_theirs_does(python, tmp_path, variable):
     theirs = ast.literal_eval(python("-c", LM, cases, cwd=tmp_path, installed=checkout(variable)).splitlines()[-1])
     ours = [LmSequences(LmDataset(**options)).load(index) for options in cases for index in range(4)]
     assert [(tag, {key: x.tolist() for key, x in streams.items()}) for tag, streams in ours] == theirs
+
+
+NEWBOB = """
+import ast, sys
+from returnn.config import Config
+from returnn.learning_rate_control import load_learning_rate_control_from_config
+from returnn.log import log
+log.initialize(verbosity=[0])
+keys, losses = ast.literal_eval(sys.argv[1])
+control, rates = load_learning_rate_control_from_config(Config(keys)), []
+for epoch, loss in enumerate(losses, 1):
+    rates.append(float(control.get_learning_rate_for_epoch(epoch)))
+    control.set_epoch_error(epoch, {"dev_loss": loss})
+print(rates)
+"""
+
+
+def test_newbob_gives_their_rates(python, tmp_path):
+    keys = {"learning_rate": 0.01, "learning_rates": [0.001, 0.01], "learning_rate_control": "newbob_multi_epoch"}
+    keys |= {"newbob_multi_num_epochs": 3, "newbob_multi_update_interval": 1, "newbob_learning_rate_decay": 0.7}
+    keys |= {"learning_rate_control_min_num_epochs_per_new_lr": 3, "learning_rate_control_error_measure": "dev_loss"}
+    keys |= {"learning_rate_control_relative_error_relative_lr": True}
+    losses = np.cumprod(np.random.default_rng(0).normal(0.996, 0.01, 40)).tolist()
+    theirs = ast.literal_eval(python("-c", NEWBOB, (keys, losses), cwd=tmp_path).splitlines()[-1])
+    translate_schedule(keys)
+    schedule, history = build_schedule(keys["schedule"], ["dev_loss"]), {}
+    for epoch, loss in enumerate(losses, 1):
+        rate = schedule(Moment(epoch=epoch, epochs=40, updates=0, progress=0, history=history))
+        history[epoch] = EpochData(rate, {"dev_loss": loss})
+    assert len(set(theirs)) > 3 and [data.learning_rate for data in history.values()] == pytest.approx(theirs)
