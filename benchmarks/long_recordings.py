@@ -5,7 +5,7 @@
 
 Speakers are sorted by number, and go to the halves dev and test in turn. Of each, the first chapter is joined from as
 many utterances as fit into --seconds. Whisper is scored with its --normalizer. --cache FILE keeps the model's results.
-`memory` repeats AUDIO as stereo FLAC at 44.1 kHz, and gives the peak resident memory of `merope transcribe`.
+`memory` repeats AUDIO as one WAV file at 16 kHz, and gives the peak resident memory of `merope transcribe`.
 """
 
 import argparse
@@ -91,13 +91,13 @@ def compare_errors(arguments):
 
 
 def measure_memory(arguments):
-    samples = read_audio(Utterance(tag="", audio=arguments.audio), 44100)
+    samples = read_audio(Utterance(tag="", audio=arguments.audio), 16000)
     for hours in arguments.hours:
         with tempfile.TemporaryDirectory() as scratch:
-            with soundfile.SoundFile(f"{scratch}/long.flac", "w", 44100, 2, compression_level=0) as file:
-                while file.frames < hours * 3600 * 44100:
-                    file.write(samples[:, None].repeat(2, axis=1))
-            command = ["transcribe", arguments.model, file.name, "--format=srt", "--output-dir", scratch]
+            with soundfile.SoundFile(f"{scratch}/long.wav", "w", 16000, 1) as file:
+                while file.frames < hours * 3600 * 16000:
+                    file.write(samples)
+            command = ["transcribe", arguments.model, file.name, "--format=srt", "--window=20", "--output-dir", scratch]
             started = time.monotonic()
             process = subprocess.Popen([sys.executable, "-m", "runtime", *command], stderr=subprocess.DEVNULL)
             _, status, usage = os.wait4(process.pid, 0)

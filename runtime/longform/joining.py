@@ -41,7 +41,7 @@ class Joiner:
             self._parts.append(_Part([nothing], [], piece.start))
             return
         part = _Part(recognition.nbest, [_placed(word, piece) for word in recognition.words], piece.end)
-        if self._parts and piece.start < (previous := self._parts[-1]).end:
+        if self._parts and (previous := self._parts[-1]).end - piece.start > FRAME_SECONDS:
             kept, skipped = _seam(previous.words, part.words, piece.start, previous.end)
             self._parts[-1], part = previous.with_only(previous.words[:kept]), part.with_only(part.words[skipped:])
         self._parts.append(part)

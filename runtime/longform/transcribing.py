@@ -13,6 +13,7 @@ from runtime.formats.audio_decoder import Samples
 from runtime.formats.corpus import Utterance
 from runtime.longform.cutting import Content, Cutter, Piece
 from runtime.longform.joining import Joiner
+from runtime.longform.loops import has_loop, shorter_pieces, without_loop
 from runtime.longform.progress import AudioProgress
 from runtime.longform.transcript import Recognition, Transcript
 from runtime.specs import SpecError, Windows
@@ -67,7 +68,11 @@ def transcribe_all(
         found = iter(recognizer.recognize([piece.samples for piece in pieces], needs_times) if pieces else ())
         for event in events:
             if isinstance(event, Piece):
-                joiner.add(event, next(found) if _needs_model(event) else None)
+                recognition = next(found) if _needs_model(event) else None
+                if windows and recognition and not event.is_whole and has_loop(event, recognition):
+                    _recognize_in_parts(recognizer, event, windows, joiner)
+                else:
+                    joiner.add(event, recognition)
                 if progress is not None:
                     progress(index, event.end)
             else:
@@ -156,6 +161,12 @@ def _rounds(events: Iterable[_Event]) -> Iterator[list[_Event]]:
             seconds += event.end - event.start
         held.append(event)
     yield held
+
+
+def _recognize_in_parts(recognizer: PieceRecognizer, piece: Piece, windows: Windows, joiner: Joiner) -> None:
+    for part in shorter_pieces(piece, recognizer.sample_rate, windows.voice_activity):
+        found = recognizer.recognize([part.samples], True)[0] if _needs_model(part) else None
+        joiner.add(part, found and without_loop(part, found))
 
 
 def _needs_model(piece: Piece) -> bool:

@@ -45,6 +45,8 @@ def cut_into_pieces(
 
     @functools.cache
     def key(word: str) -> str:
+        if not spell(word):
+            return "?" * len(letters(word))  # matches nothing, but takes its share of what is heard
         return letters("".join(tokenizer.spellings[label] for label in tokenizer.encode(spell(word))))
 
     def piece(source: Utterance, words: list[str], start: float, end: float) -> Piece:

@@ -61,6 +61,23 @@ def test_unsure_words_from_other_sound_count_only_without_voice_activity():
     assert transcribe(Inventor(), [audio], Windows(voice_activity=False)).text.startswith("Thanks!")
 
 
+class Looper(ToneRecognizer):
+    def _recognize(self, samples):
+        if len(samples) <= self.longest * RATE:
+            return super()._recognize(samples)
+        return Recognition([Alternative(" ".join(["one"] * 400), -1.0, {})], [Word("one", 0.0, 0.1, 1.0)] * 400)
+
+
+def test_a_loop_is_recognised_again_and_at_worst_cut_short():
+    recognizer, words = Looper(), random_words(200)
+    audio, _ = tones(words)
+    recognizer.longest = 6.5
+    assert transcribe(recognizer, [audio], Windows(seconds=10)).text.split() == words
+    assert max(recognizer.heard) > 6.5
+    recognizer.longest = 0
+    assert 0 < len(transcribe(recognizer, [audio], Windows(seconds=10)).words) < len(words)
+
+
 def test_the_window_follows_the_training_and_respects_the_models_limit(caplog):
     recognizer, (audio, _) = ToneRecognizer(), tones(random_words(40))
     recognizer.trained_seconds = 4.0
