@@ -91,7 +91,7 @@ class LexiconDecoder:
 
     def nbest(self, trace: Trace) -> list[Hypothesis]:
         """Best first. None if the scores were NaN."""
-        starts, words = np.ascontiguousarray(trace.links["start"]), np.ascontiguousarray(trace.links["word"])
+        starts, words = trace.links["start"].astype(np.int64), np.ascontiguousarray(trace.links["word"])
         first_links = np.searchsorted(trace.links["end"], np.arange(len(trace.frames) + 1))
         hypotheses = []
         for path in best_sentences(starts, first_links, words, trace.totals, trace.forward, self._spec.size):

@@ -46,7 +46,7 @@ def best_sentences(
                 paths[-1].append(endings[rest][1])
                 rest = endings[rest][2]
         for link in range(first_links[node], first_links[node + 1]):
-            start = np.int64(starts[link])
+            start = starts[link]
             if visits[start] < size:
                 longer = text if words[link] < 0 else ((text ^ (text >> 29)) + words[link] + 1) * _MIXER
                 endings.append((start, link, ending, score + scores[link], longer))
