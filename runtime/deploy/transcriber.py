@@ -18,6 +18,8 @@ from runtime.text.tokenizer import Tokenizer
 
 Result = dict[str, Any]
 
+_CPU_BATCH_SECONDS = 30  # more take gigabytes in wav2vec 2.0. Whisper's decoder gains from a few windows at once.
+
 
 class Transcriber:
     """The `PieceRecognizer` of `runtime.longform`."""
@@ -31,6 +33,8 @@ class Transcriber:
         max_samples = self._recognizer.max_samples
         self.max_seconds = None if max_samples is None else max_samples / self.sample_rate
         self.trained_seconds = model.trained_seconds
+        if self._device.type == "cpu":
+            batch_size = min(batch_size, max(_CPU_BATCH_SECONDS * self.sample_rate, 4 * self._recognizer.min_samples))
         self._limits = batch_size, max_seqs
 
     def __call__(self, recordings: Sequence[np.ndarray]) -> list[Result]:

@@ -101,8 +101,9 @@ class Matching:
         balance = np.clip(shorter_side / min(max_seconds, (end - start) / 2), 0, 1)
         merits = np.minimum(pauses, _LONG_PAUSE_SECONDS) + 0.5 * is_sure + 0.5 * np.sqrt(balance)
         candidates = np.argsort(-merits, kind="stable")[:20].tolist()
-        best = max(candidates, key=lambda at: merits[at] + 0.3 * punctuation_strength(self._written[words[at] - 1]))
-        return int(words[best])
+        for at in candidates:
+            merits[at] += 0.3 * punctuation_strength(self._written[int(words[at]) - 1])
+        return int(words[merits.argmax()])
 
     def _place_anchors(self, partners: np.ndarray) -> None:
         """An anchor has most of its letters right, and close together."""

@@ -9,12 +9,12 @@ from runtime.corpus.catalog import grammar
 from runtime.corpus.catalog.synthesiser import RATE, Voice, add_noise, speak
 from runtime.data.batch import collate
 from runtime.errors import DataError
-from runtime.formats.audio import write_audio
+from runtime.formats.audio import read_audio, write_audio
 from runtime.formats.corpus import Corpus, Utterance, write_corpus
 from runtime.formats.hdf import HdfFile
 from runtime.formats.nist import read_ctm, timed_word, write_ctm
 from runtime.models.building import build_model
-from runtime.specs import Blstm, Hmm, LogMel, OneCycle, Subsampling, Vocabulary
+from runtime.specs import Blstm, Hmm, LogMel, OneCycle, Subsampling, Vocabulary, Windows
 from runtime.specs.configs.alignment import AlignConfig, CompareWordTimesConfig
 from runtime.tasks import run_task
 from runtime.text.tokenizer import Tokenizer
@@ -80,11 +80,26 @@ def test_a_trained_hmm_finds_the_synthesisers_word_boundaries(tmp_path):
         prior_scale=0.3,
     )
 
-    align(train(data, tmp_path, model, dev=None, num_epochs=5, batch_size=5 * RATE, schedule=OneCycle(peak=1e-2)))
+    config = train(data, tmp_path, model, dev=None, num_epochs=5, batch_size=5 * RATE, schedule=OneCycle(peak=1e-2))
+    align(config)
 
     errors = compare(tmp_path / "word_times.ctm", tmp_path / "true.ctm")
     assert errors["words"] == 240
     assert errors["mean_error_ms"] < 75 and errors["percent_within_ms"]["100"] > 70, errors
+
+    # The same as one recording, whose transcript has capitals and full stops.
+    utterances = list(Corpus(data.dev))[:30]
+    write_audio(tmp_path / "all.wav", np.concatenate([read_audio(each, RATE) for each in utterances]), RATE)
+    starts = np.cumsum([0, *(each.duration for each in utterances)])
+    text = " ".join(f"{each.text.capitalize()}." for each in utterances)
+    whole = Utterance(tag="all", text=text, audio=str(tmp_path / "all.wav"), duration=starts[-1])
+    write_corpus(tmp_path / "all.jsonl", [whole])
+    truth = [(int(word.recording), word.start) for word in read_ctm(tmp_path / "true.ctm")]
+    align(config.replace(forward_data=tmp_path / "all.jsonl", windows=Windows()))
+    found = read_ctm(config.word_times_file)
+    assert [word.word for word in found] == text.split()
+    expected = sorted(starts[number] + start for number, start in truth if number < 30)
+    assert np.abs(np.subtract([word.start for word in found], expected)).mean() < 0.1
 
 
 @pytest.mark.parametrize("model_def", [TINY_HMM, tiny.MODEL], ids=["hmm", "ctc"])

@@ -9,15 +9,28 @@ import torch
 
 from runtime.cli import main
 from runtime.deploy.standalone import find_checkpoint
+from runtime.deploy.transcriber import Transcriber
 from runtime.formats.checkpoint import read_checkpoint
 from runtime.formats.corpus import Corpus, Utterance, write_corpus
 from runtime.formats.hdf import HdfFile
 from runtime.formats.nist import read_ctm
 from runtime.formats.search_output import read_best, read_nbest
-from runtime.specs import BeamSearch, Greedy, TrainedModel, Windows
+from runtime.longform.transcribing import transcribe
+from runtime.models.building import build_model
+from runtime.specs import (
+    Attention,
+    BeamSearch,
+    Greedy,
+    LstmDecoder,
+    TrainedModel,
+    Transducer,
+    TransformerDecoder,
+    Windows,
+)
 from runtime.specs.configs.alignment import AlignConfig
 from runtime.specs.configs.recognition import SearchConfig
 from runtime.tasks import cut_recordings, run_task
+from runtime.text.tokenizer import Tokenizer
 from tests.test_runtime.test_longform.support import random_words
 from tests.test_runtime.test_longform.support import tones as speak
 from tests.tiny import MODEL, RATE
@@ -50,6 +63,26 @@ def test_every_format_is_written(job, talk, tmp_path):
     ]
     for format in ("srt", "vtt"):
         assert [word for word in (tmp_path / f"a talk.{format}").read_text().split() if word in WORDS] == WORDS
+
+
+@pytest.mark.parametrize("family", ["transducer", "attention"])
+def test_other_families_are_timed_across_pieces(family):
+    parts = {"encoder": MODEL.encoder, "features": MODEL.features}
+    if family == "transducer":
+        model_def = Transducer(**parts, predictor=LstmDecoder(layers=1, dim=8), joint_dim=8)
+    else:
+        model_def = Attention(**parts, decoder=TransformerDecoder(layers=1, dim=8, heads=2))
+    torch.manual_seed(0)
+    tokenizer = Tokenizer.from_labels(["low", "mid", "high"])
+    model = build_model(model_def, tokenizer).eval()
+    for name, bias in model.named_parameters():
+        if name.endswith("bias") and len(bias) == 4:
+            bias.data[-1] = -9  # neither the blank nor the end, so that every piece has words
+    transcriber = Transcriber(model, tokenizer, Greedy(max_labels_per_second=3))
+    transcript = transcribe(transcriber, [speak(WORDS[:40])[0]], Windows(seconds=3, voice_activity=False))
+    times = [time for word in transcript.words for time in (word.start, word.end)]
+    assert times == sorted(times) and times[0] >= 0 and times[-1] <= transcript.duration
+    assert transcript.text.split() == [word.text for word in transcript.words]
 
 
 def test_outputs_that_would_clash_are_refused_first(capsys):
