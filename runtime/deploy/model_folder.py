@@ -17,6 +17,7 @@ MANIFEST, WEIGHTS, CARD, CODE = "merope.json", "model.safetensors", "README.md",
 FORMAT_VERSION = 1
 
 _HUB_NAME = re.compile(r"(?P<repository>(?P<owner>\w[\w-]*)/\w[\w.-]*)(?:@(?P<revision>\S+))?")
+_CHECKPOINTS = ("*.pt", "model*/*.pt", "output/*.pt", "output/model*/*.pt")  # these go before an export
 _FILE_SUFFIXES = (".pt", ".pth", ".onnx", ".safetensors")
 
 
@@ -26,7 +27,7 @@ def locate(model: FilePath, trust_code: bool) -> Path:
     for folder in (path, path / "model", path / "output/model"):  # the latter two of a job
         if (folder / MANIFEST).is_file():
             return folder / WEIGHTS
-    if not any(path.glob("*.pt")):
+    if not any(file for pattern in _CHECKPOINTS for file in path.glob(pattern)):
         return next((file for file in (path / "model.onnx", path / "output/model.onnx") if file.is_file()), path)
     return path
 

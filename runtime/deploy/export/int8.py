@@ -24,6 +24,50 @@ def quantize(file: Path, model: nn.Module) -> None:
         per_channel=True,
         reduce_range=True,  # without VNNI, an x86 processor's sums of 8-bit products saturate
     )
+    onnx = import_extra("onnx", "onnx")
+    program = onnx.load(file)
+    _level_windows(program.graph)
+    onnx.save(program, file)
+
+
+def _level_windows(graph: Any) -> None:
+    """Scale each window of a convolution to unit length before it is quantised, and its product back.
+
+    Nothing has normalised these frames, so under one scale for the whole utterance the quiet ones would become zeros.
+    """
+    helper = import_extra("onnx.helper", "onnx")
+    producers = {name: node for node in graph.node for name in node.output}
+    consumers = {name: node for node in graph.node for name in node.input}
+
+    def constant(name: str, value: np.ndarray) -> Any:
+        return helper.make_node(
+            "Constant", [], [name], value=import_extra("onnx.numpy_helper", "onnx").from_array(value)
+        )
+
+    def is_windows(name: str) -> bool:
+        reshape = producers.get(name)
+        gather = producers.get(reshape.input[0]) if reshape is not None and reshape.op_type == "Reshape" else None
+        return gather is not None and gather.op_type == "Gather"
+
+    nodes = [constant("level_axis", np.array([-1])), constant("level_floor", np.array(1e-6, np.float32))]
+    levels = {}  # by the name of the product
+    for node in graph.node:
+        if node.op_type == "DynamicQuantizeLinear" and is_windows(windows := node.input[0]):
+            norm, level, node.input[0] = f"{windows}_norm", f"{windows}_level", f"{windows}_levelled"
+            nodes.append(helper.make_node("ReduceL2", [windows, "level_axis"], [norm]))
+            nodes.append(helper.make_node("Max", [norm, "level_floor"], [level]))
+            nodes.append(helper.make_node("Div", [windows, level], [node.input[0]]))
+            product = node
+            for _ in ("MatMulInteger", "Cast", "Mul"):
+                product = consumers[product.output[0]]
+            levels[product.output[0]] = level
+        nodes.append(node)
+        if (name := node.output[0]) in levels:
+            node.output[0] = f"{name}_levelled"
+            nodes.append(helper.make_node("Mul", [node.output[0], levels[name]], [name]))
+    if levels:
+        graph.ClearField("node")
+        graph.node.extend(nodes)
 
 
 def _kept_exact(graph: Any, model: nn.Module) -> list[str]:

@@ -18,7 +18,9 @@ from runtime.cli import main
 from runtime.data.batch import collate
 from runtime.deploy import SpeechRecognizer
 from runtime.deploy.export import writing
+from runtime.deploy.export.int8 import quantize
 from runtime.deploy.exported import searches
+from runtime.deploy.model_folder import locate
 from runtime.deploy.standalone import load_standalone
 from runtime.errors import DataError
 from runtime.formats.corpus import Corpus
@@ -113,6 +115,36 @@ def test_an_int8_export_carries_its_ngram_and_is_used_without_torch(traced_once,
     (file.parent / "small.words.arpa").unlink()
     assert main(["transcribe", str(file), utterance.audio]) == 2
     assert "small.words.arpa is missing" in capsys.readouterr().err
+
+
+def test_int8_keeps_the_quiet_windows_of_a_convolution(tmp_path):
+    torch.manual_seed(0)
+    layer, indices = torch.nn.Linear(32, 8, bias=False), np.arange(8)
+    constants = {"indices": indices, "shape": np.array([1, 4, 32]), "weight": layer.weight.detach().numpy().T}
+    steps = [
+        ("Gather", ["x", "indices"], ["a"]),
+        ("Reshape", ["a", "shape"], ["b"]),
+        ("MatMul", ["b", "weight"], ["y"]),
+    ]
+    ends = [[onnx.helper.make_tensor_value_info(name, 1, shape)] for name, shape in [("x", [8, 16]), ("y", [1, 4, 8])]]
+    initializers = [onnx.numpy_helper.from_array(value, name) for name, value in constants.items()]
+    graph = onnx.helper.make_graph([onnx.helper.make_node(*step) for step in steps], "conv", *ends, initializers)
+    program = onnx.helper.make_model(graph, ir_version=10, opset_imports=[onnx.helper.make_opsetid("", 20)])
+    onnx.save(program, file := tmp_path / "model.onnx")
+    quantize(file, layer)
+    assert b"MatMulInteger" in file.read_bytes()
+    windows = torch.randn(4, 32) * torch.tensor([100, 1, 0.01, 0])[:, None]
+    [[found]] = onnxruntime.InferenceSession(file).run(None, {"x": windows.reshape(8, 16).numpy()})
+    expected = layer(windows).detach().numpy()
+    assert (np.linalg.norm(found - expected, axis=1) <= 0.05 * np.linalg.norm(expected, axis=1)).all()
+
+
+def test_an_export_in_a_jobs_folder_does_not_hide_its_checkpoints(tmp_path):
+    (tmp_path / "output/models").mkdir(parents=True)
+    (tmp_path / "model.onnx").touch()
+    assert locate(tmp_path, trust_code=False) == tmp_path / "model.onnx"
+    (tmp_path / "output/models/epoch.001.pt").touch()
+    assert locate(tmp_path, trust_code=False) == tmp_path
 
 
 def test_a_file_that_is_no_export_of_ours_is_named(tmp_path):
