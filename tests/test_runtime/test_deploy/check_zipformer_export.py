@@ -5,7 +5,7 @@ import onnxruntime
 import torch
 
 from runtime.specs import Ctc
-from tests.test_runtime.test_deploy.test_export import export, quick_tracing  # noqa: F401
+from tests.test_runtime.test_deploy.test_export import export  # noqa: F401
 from tests.tiny import FEATURES, ZIPFORMER
 
 
