@@ -3,7 +3,7 @@
 import functools
 import os
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor
@@ -17,6 +17,7 @@ from runtime.parts import construct
 from runtime.returnn.loading import load_model_def
 from runtime.returnn.specs import MiniModel
 from runtime.search.decoding import CtcDecoding, Decoding
+from runtime.search.protocols import CtcModel
 from runtime.specs import ReturnnCtc, SpecError
 from runtime.text.tokenizer import Tokenizer
 
@@ -31,17 +32,15 @@ class Ctc(Wrapper, AudioModel):
 
     def __init__(self, spec: ReturnnCtc, tokenizer: Tokenizer, epoch: int, step: int) -> None:
         super().__init__(tokenizer)
-        files = spec.config if isinstance(spec.config, tuple) else [spec.config]
+        files = [spec.config] if isinstance(spec.config, str | os.PathLike) else spec.config
         model_def, values = load_model_def(files)
         self.spec, self.sample_rate = spec, spec.sample_rate
         self.functions = construct(model_def, {"tokenizer": tokenizer}, {"epoch": epoch, "step": step})
         self.wrapped = self.functions.wrapped
         self._has_step = model_def.forward_step is not None and not isinstance(model_def, MiniModel)
         self._audio = _audio_options([values.get(key) for key in ("train", "forward_data", "forward", "dev")])
-        if self._audio.get("features", "raw") != "raw" or self._audio.get("sample_rate") not in (
-            None,
-            self.sample_rate,
-        ):
+        rate = self._audio.get("sample_rate") or self.sample_rate
+        if self._audio.get("features", "raw") != "raw" or rate != self.sample_rate:
             raise SpecError(
                 f"ReturnnCtc gives the network samples at {self.sample_rate} Hz, but the audio of "
                 f"{os.fspath(files[0])} has other features or another sample_rate: {self._audio}"
@@ -65,7 +64,7 @@ class Ctc(Wrapper, AudioModel):
         return encoded
 
     def decoding(self) -> Decoding:
-        return CtcDecoding(self)
+        return CtcDecoding(cast(CtcModel, self))
 
     def _frames(self, samples: Tensor) -> Tensor:
         """[samples] to [T, V+1]."""

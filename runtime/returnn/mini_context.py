@@ -61,7 +61,8 @@ class _Engine:
         is_forward = self.config.value("task") == "forward"
         entry = self.config.typed_value("forward" if is_forward else "train")
         dataset = _DatasetView(entry) if isinstance(entry, Mapping) else None
-        self.train_dataset, self.forward_dataset = (None, dataset) if is_forward else (dataset, None)
+        self.train_dataset = None if is_forward else dataset
+        self.forward_dataset = dataset if is_forward else None
 
     @property
     def epoch(self) -> int:

@@ -33,12 +33,14 @@ def translate_functions(keys: dict[str, Any], origin: Origin) -> None:
         from runtime.returnn.implied_data import implied_extern_data  # h5py takes a while to import
 
         data = keys.get("forward_data") or keys.get("train") or keys.get("dev")
-        keys["model_def"] = MiniModel(**given | {"extern_data": implied_extern_data(data), "model_outputs": {}})
+        given.update(extern_data=implied_extern_data(data), model_outputs={})
+        keys["model_def"] = MiniModel(**given)
     elif _uses_their_frontend(origin):
         from runtime.returnn.rf_model import declarations
 
         given |= declarations(require_entries(given.get("extern_data"), "extern_data"), given.get("model_outputs"))
-        keys["model_def"] = RfModel(**given | {"extern_data": parse_extern_data(given["extern_data"])})
+        given["extern_data"] = parse_extern_data(given["extern_data"])
+        keys["model_def"] = RfModel(**given)
     else:
         _translate_with_our_frontend(keys, given, ConfigModel if origin is Origin.MEROPE else ReturnnModel)
 

@@ -23,7 +23,8 @@ def torch_optimizer(spec: TorchOptimizer, params: ParameterGroups) -> Optimizer:
 
 
 def their_optimizer(spec: ReturnnOptimizer, params: ParameterGroups, model: Model) -> Optimizer:
-    cls, options, network = _class(spec.name), dict(spec.options), model.unwrapped()
+    cls, network = _class(spec.name), model.unwrapped()
+    options: dict[str, Any] = dict(spec.options)
     spared = options.pop("weight_decay_modules_blacklist", None)
     is_decayed = options.pop("weight_decay_custom_include_check", None)
     if (custom := options.pop("param_groups_custom", None)) is not None:

@@ -100,7 +100,8 @@ class _Reader:
         order = SequenceOrder(dataset.lengths, spec.ordering, np.random.default_rng([spec.seed, data_pass]))
         indices = order.part(part, spec.partition_epoch).tolist()
         for count, index in enumerate(indices, 1):
-            yield *dataset.load(index), count / len(indices)
+            tag, streams = dataset.load(index)
+            yield tag, streams, count / len(indices)
 
     def _theirs(self, epoch: int) -> Iterator[tuple[str, _Sequence, float]]:
         dataset = self._dataset
