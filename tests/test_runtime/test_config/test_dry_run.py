@@ -135,9 +135,8 @@ def test_a_check_finds_a_fault_in_the_model(experiment):
 @pytest.mark.parametrize("page", ["from-returnn.md", "runtime.md"])
 def test_the_configs_in_the_manual_run(experiment, page, capsys):
     Path("vocab.txt").write_text("a\nb\n")
-    Path("config.py").write_text(
-        "\n".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S))
-    )
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)
+    Path("config.py").write_text("\n".join(block for block in blocks if "tk.Path" not in block))  # those are setups
     assert main(["run", "config.py", "--check"]) == 0
     assert "epoch 1/1 done" in capsys.readouterr().err
 
