@@ -18,6 +18,7 @@ from jobs.wiring.asr import (
     rescore,
     train,
     tune_scales,
+    with_phones,
 )
 from jobs.wiring.sweeps import Sweep, sweep
 
@@ -38,4 +39,5 @@ __all__ = [
     "sweep",
     "train",
     "tune_scales",
+    "with_phones",
 ]

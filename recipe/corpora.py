@@ -139,10 +139,10 @@ def mini_librispeech() -> Data:
         name="mini_librispeech",
         train=train,
         dev=split.out_dev,
-        tests={"test": split.out_test, "whole-test": split.out_whole_test},
+        tests={"test": split.out_test},
         text=text,
         vocabulary=BuildVocabulary(text, "char").out_vocabulary,
-        description="Read English books. Half of dev-clean's speakers are whole-test, and test is a tenth of that.",
+        description="Read English books. Dev and test are samples of different speakers of dev-clean.",
         credit=_LIBRISPEECH_CREDIT,
     )
 

@@ -33,6 +33,16 @@ setup.LM = setup.LM.replace(decoder=TransformerDecoder(layers=1, dim=16, heads=2
 setup.TRAINING, setup.LM_TRAINING = small(setup.TRAINING), small(setup.LM_TRAINING)
 setup.EACH_RANK = {}
 """
+MINI_LIBRISPEECH = """
+from runtime.corpus.catalog import cmudict
+from setups import mini_librispeech as setup
+cmudict.locate = lambda source, scratch: source  # without its checksum
+setup.MODEL = setup.MODEL.replace(encoder=ConvNext(layers=1, dim=8))
+setup.TRAINING = small(setup.TRAINING)
+"""
+LEXICON = (
+    "the DH AH0\ncat K AE1 T\nsat S AE1 T\nit's IH1 T S\na AH0\nthat DH AE1 T\nis IH1 Z\nsea S IY1\nha HH AA1"
+)
 TIMIT = """
 from setups import timit as setup
 setup.MODEL = setup.MODEL.replace(encoder=Blstm(layers=1, dim=16), predictor=LstmDecoder(layers=1, dim=8), joint_dim=8)
@@ -63,6 +73,15 @@ def test_librispeech(tmp_path):
     assert read_best(report / rows[-1]["references"])["107-7-0001"] == "IT'S A HAT"
     assert "librispeech/lm" in (report / "report.html").read_text()
     assert "<audio" in (report / "report.html").read_text()
+
+
+def test_mini_librispeech(tmp_path):
+    top = write_librispeech(tmp_path)
+    (top / "test-clean/106").rename(top / "dev-clean/106")  # a second speaker
+    (tmp_path / "cmudict.dict").write_text(LEXICON)  # It lacks "hat".
+    report, rows = run_setup(tmp_path, MINI_LIBRISPEECH, LIBRISPEECH_PATH=top, CMUDICT_PATH=tmp_path / "cmudict.dict")
+    assert [(row["system"], row["test_set"]) for row in rows] == [("lexicon + trigram", "test")]
+    assert read_best(report / rows[0]["references"]) == {"106-7-0000": "THE CAT SAT"}
 
 
 def test_timit(tmp_path):
