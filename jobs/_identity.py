@@ -4,6 +4,7 @@ Sisyphus hashes any object by its attributes, so that a new field with a default
 gets plain data from us: a spec becomes its `kind` and the fields that differ from their defaults.
 """
 
+import dataclasses
 import pathlib
 from collections.abc import Mapping
 from typing import Any
@@ -13,9 +14,13 @@ from runtime.specs._base import Spec, bind, field_defaults, field_values, map_le
 from runtime.specs._types import is_deferred
 from sisyphus import tk
 
+# What the `__init__` of a dataclass has as the default of a field with a `default_factory`.
+_OMITTED = type(dataclasses._HAS_DEFAULT_FACTORY)  # type: ignore[attr-defined]
+
 
 def canonical_arguments(cls: type, given: Mapping[str, object]) -> dict[str, Any]:
     """A job's arguments, coerced by their declared types, with every file as a path that the manager tracks."""
+    given = {name: value for name, value in given.items() if not isinstance(value, _OMITTED)}
     return map_leaves(bind(cls, given), lambda leaf: tk.Path(str(leaf)) if isinstance(leaf, pathlib.Path) else leaf)
 
 

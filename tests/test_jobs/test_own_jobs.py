@@ -1,8 +1,10 @@
 """Jobs with their tasks from a user's package: those of docs/own-job.md under the real manager, and their mistakes."""
 
+import dataclasses
 import inspect
 import json
 import os
+import pickle
 import re
 import subprocess
 import sys
@@ -24,6 +26,7 @@ from runtime.specs.configs import config_classes
 from runtime.specs.ref import import_target
 from runtime.text.tokenizer import load_tokenizer
 from sisyphus import gs, tk
+from sisyphus.identity import id_by_present_code
 from tests.support import ROOT
 from tests.test_docs.pages import blocks
 from tests.test_sisyphus.harness import Setup
@@ -237,6 +240,20 @@ def test_arguments_may_have_the_names_of_returnns_keys(run):
     cls = job_class({"backend": str, "network": Mapping[str, int]}, kind="test-note/1", builds=note)
     cls.declare = lambda self: setattr(self, "out_note", self.output_path("note"))
     assert Path(run(cls("jax", {"a": 1})).out_note.get_path()).read_text() == "jax {'a': 1}"
+
+
+class Note(RuntimeJob, kind="test-default-factory/1", builds=note):
+    backend: str
+    network: Mapping[str, int] = dataclasses.field(default_factory=lambda: {"a": 1})
+
+    def declare(self):
+        self.out_note = self.output_path("note")
+
+
+def test_a_field_with_a_default_factory_may_be_omitted():
+    job = Note("jax")
+    assert job.network == {"a": 1} and job is Note("jax", {"a": 1}) is not Note("jax", {})
+    assert id_by_present_code(pickle.loads(pickle.dumps(job))) == job.job_id()
 
 
 def test_our_own_tasks_exist_and_fit_their_jobs():
