@@ -10,7 +10,7 @@ from sisyphus import global_settings as gs
 from sisyphus.block import active_block
 from sisyphus.errors import HashError, SisyphusError
 from sisyphus.registry import created_jobs, newly_aliased, reusable_jobs, worker_wrappers
-from sisyphus.walks import copy_arguments, inputs_among
+from sisyphus.walks import copy_arguments, inputs_among, paths_in
 
 if TYPE_CHECKING:
     from sisyphus.job import Job
@@ -109,12 +109,17 @@ def _create(cls: Any, job_id: str, args: tuple, kwargs: dict[str, Any], tags: An
     # Defaults are not copied: `__init__` may recognise one by its identity.
     arguments = _bind(cls, args, kwargs)
     path_holders += [default for name, default in _defaults_with_paths(cls.__init__) if arguments[name] is default]
-    paths = inputs_among(path_holders)  # now, since `__init__` may take some out
+    held: list[Job] = []
+    paths = paths_in(path_holders, held)  # now, since `__init__` may take some out
     job = cls.__new__(cls)
     job._sis_init(job_id, arguments, tags)
     _keep_present_settings(job)
     job.__init__(*args, **kwargs)
-    paths |= inputs_among([vars(job)])
+    paths |= paths_in([vars(job)], held)
+    if held:
+        of_held = inputs_among(held) - paths - job._sis_inputs
+        job._sis_files_of_held_jobs = frozenset(path for path in of_held if path.creator is None)
+        paths |= of_held
     job._sis_inputs |= paths - {path for path in paths if path.creator is job}
     if tags is None:
         inherited = [path.creator._sis_tags if path.creator else path._tags for path in job._sis_inputs]

@@ -2,7 +2,7 @@
 
 import functools
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from sisyphus import global_settings as gs
@@ -11,7 +11,7 @@ from sisyphus.errors import SisyphusError
 from sisyphus.identity import JobSingleton
 from sisyphus.job_path import AbstractPath, Path, Variable
 from sisyphus.private_api import lacks, module_lacks
-from sisyphus.registry import newly_aliased, reusable_jobs
+from sisyphus.registry import newly_aliased, reusable_jobs, worker_wrappers
 from sisyphus.store.workdir import JobFolder
 from sisyphus.task import Task
 
@@ -48,6 +48,7 @@ class Job(metaclass=JobSingleton):
     _sis_alias_prefixes: tuple[str, ...] = ()
     _sis_tags: frozenset[str] = frozenset()
     _sis_output_dirs: tuple[str, ...] = ()
+    _sis_files_of_held_jobs: frozenset[AbstractPath] = frozenset()
     _sis_environment: Mapping[str, str] = {}
     _sis_task_rqmt: Mapping[str, dict[str, Any]] = {}
     _sis_task_rqmt_updates: Mapping[str, dict[str, Any]] = {}
@@ -116,6 +117,8 @@ class Job(metaclass=JobSingleton):
         if not isinstance(path, AbstractPath):
             raise SisyphusError(f"add_input takes a tk.Path or tk.Variable, not {path!r}.")
         self._sis_inputs.add(path)
+        if path in self._sis_files_of_held_jobs:
+            self._sis_files_of_held_jobs -= {path}
         return path
 
     def set_attrs(self, attrs: dict[str, Any]) -> None:
@@ -217,7 +220,14 @@ class Job(metaclass=JobSingleton):
 
     def _sis_stands_for(self) -> Iterable[AbstractPath]:
         """What another job waits for when it is given this whole job."""
-        return self._sis_outputs.values() or self._sis_inputs
+        return self._sis_outputs.values() or self._sis_awaited()
+
+    def _sis_awaited(self) -> set[AbstractPath]:
+        """The inputs that must exist. Raw data may be removed once the held job that reads it has finished."""
+        return self._sis_inputs - self._sis_files_of_held_jobs
+
+    def _sis_wrapper(self) -> Callable[..., list[str]]:
+        return worker_wrappers.get(self._sis_job_id, gs.worker_wrapper)
 
     def _sis_alias_links(self) -> list[str]:
         """Each alias under each prefix, relative to `alias/`."""
@@ -242,10 +252,10 @@ class Job(metaclass=JobSingleton):
 
     def _sis_runnable(self) -> bool:
         """Whether all inputs are available, including those that `update` then adds."""
-        while all(path.available() for path in self._sis_inputs):
-            known = len(self._sis_inputs)
+        while all(path.available() for path in self._sis_awaited()):
+            known = self._sis_awaited()
             self.update()
-            if len(self._sis_inputs) == known:
+            if self._sis_awaited() == known:
                 return True
         return False
 

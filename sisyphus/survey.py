@@ -109,7 +109,7 @@ class Survey:
                     status = self.statuses[job] = _FINISHED if job._sis_finished() else _WAITING
                     self.counts[status.state] += 1
                     if status is _WAITING:
-                        stack.append((job, list(job._sis_inputs)))
+                        stack.append((job, list(job._sis_awaited())))
 
     def _examine(self, consumer: Consumer) -> None:
         if isinstance(consumer, Target):
@@ -135,9 +135,9 @@ class Survey:
             self._set(job, status)
 
     def _asks_for_more(self, job: Job) -> bool:
-        known = set(job._sis_inputs)
+        known = job._sis_awaited()
         job.update()
-        if added := job._sis_inputs - known:
+        if added := job._sis_awaited() - known:
             self._discover(job, added)
         return bool(added)
 

@@ -77,15 +77,16 @@ def _role(cls: type) -> str:
 
 def extract_paths(args: Any) -> set[AbstractPath]:
     """Every path and variable inside a value. A job stands for its outputs; dict keys and `_sis_*` are left out."""
-    return _paths_in([args], into_jobs=False)
+    return paths_in([args], [])
 
 
 def inputs_among(values: list[Any]) -> set[AbstractPath]:
     """What a job that holds these values waits for. Of another job, its tasks can read the attributes too."""
-    return _paths_in(values, into_jobs=True)
+    return paths_in(values, None)
 
 
-def _paths_in(values: list[Any], into_jobs: bool) -> set[AbstractPath]:
+def paths_in(values: list[Any], jobs: list[Any] | None) -> set[AbstractPath]:
+    """The jobs among the values are appended to `jobs`. With None, their attributes are looked into instead."""
     paths = set()
     seen = set()
     pending = list(values)  # never shrinks, so that the id of a temporary state is not used again
@@ -108,8 +109,10 @@ def _paths_in(values: list[Any], into_jobs: bool) -> set[AbstractPath]:
                 pending += value
         elif role is _JOB:
             pending += value._sis_stands_for()
-            if into_jobs:
+            if jobs is None:
                 pending.append(_state(value, role))
+            else:
+                jobs.append(value)
         else:
             pending.append(_state(value, role))
     return paths

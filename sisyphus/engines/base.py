@@ -9,7 +9,6 @@ from typing import Any
 from sisyphus import global_settings as gs
 from sisyphus.engines.rqmt import Rqmt
 from sisyphus.private_api import lacks
-from sisyphus.registry import worker_wrappers
 from sisyphus.store.state import State
 from sisyphus.store.workdir import WorkerId
 from sisyphus.task import Task
@@ -31,7 +30,7 @@ class Submission:
         return [*map(str, gs.SIS_COMMAND), *words, folder, self.task.name()]
 
     def wrapped(self, call: list[str]) -> list[str]:
-        wrapper = worker_wrappers.get(self.task.job.job_id(), gs.worker_wrapper)
+        wrapper = self.task.job._sis_wrapper()
         return [str(word) for word in wrapper(self.task.job, self.task.name(), call)]
 
     def record(self, workers: list[WorkerId], engine_name: str, **details: Any) -> None:

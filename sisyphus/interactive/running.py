@@ -92,7 +92,7 @@ def run_job(
         debug: If it fails, open the debugger where the exception was raised.
     """
     job = as_job(job)
-    if missing := sorted(path for path in job._sis_inputs if not path.available()):
+    if missing := sorted(path for path in job._sis_awaited() if not path.available()):
         raise SisyphusError(f"{job} cannot run yet: it waits for {missing[0].rel_path()}. `tk.run` computes that.")
     worker = WorkerId(job._sis_folder().path, _choose_task(job, task_name, task_id).name(), task_id)
     if (worker.has("finished") or job._sis_finished()) and not force_resume:

@@ -148,7 +148,7 @@ def _interruption(error: BaseException) -> Outcome | None:
 
 def _wait_for_inputs(job: Job) -> None:
     """The manager has seen them, but a shared file system may show them here later."""
-    for path in job._sis_inputs if gs.TASK_INPUTS_MUST_BE_AVAILABLE else ():
+    for path in job._sis_awaited() if gs.TASK_INPUTS_MUST_BE_AVAILABLE else ():
         if not wait_for(path.get_path(), gs.WAIT_PERIOD_JOB_FS_SYNC):
             raise SisyphusError(f"The input {path.get_path()} does not exist on {host_name()}.")
 

@@ -167,3 +167,23 @@ def test_a_job_keeps_the_wrapper_and_the_variables_that_were_set_when_it_was_cre
     """)
     setup.run()
     assert {"early in last with None", "middle in first with /first/lib"} < set(setup.events())
+
+
+def test_the_raw_data_of_a_held_job_may_be_removed_once_that_has_finished(setup):
+    setup.write("raw", "data")
+    setup.write(
+        "recipe/holding.py",
+        "from sisyphus import Job\n"
+        "class Hold(Job):\n"
+        "    def __init__(self, held): self.held, self.out = held, self.output_var('out')\n"
+        "    def run(self): self.out.set(1)\n",
+    )
+    first = "from holding import Hold\nfirst = Hold(tk.Path('raw'))\ntk.register_output('first', first.out)\n"
+    setup.config(first)
+    setup.run()
+    (setup.path / "raw").unlink()
+    setup.config(
+        first + "second = Hold(first)\nassert second in tk.Path('raw').users\ntk.register_output('b', second.out)"
+    )
+    setup.run()
+    assert setup.read("output/b").strip() == "1"
