@@ -163,7 +163,7 @@ class RuntimeJob(Job):
         return _function_task.function_config(type(self).__name__, self.builds, self.task_arguments(), device)
 
     def _missing_extras(self) -> list[str]:
-        return _installation.missing_extras(self.extra, field_values(self) | self.options)
+        return _installation.missing_extras(self, self.extra, field_values(self) | self.options)
 
     def _warn_of_extras(self) -> None:
         for extra in self._missing_extras():

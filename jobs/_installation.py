@@ -3,19 +3,20 @@
 import logging
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import sisyphus
 from runtime.specs import HuggingFace, Lora, PretrainedCtc, PretrainedEncoder, Whisper
 from runtime.specs._base import walk
 from runtime.specs._extras import install_command, is_installed
-from sisyphus import gs
+from sisyphus import Job, gs
 
 log = logging.getLogger(__name__)
 
 _warned_of: set[str] = set()
 
 
-def missing_extras(own: str, arguments: Mapping[str, object]) -> list[str]:
+def missing_extras(job: Job, own: str, arguments: Mapping[str, object]) -> list[str]:
     """Of the extra that a job's class needs, if any, and those that its arguments and options need."""
     needed = [own] if own else []
     if arguments.get("use_tensorboard"):
@@ -24,12 +25,16 @@ def missing_extras(own: str, arguments: Mapping[str, object]) -> list[str]:
         needed.append("hf")
     if any(isinstance(value, Lora) for value in walk(arguments)):
         needed.append("lora")
-    return [extra for extra in needed if _runs_here() and not is_installed(extra)]
+    return [extra for extra in needed if _runs_here(job) and not is_installed(extra)]
 
 
-def _runs_here() -> bool:
+def _runs_here(job: Any) -> bool:
     """Whether the runtime has our packages. Another interpreter has its own, and so may a wrapper's container."""
-    wrapper = getattr(gs.worker_wrapper, "__code__", None)
+    if hasattr(sisyphus, "IMPLEMENTATION"):
+        own = job._sis_wrapper()
+    else:  # RWTH's jobs lose theirs when they are saved
+        own = getattr(job, "_sis_worker_wrapper", gs.worker_wrapper)
+    wrapper = getattr(own, "__code__", None)
     return not getattr(gs, "RUNTIME_PYTHON", None) and wrapper is not None and wrapper.co_filename == gs.__file__
 
 

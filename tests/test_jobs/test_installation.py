@@ -27,12 +27,21 @@ def test_the_command_installs_the_extra_into_this_environment(extra):
 def test_classes_arguments_and_options_need_extras_unless_the_runtime_is_elsewhere(monkeypatch):
     monkeypatch.setattr(_installation, "is_installed", lambda extra: False)
     arguments = {"scorers": {"lm": CausalLm(source=HuggingFace(name="a/b"))}, "use_tensorboard": True}
-    assert _installation.missing_extras("", {}) == []
-    assert _installation.missing_extras(ExportOnnx.extra, arguments) == ["onnx", "tensorboard", "hf"]
+    job = CorpusText(tk.Path("/without/wrapper"))
+    assert _installation.missing_extras(job, "", {}) == []
+    assert _installation.missing_extras(job, ExportOnnx.extra, arguments) == ["onnx", "tensorboard", "hf"]
     for setting, value in {"RUNTIME_PYTHON": "python", "worker_wrapper": lambda job, task, call: call}.items():
         with monkeypatch.context() as patch:
             patch.setattr(gs, setting, value, raising=False)
-            assert _installation.missing_extras(ExportOnnx.extra, arguments) == []
+            assert _installation.missing_extras(job, ExportOnnx.extra, arguments) == []
+
+
+def test_the_wrapper_that_counts_is_the_one_that_the_job_was_created_with(monkeypatch):
+    monkeypatch.setattr(_installation, "is_installed", lambda extra: False)
+    with monkeypatch.context() as patch:
+        patch.setattr(gs, "worker_wrapper", lambda job, task, call: call)
+        job = CorpusText(tk.Path("/with/wrapper"))
+    assert _installation.missing_extras(job, "onnx", {}) == []
 
 
 def test_a_job_without_its_extra_is_named_at_once_and_never_submitted(tmp_path):
