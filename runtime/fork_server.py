@@ -131,7 +131,7 @@ def _version(file: str) -> tuple[int, int, int] | None:
         status = os.stat(file)
     except OSError:
         return None
-    return status.st_ino, status.st_size, status.st_mtime_ns
+    return status.st_ino, status.st_size, status.st_ctime_ns  # rsync and `cp -p` backdate the mtime
 
 
 def _supervise(connection: socket.socket) -> None:

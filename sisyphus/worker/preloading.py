@@ -24,7 +24,8 @@ class Preloaded:
         before = set(sys.modules)
         started = time.time_ns()
         for name, file in packages.items():
-            with contextlib.suppress(Exception):  # The worker imports it again, and logs the error.
+            # After an error, the worker imports it again and logs that. The launcher's output is for its reports.
+            with contextlib.suppress(Exception), contextlib.redirect_stdout(sys.stderr):
                 if (found := importlib.util.find_spec(name)) and found.origin == file:
                     importlib.import_module(name)
         kept = {*sys.stdlib_module_names, *(name.partition(".")[0] for name in before)}

@@ -131,7 +131,8 @@ def test_a_file_that_a_task_leaves_open_is_written_out_and_its_exit_handlers_run
 
 def test_a_module_that_is_edited_while_the_server_imports_it_is_read_again(setup):
     edit = "text = open(__file__).read(); open(__file__, 'w').write(text.replace('gree' + 'ts', 'is new'))"
-    setup.write("libraries/library.py", f"{LIBRARY}\nimport time; time.sleep(0.02)\n{edit}")
+    backdate = "import os; os.utime(__file__, (1e9, 1e9))"
+    setup.write("libraries/library.py", f"{LIBRARY}\nimport time; time.sleep(0.02)\n{edit}\n{backdate}")
     chain(setup, "")
     setup.run()
     assert "the library is new" in setup.read("alias/0/log.run.1")

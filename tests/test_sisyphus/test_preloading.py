@@ -9,6 +9,7 @@ import os, pathlib
 from sisyphus import Job, Task
 
 __sis_preload__ = True
+print("A greeting is no report of the launcher.", flush=True)
 IMPORTER, VERSION = os.getpid(), "first"
 
 class Step(Job):
