@@ -63,6 +63,11 @@ def open_source(source: FilePath | Source, needs: Needs) -> Dataset:
 def generated_data(size: int, needs: Needs) -> Dataset:
     if needs.model is not None and needs.extern_data:
         return fitting_streams(size, needs.model, needs.labelled)
+    if not needs.sample_rate and not len(needs.tokenizer):
+        raise DataError(
+            "No data can be generated for this model: it has no extern_data and no vocabulary, and no dataset that "
+            "Merope reads itself tells its inputs. Try it on the real data: ++dry_run True ++num_epochs 1"
+        )
     return GeneratedDataset(size, len(needs.tokenizer), needs.sample_rate, needs.tokenizer)
 
 

@@ -42,6 +42,8 @@ class RunContext:
     """The templates of `model_outputs`. With None, an output without dims keeps its padding, as in RETURNN."""
     losses: dict[str, MarkedLoss] = dataclasses.field(default_factory=dict)
     outputs: dict[str, Tensor] = dataclasses.field(default_factory=dict)
+    stage: str = "init"
+    """In a step, its name: train_step, on dev data too, or forward_step."""
 
     def mark_as_loss(
         self,

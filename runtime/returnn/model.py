@@ -80,7 +80,7 @@ class FunctionModel(Wrapper):
         return expected
 
     def _run(self, name: str, batch: Batch) -> RunContext:
-        context = RunContext(self.training, *self._position(batch), self._expected_outputs())
+        context = RunContext(self.training, *self._position(batch), self._expected_outputs(), stage=name)
         with context.activated():
             call_with(self._function(name), model=self.wrapped, extern_data=self._tensors(batch))
         return context

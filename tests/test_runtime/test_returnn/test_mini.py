@@ -70,6 +70,7 @@ def train_step(*, data, run_ctx, step=train_step, **given):
         ("def train_step(data, **_): data['label']", "data['label'], which the dataset lacks. Did you mean 'labels'?"),
         ("def train_step(run_ctx, **_): run_ctx.engine.train_epoch()", "has no run_ctx.engine.train_epoch"),
         ("def train_step(run_ctx, **_): pass", "marked no loss"),
+        ("task = 'initialize_model'; del train, dev", "No data can be generated for this model"),
         ("class CustomEngine: pass", "takes the place of the engine"),
         ("task, output_file = 'compute_priors', 'prior'", "marks none"),
         (
