@@ -41,7 +41,12 @@ def start_lora(model: Model, spec: Lora, config: TrainConfig, tokenizer: Tokeniz
 def _keep_base(model: Model, config: TrainConfig, base: Path) -> None:
     """A hard link where one file holds it all, so that many trainings from one model take its room once."""
     start = config.import_model_train_epoch1
-    if start and not config.preload_from_files and lora.KEY not in read_torch_file(start, mmap=True):
+    if start and not config.preload_from_files and _can_be_base(Path(start)):
         link_file(start, base)
     else:
         write_checkpoint(base, {"model": model.state_dict()})
+
+
+def _can_be_base(file: Path) -> bool:
+    """Safetensors are known by their suffix, which the link would lose."""
+    return file.suffix != ".safetensors" and lora.KEY not in read_torch_file(file, mmap=True)

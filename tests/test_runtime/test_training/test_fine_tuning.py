@@ -7,7 +7,7 @@ from runtime.data.datasets import open_dataset
 from runtime.data.loader import load_batch
 from runtime.deploy.standalone import load_standalone
 from runtime.errors import MeropeError
-from runtime.formats.checkpoint import read_checkpoint, read_torch_file
+from runtime.formats.checkpoint import read_checkpoint, read_torch_file, write_safetensors
 from runtime.specs import Constant, Lora, Sgd
 from runtime.specs.configs.training import InitializeConfig, SelectCheckpointConfig
 from runtime.tasks import run_task
@@ -99,6 +99,12 @@ def test_a_lora_checkpoint_holds_what_was_trained_and_loads_merged(make_trainer,
     torch.testing.assert_close(model.losses(batch)["ctc"].total, adapted_loss, atol=1e-3, rtol=1e-4)
     second = make_trainer(tmp_path / "second", start=first, lora=lora)
     torch.testing.assert_close(second.model.eval().losses(batch)["ctc"].total, adapted_loss, atol=1e-3, rtol=1e-4)
+
+
+def test_lora_starts_from_the_weights_of_a_model_folder(make_trainer, lora, start, tmp_path):
+    write_safetensors(tmp_path / "model.safetensors", read_checkpoint(start))
+    make_trainer(tmp_path / "run", start=tmp_path / "model.safetensors", lora=lora, epochs=1).run()
+    assert read_checkpoint(tmp_path / "run/epoch.001.pt")["model"].keys() == read_checkpoint(start)["model"].keys()
 
 
 def test_the_base_goes_with_the_best_checkpoint_and_is_verified(make_trainer, lora, tmp_path):
