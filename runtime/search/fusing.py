@@ -1,6 +1,7 @@
 """N-grams and priors as the compiled searches take them. This imports no torch, so that an export can use it."""
 
 import functools
+import logging
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from runtime.search.label_ngram import LabelNgram, over_labels, over_words
 from runtime.specs import Ngram
 from runtime.text.ngram.model import NgramModel
 from runtime.text.tokenizer import Tokenizer, load_tokenizer
+
+log = logging.getLogger(__name__)
 
 _LEAST_SHARE_IN_COMMON = 0.05
 LOWEST_LOG_PRIOR = -20.0  # subtracting the prior of a label that was never seen must not make it certain
@@ -61,6 +64,13 @@ class LoadedNgram:
             raise DataError(
                 f"The words of {file} ({abridged(map(repr, words), 5)}) do not fit the model's labels "
                 f"({abridged(map(repr, tokenizer.labels), 5)}). Train the LM on text in the same case and script."
+            )
+        text = "".join(word for word in words if not word.startswith("<"))
+        if tokenizer.unit == "byte_bpe" and (text.isupper() or text.islower()):  # bytes can spell any word
+            log.warning(
+                "The words of %s are all in one case. Unless the model was tuned to write so, it will drop words to "
+                "please the LM. Train the LM on text with the case and punctuation that the model writes.",
+                file,
             )
 
 

@@ -90,6 +90,8 @@ class PretrainedEncoder(Encoder, kind="pretrained-encoder/1", builds="runtime.mo
     def validate(self) -> None:
         if self.layers is not None and self.layers > (whole := self.replace(layers=None).depth()):
             raise SpecError(f"PretrainedEncoder.layers is {self.layers}, but the encoder has only {whole}")
+        if self.overrides.get("apply_spec_augment") and self._is_whisper():
+            raise SpecError("overrides: Whisper's encoder ignores apply_spec_augment. Give the model a spec_augment.")
 
     def _is_whisper(self) -> bool:
         return self.config["model_type"] == "whisper"
@@ -122,6 +124,8 @@ class Whisper(ModelDef, kind="whisper/1", builds="runtime.models.pretrained.whis
         return {"search", "internal_lm"}
 
     def validate(self) -> None:
+        if ignored := [key for key in ("apply_spec_augment", "decoder_layerdrop") if self.overrides.get(key)]:
+            raise SpecError(f"overrides: Whisper ignores {ignored[0]}. Regularise with dropout or Training.transforms.")
         codes = sorted(self.generation["languages"])
         if not codes and (self.language not in (None, "en") or self.translate):
             raise SpecError('This Whisper only transcribes English. Choose a model whose name does not end in ".en".')

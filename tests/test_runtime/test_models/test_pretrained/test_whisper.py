@@ -1,4 +1,6 @@
+import json
 import random
+import string
 
 import numpy as np
 import pytest
@@ -13,9 +15,22 @@ from runtime.data.batch import INPUT, TARGET, collate
 from runtime.errors import MeropeError
 from runtime.formats.learning_rates import read_learning_rates
 from runtime.formats.search_output import read_best, read_nbest
+from runtime.search.fusing import LoadedNgram
 from runtime.search.labels import padded_labels
 from runtime.search.recognizer import Recognizer
-from runtime.specs import AdamW, BeamSearch, Constant, Greedy, HuggingFace, Lora, Normalization, Training
+from runtime.specs import (
+    AdamW,
+    BeamSearch,
+    Constant,
+    Greedy,
+    HuggingFace,
+    Lora,
+    Ngram,
+    Normalization,
+    PretrainedEncoder,
+    Training,
+    Whisper,
+)
 from runtime.testing import check_family
 from runtime.text.normalization import normalize
 from runtime.text.tokenizer import Tokenizer
@@ -169,3 +184,21 @@ def test_what_does_not_fit_is_explained(source, save_whisper, lm_folder, run_job
         model.losses(collate(["wordy"], [{INPUT: sounds()[0], TARGET: np.ones(21, np.int64)}]))
     with pytest.raises(MeropeError, match=r"lasts 1\.50 s, but Whisper hears 1 s"):
         recognize(model, tokenizer, [np.zeros(24000, np.float32)], Greedy())
+
+
+def test_overrides_that_would_change_nothing_are_refused():
+    config, overrides = {"model_type": "whisper"}, {"apply_spec_augment": True}
+    with pytest.raises(MeropeError, match="ignores apply_spec_augment"):
+        Whisper(config=config, preprocessor={}, generation={"languages": {}}, overrides=overrides)
+    with pytest.raises(MeropeError, match="Give the model a spec_augment"):
+        PretrainedEncoder(config=config, weights=None, overrides=overrides)
+
+
+@pytest.mark.parametrize(("words", "warns"), [("LOW HIGH", True), ("low high", True), ("Low high.", False)])
+def test_an_lm_in_one_case_is_warned_of(tmp_path, caplog, words, warns):
+    unigrams = "".join(f"-1 {word}\n" for word in ["<s>", "</s>", "<unk>", *words.split()])
+    (tmp_path / "lm.arpa").write_text(f"\\data\\\nngram 1=5\n\n\\1-grams:\n{unigrams}\n\\end\\\n")
+    pieces = json.dumps({"pieces": list(f"{string.ascii_letters}.Ġ"), "merges": []})
+    tokenizer = Tokenizer.from_state({"unit": "byte_bpe", "model": pieces})
+    LoadedNgram(Ngram(file=tmp_path / "lm.arpa")).label_ngram(tokenizer)
+    assert ("all in one case" in caplog.text) == warns
