@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING
 from runtime.errors import MeropeError
 
 if TYPE_CHECKING:
-    from runtime.deploy.loading import SearchOptions
-    from runtime.longform.transcribing import PieceRecognizer
+    from runtime.deploy.loading import Loaded, SearchOptions
     from runtime.specs import Search
 
 log = logging.getLogger(__name__)
@@ -37,12 +36,10 @@ def add_recognition_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", default="auto", help="auto, cpu, gpu or cuda:N (default: auto)")
 
 
-def load_transcriber(arguments: argparse.Namespace) -> "PieceRecognizer":
+def load_transcriber(arguments: argparse.Namespace) -> "Loaded":
     from runtime.deploy.loading import load_recognizer
 
-    return load_recognizer(
-        arguments.model, search_options(arguments), arguments.device, arguments.trust_code
-    ).recognizer
+    return load_recognizer(arguments.model, search_options(arguments), arguments.device, arguments.trust_code)
 
 
 def find_weights(arguments: argparse.Namespace) -> tuple[Path, "Search | None"]:

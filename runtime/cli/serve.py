@@ -9,7 +9,7 @@ GET / states the limits. There is no authentication.
 
 import argparse
 
-from runtime.cli._model import add_model_arguments, add_recognition_arguments, search_options
+from runtime.cli._model import add_model_arguments, add_recognition_arguments, load_transcriber
 from runtime.specs._base import field_defaults
 from runtime.specs.configs.tools import Service
 
@@ -33,10 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> None:
     service = Service(**{name: getattr(arguments, name) for name in field_defaults(Service)})
-    from runtime.deploy.loading import load_recognizer
     from runtime.deploy.serving.app import serve
 
-    recognizer, search = load_recognizer(
-        arguments.model, search_options(arguments), arguments.device, arguments.trust_code
-    )
+    recognizer, search = load_transcriber(arguments)
     serve(recognizer, service, search.windows)

@@ -52,9 +52,10 @@ def main(arguments: argparse.Namespace) -> int:
     from runtime.longform.writing import render
 
     formats = list(dict.fromkeys(arguments.format or ["txt"]))
-    windows = None if arguments.window == 0 else Windows(seconds=arguments.window, voice_activity=not arguments.no_vad)
+    _windows(arguments, Windows())  # refuses a bad length before the model is loaded
     _check_outputs(arguments.audio, formats, arguments.output_dir)
-    recognizer = load_transcriber(arguments)
+    recognizer, search = load_transcriber(arguments)
+    windows = _windows(arguments, search.windows or Windows())
     durations = _durations(arguments.audio)
     files = [file for file in arguments.audio if file in durations]
     status = int(len(files) < len(arguments.audio))
@@ -73,6 +74,14 @@ def main(arguments: argparse.Namespace) -> int:
                     name = f"{file}\t" if formats == ["txt"] else ""
                     print(name + render(result, formats[0], file), end="", flush=True)
     return status
+
+
+def _windows(arguments: argparse.Namespace, carried: Windows) -> Windows | None:
+    """Those that the model carries, as the flags change them."""
+    if arguments.window == 0:
+        return None
+    seconds = carried.seconds if arguments.window is None else arguments.window
+    return Windows(seconds=seconds, voice_activity=carried.voice_activity and not arguments.no_vad)
 
 
 def _check_outputs(files: list[str], formats: list[str], folder: Path | None) -> None:

@@ -11,7 +11,7 @@ from runtime.errors import MeropeError
 from runtime.formats.text import FilePath
 from runtime.longform.transcribing import PieceRecognizer
 from runtime.specs import BeamSearch, Greedy, LexiconSearch, Ngram, Search
-from runtime.specs._base import field_values
+from runtime.specs._base import field_defaults, field_values
 from runtime.text.tokenizer import Tokenizer
 
 log = logging.getLogger(__name__)
@@ -35,14 +35,15 @@ class SearchOptions:
         """None if neither names a search."""
         changes = {"size": self.beam, "lm": self.lm and Ngram(file=self.lm), "prior": self.prior}
         changes = {name: value for name, value in changes.items() if value is not None}
+        kept = {} if carried is None else {name: getattr(carried, name) for name in field_defaults(Search)}
         if self.beam == 0:
             if self.lm or self.prior or self.scales:
                 raise MeropeError("--lm, --prior and --scale need a beam search, but --beam is 0")
-            return Greedy()
+            return Greedy(**kept)
         if not changes and not self.scales:
             return carried
         search = _usual_search(tokenizer) if carried is None or isinstance(carried, Greedy) else carried
-        return search.replace(**changes, scales={**field_values(search)["scales"], **self.scales})
+        return search.replace(**kept, **changes, scales={**field_values(search)["scales"], **self.scales})
 
 
 class Loaded(NamedTuple):

@@ -22,6 +22,7 @@ from runtime.formats.audio_layout import is_joined
 from runtime.formats.audio_members import file_of, read_member
 from runtime.formats.audio_sndfile import SndfileDecoder, open_sndfile
 from runtime.formats.corpus import Utterance
+from runtime.formats.signatures import LFS_POINTER
 from runtime.formats.text import FilePath
 from runtime.specs._extras import install_command, is_installed
 
@@ -140,7 +141,7 @@ def _why_no_decoder_can(source: AudioFile, error: Exception) -> str | None:
         return "it is empty, or truncated to nothing."
     if b"embedded-shorten" in start:
         return "this SPHERE file is compressed with Shorten. Unpack it with sph2pipe."
-    if start.startswith(b"version https://git-lfs"):
+    if start.startswith(LFS_POINTER):
         return "it is a pointer of Git LFS. Fetch the audio with `git lfs pull`."
     if source.name.lower().endswith((".raw", ".pcm")):
         return "it has no header that tells its rate and encoding. Convert it to WAV, as with sox."

@@ -13,6 +13,7 @@ import torch
 from runtime.errors import DataError, abridged
 from runtime.formats import lora
 from runtime.formats.atomic import atomic_path
+from runtime.formats.signatures import refuse_lfs_pointer
 from runtime.formats.versions import check_version
 
 FORMAT_VERSION = 1
@@ -63,6 +64,7 @@ def read_torch_file(path: str | os.PathLike[str], *, mmap: bool = False) -> dict
     """Any dict that `torch.save` or `write_safetensors` wrote, on the CPU."""
     if not os.path.isfile(path):
         raise DataError(f"There is no checkpoint {path}")
+    refuse_lfs_pointer(path)
     try:
         if os.fspath(path).endswith(_SAFETENSORS):
             content = _read_safetensors(path)

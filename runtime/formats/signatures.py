@@ -2,7 +2,10 @@
 
 from typing import Literal
 
+from runtime.errors import DataError
 from runtime.formats.text import FilePath, open_binary
+
+LFS_POINTER = b"version https://git-lfs"
 
 
 def binary_format(path: FilePath) -> Literal["HDF", "OggZip", "Parquet", "Arrow", "tar"] | None:
@@ -17,3 +20,10 @@ def binary_format(path: FilePath) -> Literal["HDF", "OggZip", "Parquet", "Arrow"
     if start.startswith((b"ARROW1\0\0", b"\xff\xff\xff\xff")):
         return "Arrow"
     return "tar" if start[257:] in (b"ustar\x0000", b"ustar  \0") else None
+
+
+def refuse_lfs_pointer(path: FilePath) -> None:
+    """A clone without Git LFS has a few lines of text in the place of each large file."""
+    with open(path, "rb") as file:
+        if file.read(len(LFS_POINTER)) == LFS_POINTER:
+            raise DataError(f"{path} is a pointer of Git LFS. Fetch the file with `git lfs pull`.")

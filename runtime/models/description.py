@@ -39,8 +39,9 @@ def read_model_def(checkpoint: Mapping[str, Any], file: FilePath, trust_code: bo
     """Only with `trust_code` is a module imported that the checkpoint names."""
     if not isinstance(checkpoint.get("model_def"), str):
         raise DataError(
-            f"{file} does not say what model it is of: it comes from RETURNN, or from a config's get_model. "
-            "Use it through that config, with merope run."
+            f"{file} does not say what model it is of. If it comes from RETURNN, or from a config's get_model, "
+            "use it through that config, with merope run. "
+            "A model of transformers comes in through ImportCtcModel or ImportWhisper."
         )
 
     def admit(code: list[str]) -> None:

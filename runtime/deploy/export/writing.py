@@ -53,6 +53,8 @@ def export_model(
     export = model.export()
     if export.decoding is None and (search is not None or dev is not None):
         raise MeropeError("This model's export does not recognise audio, so it has neither a search nor a WER.")
+    if dev is not None and tokenizer.phones is not None:
+        raise MeropeError("This export gives phones, and no lexicon turns them into words, so it has no WER.")
     if search is not None:
         check_exported_search(search, is_ctc=export.decoding == "ctc")
     name = Path(onnx_file or "model.onnx").name

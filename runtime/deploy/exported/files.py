@@ -10,6 +10,7 @@ import numpy as np
 
 from runtime.errors import DataError, MeropeError
 from runtime.extras import import_extra
+from runtime.formats.signatures import refuse_lfs_pointer
 from runtime.formats.versions import check_version
 from runtime.specs.configs.tools import part_file
 
@@ -23,6 +24,7 @@ class OnnxFile:
     def __init__(self, path: Path) -> None:
         if not path.is_file():
             raise DataError(f"There is no file {path}. An export has all the files whose names begin alike.")
+        refuse_lfs_pointer(path)
         onnxruntime = import_extra("onnxruntime", "onnx")
         options = onnxruntime.SessionOptions()
         threads = os.environ.get("OMP_NUM_THREADS", "")  # a job's cores, which onnxruntime alone would not heed

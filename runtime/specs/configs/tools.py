@@ -8,7 +8,7 @@ from runtime.specs._types import File, Positive, PositiveInt, Range, SpecError
 from runtime.specs.configs.models import InferenceConfig
 from runtime.specs.models import ModelDef, require_ability
 from runtime.specs.scoring import Normalization
-from runtime.specs.search import BeamSearch, Greedy, Ngram, Search
+from runtime.specs.search import BeamSearch, Greedy, LexiconSearch, Ngram, Search
 
 _OF_EXPORTS = (
     "size",
@@ -77,6 +77,11 @@ class ExportConfig(InferenceConfig, task="export", builds="runtime.tasks.export:
 
 def check_exported_search(search: Search, is_ctc: bool) -> None:
     """Refuse what cannot be done without torch."""
+    if isinstance(search, LexiconSearch):
+        raise SpecError(
+            "An export cannot be searched through a lexicon, so a model of phones gives phones there. "
+            "For that search, use the checkpoint or a model folder."
+        )
     defaults = field_defaults(type(search))
     changed = [
         name for name, value in field_values(search).items() if name not in _OF_EXPORTS and value != defaults.get(name)

@@ -19,7 +19,8 @@ from runtime.deploy.standalone import find_checkpoint
 from runtime.errors import DataError, MeropeError
 from runtime.formats.checkpoint import read_checkpoint, write_safetensors
 from runtime.formats.corpus import Corpus
-from runtime.specs import BeamSearch, Ngram, Ref, TrainedModel, Vocabulary
+from runtime.longform import transcribing
+from runtime.specs import BeamSearch, Greedy, Ngram, Ref, TrainedModel, Vocabulary, Windows
 from runtime.specs._render import render
 from runtime.specs.configs.training import InitializeConfig
 from runtime.tasks import run_task
@@ -209,3 +210,43 @@ def test_a_model_of_phones_finds_words_and_its_folder_keeps_that_search(tones, a
     (tmp_path / "lexicon.txt").unlink()
     nbest = SpeechRecognizer(folder).transcribe(Corpus(tones.dev)[0].audio).nbest
     assert "lm" in nbest[0].scores and {word for each in nbest for word in each.text.split()} == set(WORDS)
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [
+        ([], Windows(seconds=3, voice_activity=False)),
+        (["--beam", "0"], Windows(seconds=3, voice_activity=False)),
+        (["--beam", "2", "--window", "5"], Windows(seconds=5, voice_activity=False)),
+        (["--window", "0"], None),
+    ],
+)
+def test_the_command_cuts_with_the_windows_that_a_folder_carries(job, tones, tmp_path, monkeypatch, flags, expected):
+    folder, used, transcribe_all = pack(job, tmp_path / "packed"), [], transcribing.transcribe_all
+    search = {"spec": render(Greedy(windows=Windows(seconds=3, voice_activity=False)))}
+    (folder / "merope.json").write_text(json.dumps({"version": 1, "files": [], "search": search}))
+    monkeypatch.setattr(transcribing, "transcribe_all", lambda *given: used.append(given[2]) or transcribe_all(*given))
+    assert main(["transcribe", str(folder), Corpus(tones.dev)[0].audio, *flags]) == 0
+    assert used == [expected]
+
+
+@pytest.mark.parametrize("name", ["model.safetensors", "model.pt", "model.onnx"])
+def test_a_clone_without_git_lfs_is_explained(tmp_path, name):
+    (tmp_path / name).write_text(f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 4954688\n")
+    with pytest.raises(DataError, match="git lfs pull"):
+        SpeechRecognizer(tmp_path)
+
+
+def test_a_folder_of_transformers_is_explained(tmp_path):
+    safetensors.torch.save_file({"weight": torch.ones(1)}, tmp_path / "model.safetensors")
+    with pytest.raises(DataError, match="ImportCtcModel or ImportWhisper"):
+        SpeechRecognizer(tmp_path)
+
+
+def test_an_export_of_phones_gets_neither_a_wer_nor_a_search_for_words(tones, arpa, tmp_path, capsys):
+    (tmp_path / "lexicon.txt").write_text("low L\nmid M\nhigh H\n")
+    vocabulary = Vocabulary(file=tmp_path / "lexicon.txt", unit="phone")
+    run_task(InitializeConfig(model_def=MODEL, vocabulary=vocabulary, model=tmp_path / "phones"))
+    for options in (["--dev", str(tones.dev)], ["--lm", str(arpa)]):
+        assert main(["export", str(tmp_path / "phones.pt"), str(tmp_path / "phones.onnx"), *options]) == 2
+        assert "lexicon" in capsys.readouterr().err
