@@ -20,8 +20,11 @@ import sisyphus
 _ATTEMPT = "SISYPHUS_ATTEMPT"  # the one variable that differs from task to task
 
 # What a server imports: the libraries, and the code of the tasks that experiments have by the hundred.
-FOR_TEXT = ("numba", "runtime.cli.run", "runtime.tasks.score", "runtime.tasks.tune_scales")
-FOR_MODELS = ("numba", "torch", "runtime.cli.run", "runtime.tasks.search", "runtime.search.ctc_prefix")
+FOR_TEXT = ("numba", "runtime.cli._warm_up", "runtime.tasks.score", "runtime.tasks.tune_scales")
+FOR_MODELS = (
+    *("numba", "torch", "runtime.cli._warm_up"),
+    *("runtime.tasks.search", "runtime.models.families.ctc", "runtime.models.encoders.conformer"),
+)
 
 
 def run(arguments: Sequence[str], environment: Mapping[str, str], libraries: Sequence[str]) -> int | None:

@@ -5,6 +5,7 @@ import hashlib
 import importlib.metadata
 import os
 import platform
+import re
 import subprocess
 
 from jobs._launcher import import_paths, interpreter
@@ -57,12 +58,15 @@ def _digest(file: str) -> str:
 
 
 def _library_versions() -> dict[str, str]:
+    """From the header's own line, since `importlib.metadata.version` parses each library's whole description."""
     versions = {}
     for name in _LIBRARIES:
         try:
-            versions[name] = importlib.metadata.version(name)
+            text = importlib.metadata.distribution(name).read_text("METADATA") or ""
         except importlib.metadata.PackageNotFoundError:
             continue
+        found = re.search(r"^Version: *(\S+)", text, re.MULTILINE)
+        versions[name] = found[1] if found else importlib.metadata.version(name)
     return versions
 
 
