@@ -40,9 +40,7 @@ cmudict.locate = lambda source, scratch: source  # without its checksum
 setup.MODEL = setup.MODEL.replace(encoder=ConvNext(layers=1, dim=8))
 setup.TRAINING = small(setup.TRAINING)
 """
-LEXICON = (
-    "the DH AH0\ncat K AE1 T\nsat S AE1 T\nit's IH1 T S\na AH0\nthat DH AE1 T\nis IH1 Z\nsea S IY1\nha HH AA1"
-)
+LEXICON = "the DH AH0\ncat K AE1 T\nsat S AE1 T\nit's IH1 T S\na AH0\nthat DH AE1 T\nis IH1 Z\nsea S IY1\nha HH AA1"
 TIMIT = """
 from setups import timit as setup
 setup.MODEL = setup.MODEL.replace(encoder=Blstm(layers=1, dim=16), predictor=LstmDecoder(layers=1, dim=8), joint_dim=8)
