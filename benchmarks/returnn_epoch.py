@@ -21,6 +21,7 @@ import soundfile
 from runtime.returnn import ROOT
 
 RATE = 8000
+ROUNDS = 3  # The sides alternate, and the fastest run of each counts.
 CONFIG = """#!rnn.py
 import functools, sys
 import psutil, torch
@@ -102,7 +103,8 @@ def main():
         for name, step in STEPS.items():
             if checkout := getattr(arguments, name):
                 (config := folder / "returnn.config").write_text(common + step)
-                theirs, ours = (epoch_seconds(root, config, checkout) for root in (checkout, ROOT))
+                rounds = [[epoch_seconds(root, config, checkout) for root in (checkout, ROOT)] for _ in range(ROUNDS)]
+                theirs, ours = np.min(rounds, axis=0)
                 print(f"{name}: {theirs:.2f} s, Merope {ours:.2f} s, ratio {theirs / ours:.2f} (at least 1)")
 
 
