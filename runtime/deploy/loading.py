@@ -73,5 +73,5 @@ def _load_export(path: Path, options: SearchOptions, device: str) -> Loaded:
         raise MeropeError(f"An export runs on the CPU. For the device {device!r}, name its checkpoint.")
     log.info("Loading %s", path)
     exported = ExportedModel(path)
-    search = options.applied_to(exported.carried_search(), exported.tokenizer) or Greedy()  # a beam waits for numba
+    search = options.applied_to(exported.carried_search(), exported.tokenizer) or exported.usual_search()
     return Loaded(ExportedRecognizer(exported, search), search)

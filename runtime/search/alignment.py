@@ -1,7 +1,6 @@
 """When the labels of a given hypothesis were spoken, and how sure the model was of them."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -9,17 +8,12 @@ from rapidfuzz.distance import Levenshtein
 from torch import Tensor
 
 from runtime.kernels import ctc_automata, viterbi_alignment
+from runtime.search.hypothesis import LabelTime
 
 _MEDIAN_FRAMES = 7  # smooths attention over time
 # Frames times labels. Beyond these, which take some minutes of speech, an utterance is aligned in parts.
 _MOST_CTC_CELLS, _MOST_TRANSDUCER_CELLS = 1 << 28, 1 << 26
 _FRAMES_PER_PART = 1000
-
-
-class LabelTime(NamedTuple):
-    start: float  # frames
-    end: float
-    log_prob: float
 
 
 def align_ctc(log_probs: Tensor, labels: Sequence[int]) -> list[LabelTime] | None:

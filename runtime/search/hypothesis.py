@@ -4,6 +4,12 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 
+class LabelTime(NamedTuple):
+    start: float  # frames
+    end: float
+    log_prob: float
+
+
 class Pruning(NamedTuple):
     size: int  # hypotheses kept after each step
     threshold: float  # nats; a hypothesis this far behind the best one is dropped

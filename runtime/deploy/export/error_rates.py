@@ -10,7 +10,7 @@ from runtime.longform.transcribing import transcribe_utterances
 from runtime.scoring.results import totals
 from runtime.scoring.scorer import score
 from runtime.scoring.transcripts import read_references
-from runtime.specs import Greedy, Normalization, Windows
+from runtime.specs import Normalization, Windows
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +24,7 @@ class DevSet:
 
     def wer(self, file: Path, name: str) -> float:
         model = ExportedModel(file)
-        search = model.carried_search() or Greedy()
+        search = model.usual_search()
         results = transcribe_utterances(
             ExportedRecognizer(model, search), self._utterances, search.windows or Windows()
         )

@@ -24,7 +24,7 @@ from runtime.formats.atomic import link_file, write_text
 from runtime.formats.text import FilePath
 from runtime.models.base import Model
 from runtime.models.export import Export, Tensors
-from runtime.specs import Search
+from runtime.specs import LexiconSearch, Search
 from runtime.specs._extras import MODULES
 from runtime.specs.configs.tools import check_exported_search, part_file
 from runtime.text.tokenizer import Tokenizer
@@ -53,7 +53,8 @@ def export_model(
     export = model.export()
     if export.decoding is None and (search is not None or dev is not None):
         raise MeropeError("This model's export does not recognise audio, so it has neither a search nor a WER.")
-    if dev is not None and tokenizer.phones is not None:
+    uses_lexicon = export.decoding == "ctc" and isinstance(search, LexiconSearch | None)
+    if dev is not None and tokenizer.phones is not None and not uses_lexicon:
         raise MeropeError("This export gives phones, and no lexicon turns them into words, so it has no WER.")
     if search is not None:
         check_exported_search(search, is_ctc=export.decoding == "ctc")

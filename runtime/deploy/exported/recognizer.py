@@ -12,7 +12,7 @@ from runtime.deploy.exported.searches import SEARCHES, Found
 from runtime.errors import DataError, MeropeError
 from runtime.longform.transcript import Alternative, Recognition, Word
 from runtime.search.hypothesis import combine
-from runtime.specs import Search
+from runtime.specs import Greedy, LexiconSearch, Search
 from runtime.specs.configs.tools import check_exported_search
 from runtime.text.tokenizer import Tokenizer
 
@@ -34,6 +34,11 @@ class ExportedModel:
 
     def carried_search(self) -> Search | None:
         return unpack_search(self.metadata.get("search"), self.main.path)
+
+    def usual_search(self) -> Search:
+        """The carried one, or else the quickest that gives words: a beam waits for numba."""
+        needs_lexicon = self.tokenizer.phones is not None and self.metadata["decoding"] == "ctc"
+        return self.carried_search() or (LexiconSearch() if needs_lexicon else Greedy())
 
 
 class ExportedRecognizer:
@@ -62,13 +67,21 @@ class ExportedRecognizer:
             raise MeropeError("The scores are NaN or infinite. A training has diverged, or the audio holds NaN.")
         by_text: dict[str, Alternative] = {}
         for labels, scores in found.hypotheses:
-            text = self._tokenizer.decode(labels)
+            if found.words is None:
+                text = self._tokenizer.decode(labels)
+            else:
+                text = " ".join(found.words[label] for label in labels)
             by_text.setdefault(text, Alternative(text, combine(scores, self._scales), scores))
         return Recognition(list(by_text.values()), self._words(found) if timed else [])
 
     def _words(self, found: Found) -> list[Word]:
         times, seconds, words = found.label_times(), self._frame_seconds, []
-        for text, begin, end in self._tokenizer.word_spans(found.hypotheses[0].labels):
+        labels = found.hypotheses[0].labels
+        if found.words is None:
+            spans = self._tokenizer.word_spans(labels)
+        else:
+            spans = [(found.words[label], index, index + 1) for index, label in enumerate(labels)]
+        for text, begin, end in spans:
             confidence = math.exp(sum(time.log_prob for time in times[begin:end]))
             words.append(Word(text, times[begin].start * seconds, times[end - 1].end * seconds, confidence))
         return words

@@ -10,20 +10,16 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from runtime.deploy.exported.files import Arrays, OnnxFile
-from runtime.search.hypothesis import Hypothesis, Pruning
-from runtime.specs import BeamSearch, Ngram, Search
+from runtime.search.hypothesis import Hypothesis, LabelTime, Pruning
+from runtime.specs import BeamSearch, LexiconSearch, Ngram, Search
+from runtime.text.lexicon import Variants
 from runtime.text.tokenizer import Tokenizer
-
-
-class LabelTime(NamedTuple):
-    start: float  # frames
-    end: float
-    log_prob: float
 
 
 class Found(NamedTuple):
     hypotheses: list[Hypothesis]  # best first
     label_times: Callable[[], list[LabelTime]]  # of the best
+    words: Sequence[str] | None = None  # what the labels stand for, if that is not the tokenizer's
 
 
 class ExportedSearch(Protocol):
@@ -54,6 +50,39 @@ def _prefix_search(search: BeamSearch, tokenizer: Tokenizer) -> Callable[[np.nda
     prior = None if search.prior is None else load_label_prior(search.prior, tokenizer)
     pruning = Pruning(search.size, search.threshold, search.candidates)
     return CtcPrefixSearch(len(tokenizer), pruning, search.all_scales(), lm, prior)
+
+
+class CtcLexiconSearch:
+    def __init__(self, tokenizer: Tokenizer, search: LexiconSearch) -> None:
+        from runtime.search.lexicon.decoder import LexiconDecoder  # these import numba
+        from runtime.search.lexicon.topology import CtcTopology
+
+        self._decoder = LexiconDecoder(search, tokenizer, CtcTopology())
+
+    def __call__(self, encoded: Arrays, frames: int) -> Found:
+        log_probs = encoded["output"][0, :frames]  # [T, V+1]
+        trace = self._decoder.trace(log_probs)
+
+        def word_times() -> list[LabelTime]:
+            return [_time_word(log_probs, *word) for word in self._decoder.best_words(trace)]
+
+        return Found(self._decoder.nbest(trace), word_times, self._decoder.words)
+
+
+def _time_word(log_probs: np.ndarray, variants: Variants, frames: slice) -> LabelTime:
+    """By the likeliest of its variants that fit into `frames`."""
+    paths = [path for labels, _ in variants if (path := align_ctc(log_probs[frames], labels))]
+    times = [
+        LabelTime(frames.start + path[0].start, frames.start + path[-1].end, sum(time.log_prob for time in path))
+        for path in paths
+    ]
+    return max(times, key=lambda time: time.log_prob)
+
+
+def _ctc_search(main: OnnxFile, metadata: Mapping[str, Any], tokenizer: Tokenizer, search: Search) -> ExportedSearch:
+    if isinstance(search, LexiconSearch):
+        return CtcLexiconSearch(tokenizer, search)
+    return CtcSearch(main, metadata, tokenizer, search)
 
 
 class TransducerSearch:
@@ -113,7 +142,7 @@ class AttentionSearch:
 
 
 SEARCHES: dict[str, Callable[[OnnxFile, Mapping[str, Any], Tokenizer, Search], ExportedSearch]] = {
-    "ctc": CtcSearch,
+    "ctc": _ctc_search,
     "transducer": TransducerSearch,
     "attention": AttentionSearch,
 }

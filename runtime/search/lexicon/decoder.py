@@ -1,19 +1,15 @@
 """From a model's scores for each frame to words: N-best lists, lattices and word times."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from runtime.errors import DataError
 from runtime.formats.lattice import NO_WORD, Lattice, Link
 from runtime.formats.priors import read_prior
-from runtime.kernels import viterbi_alignment
-from runtime.search.alignment import LabelTime
 from runtime.search.fusing import LOWEST_LOG_PRIOR, load_label_prior
-from runtime.search.hypothesis import Hypothesis
+from runtime.search.hypothesis import Hypothesis, LabelTime
 from runtime.search.lexicon import beam
 from runtime.search.lexicon.network import SILENT, build_network
 from runtime.search.lexicon.paths import best_scores, best_sentences
@@ -24,6 +20,9 @@ from runtime.text.lexicon import Variants
 from runtime.text.ngram.model import NgramModel, read_only
 from runtime.text.ngram.tables import ARC, STATE, UNKNOWN_TOKEN, Tables
 from runtime.text.tokenizer import Tokenizer
+
+if TYPE_CHECKING:  # An export is searched without torch.
+    from torch import Tensor
 
 
 class Trace(NamedTuple):
@@ -91,13 +90,24 @@ class LexiconDecoder:
 
     def nbest(self, trace: Trace) -> list[Hypothesis]:
         """Best first. None if the scores were NaN."""
-        starts, words = trace.links["start"].astype(np.int64), np.ascontiguousarray(trace.links["word"])
-        first_links = np.searchsorted(trace.links["end"], np.arange(len(trace.frames) + 1))
-        hypotheses = []
-        for path in best_sentences(starts, first_links, words, trace.totals, trace.forward, self._spec.size):
+        words, hypotheses = trace.links["word"], []
+        for path in self._best_paths(trace, self._spec.size):
             scores = dict(zip(self._scales, trace.scores[path].sum(axis=0).tolist(), strict=True))
             hypotheses.append(Hypothesis(tuple(word for word in words[path].tolist() if word >= 0), scores))
         return hypotheses
+
+    def best_words(self, trace: Trace) -> list[tuple[Variants, slice]]:
+        """For each word of the best hypothesis, its variants and the frames within which it lies."""
+        [path] = self._best_paths(trace, 1)
+        links = trace.links[path]
+        links = links[links["word"] >= 0]
+        fields = links["word"].tolist(), trace.frames[links["start"]].tolist(), trace.frames[links["end"]].tolist()
+        return [(self._variants[word], slice(start, end)) for word, start, end in zip(*fields, strict=True)]
+
+    def _best_paths(self, trace: Trace, count: int) -> list[list[int]]:
+        starts, words = trace.links["start"].astype(np.int64), np.ascontiguousarray(trace.links["word"])
+        first_links = np.searchsorted(trace.links["end"], np.arange(len(trace.frames) + 1))
+        return best_sentences(starts, first_links, words, trace.totals, trace.forward, count)
 
     def lattice(self, trace: Trace, frame_seconds: float) -> Lattice:
         kept = trace.margins <= self._spec.lattice_threshold * self._scales["am"]
@@ -108,15 +118,17 @@ class LexiconDecoder:
         times = (trace.frames[nodes] * frame_seconds).tolist()
         return Lattice.trimmed(times, map(Link, *fields), self._scales, start=0, end=len(nodes) - 1)
 
-    def word_times(self, scores: Tensor, words: Sequence[int]) -> list[LabelTime]:
+    def word_times(self, scores: "Tensor", words: Sequence[int]) -> list[LabelTime]:
         """The best path of `words` through `scores` [T, classes]. Each label is as likely as its best frame."""
+        from runtime.kernels import viterbi_alignment
+
         between: list[Variants] = [] if self._space is None else [[([self._space], 0.0)]]
         transcript = [each for word in words for each in (*between, self._variants[word])][len(between) :]
         automata = self._topology.automata([transcript], self._labels)
         path = viterbi_alignment(scores[None], automata, [len(scores)], normalize=False)
         assert path.positions is not None
         positions, classes = path.positions[0].cpu().numpy(), path.labels[0].cpu().numpy()
-        on_path = scores.log_softmax(1)[torch.arange(len(scores)), path.labels[0]].cpu().numpy()
+        on_path = scores.log_softmax(1).gather(1, path.labels.T)[:, 0].cpu().numpy()
         times = []
         for position in range(0, len(transcript), 1 + len(between)):
             frames = np.flatnonzero(positions == position)

@@ -1,13 +1,16 @@
 """How labels take frames, in CTC and in the HMM: as automata of given words, and as the states of a prefix tree."""
 
+from __future__ import annotations
+
 import dataclasses
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
 
-from runtime.kernels import Automata, HmmCosts
-from runtime.kernels.automata.words import Transcript, ctc_word_automata, hmm_word_automata
+if TYPE_CHECKING:  # An export is searched without torch, which the automata need.
+    from runtime.kernels import Automata, HmmCosts
+    from runtime.kernels.automata.words import Transcript
 
 BOUNDARY = 0  # the state between words, which takes no frame
 PAUSE = 1  # the state of a blank or of silence between words
@@ -43,6 +46,8 @@ class CtcTopology:
     has_blank = True
 
     def automata(self, transcripts: Sequence[Transcript], labels: int) -> Automata:
+        from runtime.kernels.automata.words import ctc_word_automata
+
         return ctc_word_automata(transcripts, blank=labels)
 
     def tree_states(self, parents: np.ndarray, node_labels: np.ndarray, labels: int) -> States:
@@ -70,6 +75,8 @@ class HmmTopology:
     has_blank = False
 
     def automata(self, transcripts: Sequence[Transcript], labels: int) -> Automata:
+        from runtime.kernels.automata.words import hmm_word_automata
+
         count = self.states_per_label
 
         def classes(word_labels: Sequence[int]) -> list[int]:

@@ -77,11 +77,8 @@ class ExportConfig(InferenceConfig, task="export", builds="runtime.tasks.export:
 
 def check_exported_search(search: Search, is_ctc: bool) -> None:
     """Refuse what cannot be done without torch."""
-    if isinstance(search, LexiconSearch):
-        raise SpecError(
-            "An export cannot be searched through a lexicon, so a model of phones gives phones there. "
-            "For that search, use the checkpoint or a model folder."
-        )
+    if is_ctc and isinstance(search, LexiconSearch) and search.precision == "float32":
+        return
     defaults = field_defaults(type(search))
     changed = [
         name for name, value in field_values(search).items() if name not in _OF_EXPORTS and value != defaults.get(name)
@@ -91,7 +88,7 @@ def check_exported_search(search: Search, is_ctc: bool) -> None:
     )
     if changed or not is_supported:
         raise SpecError(
-            "An export is searched greedily or, if it is of CTC, with a beam, an n-gram and a prior. "
+            "An export is searched greedily or, if it is of CTC, with a beam or a lexicon, an n-gram and a prior. "
             f"For {changed[0] if changed else 'this search'}, use the checkpoint or a model folder."
         )
 

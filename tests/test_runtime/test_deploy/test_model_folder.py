@@ -243,10 +243,10 @@ def test_a_folder_of_transformers_is_explained(tmp_path):
         SpeechRecognizer(tmp_path)
 
 
-def test_an_export_of_phones_gets_neither_a_wer_nor_a_search_for_words(tones, arpa, tmp_path, capsys):
+def test_an_export_of_phones_gets_no_wer_without_its_lexicon(tones, tmp_path, capsys):
     (tmp_path / "lexicon.txt").write_text("low L\nmid M\nhigh H\n")
     vocabulary = Vocabulary(file=tmp_path / "lexicon.txt", unit="phone")
     run_task(InitializeConfig(model_def=MODEL, vocabulary=vocabulary, model=tmp_path / "phones"))
-    for options in (["--dev", str(tones.dev)], ["--lm", str(arpa)]):
-        assert main(["export", str(tmp_path / "phones.pt"), str(tmp_path / "phones.onnx"), *options]) == 2
-        assert "lexicon" in capsys.readouterr().err
+    files = [str(tmp_path / name) for name in ("phones.pt", "phones.onnx")]
+    assert main(["export", *files, "--dev", str(tones.dev), "--beam", "0"]) == 2
+    assert "lexicon" in capsys.readouterr().err

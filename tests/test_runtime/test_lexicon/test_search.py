@@ -1,11 +1,14 @@
 """Against scoring every sentence that fits into a few frames."""
 
 import itertools
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 import torch
 
+from runtime.deploy.exported.searches import CtcLexiconSearch
 from runtime.errors import DataError
 from runtime.formats.arpa import write_arpa
 from runtime.formats.priors import write_prior
@@ -112,6 +115,18 @@ def test_spelt_words_need_a_space_between_them(tmp_path):
         assert decoder.text(best.labels) == texts[totals.argmax()]
         assert combine(best.scores, spec.all_scales()) == pytest.approx(totals.max(), abs=1e-4)
         assert len(decoder.word_times(torch.from_numpy(scores), best.labels)) == len(best.labels)
+
+
+def test_an_export_finds_the_same_words_and_times_without_torch(tmp_path):
+    tokenizer = phones(tmp_path)
+    scores = spiky(tokenizer, [None, "y", None, "y", "z", "z", None, None, "x", None])
+    found = CtcLexiconSearch(tokenizer, LexiconSearch())({"output": scores.log_softmax(1).numpy()[None]}, len(scores))
+    labels = found.hypotheses[0].labels
+    assert [found.words[label] for label in labels] == ["bb", "a"]
+    expected = LexiconDecoder(LexiconSearch(), tokenizer, CtcTopology()).word_times(scores, labels)
+    np.testing.assert_allclose(found.label_times(), expected, atol=1e-4)
+    code = "import sys, runtime.search.lexicon.decoder; assert 'torch' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def test_word_times_leave_out_pauses(tmp_path):
