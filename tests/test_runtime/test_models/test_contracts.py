@@ -203,7 +203,7 @@ def test_what_a_family_cannot_do_is_refused_while_the_graph_is_built():
         lambda: jobs.ForcedAlignment(without_ctc, "corpus"),
         lambda: jobs.Recog(without_ctc, "corpus", specs.LexiconSearch()),
         lambda: jobs.Perplexity(hmm, "text"),
-        lambda: jobs.ExportOnnx(trained(specs.Whisper(config={}, preprocessor={}, generation={}))),
+        lambda: jobs.ExportOnnx(trained(specs.Whisper(config={}, preprocessor={}, generation={"languages": {}}))),
         lambda: BeamSearch(size=2, lm=hmm),
     ]:
         with pytest.raises(SpecError, match=r"This \w+ cannot"):
