@@ -273,7 +273,7 @@ class SplitLibriSpeechDev(
 ):
     """Dev and test sets from one part: in the order of their numbers, speakers go to dev and to test in turn.
 
-    `out_dev` and `out_test` have every tenth utterance of their halves, and `out_whole_test` all of its half.
+    `out_dev` and `out_test` have every tenth utterance of their halves.
     """
 
     corpus: File
@@ -283,7 +283,6 @@ class SplitLibriSpeechDev(
     def declare(self) -> None:
         self.out_dev = self.output_path("dev/corpus.jsonl")
         self.out_test = self.output_path("test/corpus.jsonl")
-        self.out_whole_test = self.output_path("whole_test/corpus.jsonl")
 
 
 class FetchLibriSpeechText(RuntimeJob, kind="fetch-librispeech-text/1"):

@@ -73,7 +73,7 @@ def fetch_text(source: Path | None, target: Path) -> None:
         download(f"{TEXT_URL}/{TEXT_NAME}", target, setting=SETTING)
 
 
-def split_dev(*, corpus: Path, out_dev: Path, out_test: Path, out_whole_test: Path) -> None:
+def split_dev(*, corpus: Path, out_dev: Path, out_test: Path) -> None:
     utterances = sorted(Corpus(corpus), key=lambda utterance: utterance.tag)
     if not all((utterance.speaker or "").isdecimal() for utterance in utterances):
         raise DataError(f"{corpus} has speakers that are not numbers. Give a part of LibriSpeech.")
@@ -82,7 +82,6 @@ def split_dev(*, corpus: Path, out_dev: Path, out_test: Path, out_whole_test: Pa
     test = [utterance for utterance in utterances if utterance.speaker not in dev_speakers]
     write_corpus(out_dev, dev[::10])
     write_corpus(out_test, test[::10])
-    write_corpus(out_whole_test, test)
 
 
 def _url(part: str) -> str:

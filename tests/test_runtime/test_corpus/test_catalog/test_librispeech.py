@@ -63,8 +63,7 @@ def test_speakers_go_to_dev_and_test_in_turn_and_samples_take_every_tenth(tmp_pa
     tags = [f"{speaker}-1-{number:04}" for speaker in (84, 174, 251, 1272) for number in range(8)]
     corpus = [Utterance(tag=tag, text="A", audio="/a.flac", duration=1.0, speaker=tag.split("-")[0]) for tag in tags]
     write_corpus(tmp_path / "all", corpus)
-    files = {name: tmp_path / name for name in ("out_dev", "out_test", "out_whole_test")}
+    files = {name: tmp_path / name for name in ("out_dev", "out_test")}
     librispeech.split_dev(corpus=tmp_path / "all", **files)
-    dev, test, whole_test = ([utterance.tag for utterance in Corpus(file)] for file in files.values())
+    dev, test = ([utterance.tag for utterance in Corpus(file)] for file in files.values())
     assert (dev, test) == (["251-1-0000", "84-1-0002"], ["1272-1-0000", "174-1-0002"])
-    assert whole_test == tags[24:] + tags[8:16]
