@@ -12,6 +12,7 @@ from runtime.parts import build_part
 from runtime.search.decoding import Decoding
 from runtime.search.fusing import require_same_labels
 from runtime.search.labels import padded_labels
+from runtime.search.lexicon.forced import pronunciation_scorer
 from runtime.search.ngram_scorer import NgramLm
 from runtime.search.protocols import BeginningScorer, FusableScorer, LabelScorer, SentenceScorer
 from runtime.search.sentences import by_labels
@@ -55,6 +56,8 @@ def neural_lm_scorer(lm: Model, tokenizer: Tokenizer, device: torch.device) -> S
 
 def acoustic_scorer(decoding: Decoding, tokenizer: Tokenizer, frames: Tensor) -> SentenceScorer:
     """Scores sentences against the encoded `frames` [T, D] of one utterance, summed over all alignments."""
+    if tokenizer.phones is not None and decoding.topology is not None:
+        return pronunciation_scorer(decoding, tokenizer, frames)
     return by_labels(
         tokenizer, lambda batch: decoding.forced_scores(frames, *padded_labels(batch, frames.device)).tolist()
     )

@@ -60,8 +60,10 @@ class RescoreConfig(DeviceConfig, task="rescore", builds="runtime.tasks.rescore:
     def validate(self) -> None:
         if not isinstance(self.scorer, TrainedModel) or not isinstance(self.scorer.model_def, ModelDef):
             return
-        if "language_model" not in self.scorer.model_def.abilities():
-            require_ability(self.scorer.model_def, "search")
+        abilities, vocabulary = self.scorer.model_def.abilities(), self.scorer.vocabulary
+        if "language_model" not in abilities:
+            if not ("lexicon_search" in abilities and vocabulary is not None and vocabulary.unit == "phone"):
+                require_ability(self.scorer.model_def, "search")
             if self.corpus is None:
                 raise SpecError("Rescoring with an acoustic model needs the corpus that was recognised.")
 

@@ -1,16 +1,21 @@
 import dataclasses
+import math
 
 import pytest
+import torch
 
+from runtime.data.datasets import AudioDataset
+from runtime.data.loader import load_batch
 from runtime.errors import DataError
 from runtime.formats.corpus import Corpus, write_corpus
 from runtime.formats.lattice_files import read_lattices
 from runtime.formats.lexicon import read_lexicon
-from runtime.formats.search_output import read_best
+from runtime.formats.search_output import read_best, read_nbest, write_nbest
 from runtime.lattices.paths import best_path, words_of
-from runtime.specs import Hmm, JoinUtterances, LexiconSearch, Ngram, Vocabulary
+from runtime.models.building import load_model
+from runtime.specs import Hmm, JoinUtterances, LexiconSearch, Ngram, TrainedModel, Vocabulary
 from runtime.specs.configs.alignment import AlignConfig
-from runtime.specs.configs.recognition import SearchConfig
+from runtime.specs.configs.recognition import RescoreConfig, SearchConfig
 from runtime.specs.configs.train_ngram import TrainNgramConfig
 from runtime.tasks import build_lexicon, fetch_cmudict, run_task
 from tests import tiny
@@ -41,6 +46,28 @@ def test_a_model_of_phones_trains_and_times_its_words_as_forced_alignment_does(t
     run_task(AlignConfig(**model, forward_data=tmp_path / "own.jsonl", **files))
     found, aligned = ((tmp_path / name).read_text().splitlines() for name in ("found", "word_times_file"))
     assert [line.split()[:5] for line in found] == [line.split()[:5] for line in aligned]
+
+
+@pytest.mark.parametrize("model_def", MODELS.values(), ids=MODELS)
+def test_rescoring_sums_over_the_variants_of_a_word_as_training_does(tmp_path, model_def):
+    tones = tiny.write_tones(tmp_path)
+    (tmp_path / "lexicon").write_text("LOW 1 L\nMID 0.7 M\nMID 0.3 M H\nHIGH 0.5 H L\nHIGH 0.5 H\n")
+    vocabulary = Vocabulary(file=tmp_path / "lexicon", unit="phone")
+    tones.vocabulary = vocabulary
+    run_task(tiny.train_config(tones, tmp_path, model_def=model_def))
+    trained = TrainedModel(model_def=model_def, vocabulary=vocabulary, checkpoint=tmp_path / "epoch.002.pt")
+    corpus = Corpus(tones.dev)
+    write_nbest(tmp_path / "lists", {x.tag: [(0.0, x.text), (0.0, "LOUD"), (0.0, "")] for x in corpus})
+
+    run_task(RescoreConfig(nbest=tmp_path / "lists", scorer=trained, corpus=tones.dev, output_file=tmp_path / "out"))
+
+    model, tokenizer = load_model(model_def, vocabulary, trained.checkpoint, torch.device("cpu"))
+    batch = load_batch(AudioDataset(corpus, model.sample_rate, tokenizer), range(len(corpus)))
+    [loss] = model.losses(batch).values()
+    scores = [[score for score, _ in found] for found in read_nbest(tmp_path / "out").values()]
+    spoken, unknown, empty = zip(*scores, strict=True)
+    assert spoken == pytest.approx((-loss.total).tolist(), abs=1e-3)
+    assert set(unknown) == {-math.inf} and all(map(math.isfinite, empty))
 
 
 def test_missing_words_are_named_skipped_or_guessed(tmp_path):
