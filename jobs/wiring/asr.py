@@ -2,7 +2,7 @@
 
 import dataclasses
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, TypeVar
 
 from jobs import (
@@ -48,6 +48,7 @@ __all__ = [
     "Run",
     "Scores",
     "best_by_wer",
+    "combine",
     "link_model",
     "pack",
     "prior",
@@ -164,11 +165,21 @@ def tune_scales(
     return search.replace(scales=_best_scales(scores, dev, normalization, (length - 1, length + 1)))
 
 
-def _best_scales(scores: Scores, dev: tk.Path, normalization: Normalization, length: tuple[float, float]) -> Any:
-    """A Variable, which stands in for {name: signed scale} until the tuning has run."""
+def _best_scales(
+    scores: Scores,
+    dev: tk.Path,
+    normalization: Normalization,
+    length: tuple[float, float],
+    acoustic: Sequence[str] = ("am",),
+) -> Any:
+    """A Variable, which stands in for {name: signed scale} until the tuning has run.
+
+    The `acoustic` scores share a scale of 1 equally.
+    """
+    fixed = dict.fromkeys(acoustic, 1 / len(acoustic))
     negative = [name for name in ("prior", "ilm") if name in scores]
     return ScaleTuning(
-        scores, dev, fixed={"am": 1}, negative=negative, bounds={"length": length}, normalization=normalization
+        scores, dev, fixed=fixed, negative=negative, bounds={"length": length}, normalization=normalization
     ).out_tuned
 
 
@@ -198,7 +209,34 @@ def rescore(
     def scores(corpus: tk.Path) -> Scores:
         return Rescore(Recog(model, corpus, search).out_scores, "rescoring_lm", lm).out_scores
 
-    scales = _best_scales(scores(data.dev), data.dev, normalization, length=(-5, 5))
+    return _second_pass(scores, data, normalization)
+
+
+def combine(
+    models: Sequence[TrainedModel],
+    data: Data,
+    search: BeamSearch | LexiconSearch,
+    normalization: Normalization = VERBATIM,
+) -> Results:
+    """System combination: the first model makes N-best lists with `search`, and all models score them.
+
+    Their scores count equally, and the other scales are tuned on dev. They may differ in family and labels.
+    """
+    if len(models) < 2:
+        raise SpecError(f"combine needs at least two models, not {len(models)}. For one, use recognize.")
+    others = {f"am_{number}": model for number, model in enumerate(models[1:], 2)}
+
+    def scores(corpus: tk.Path) -> Scores:
+        lists: Scores = Recog(models[0], corpus, search).out_scores
+        return {**lists, **{name: Rescore(lists, name, model, corpus).out_nbest for name, model in others.items()}}
+
+    return _second_pass(scores, data, normalization, acoustic=["am", *others])
+
+
+def _second_pass(
+    scores: Callable[[tk.Path], Scores], data: Data, normalization: Normalization, acoustic: Sequence[str] = ("am",)
+) -> Results:
+    scales = _best_scales(scores(data.dev), data.dev, normalization, (-5, 5), acoustic)
     passes = {name: TakeBest(scores(corpus), scales) for name, corpus in data.tests.items()}
     return {name: (job, Score(job.out_best, data.tests[name], normalization)) for name, job in passes.items()}
 

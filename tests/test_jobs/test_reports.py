@@ -31,6 +31,19 @@ def test_every_training_and_tuning_behind_a_system_is_found():
     assert [row.corpus for row in Report.from_results("r", results, audio=False).rows] == [None, None]
 
 
+def test_combined_models_score_the_same_lists_and_count_equally():
+    data = corpora.synthetic()
+    models = [trained(data, epochs) for epochs in (1, 2, 3, 4)]
+    results = asr.combine(models, data, BeamSearch(size=2, lm=lm.train_ngram("reported", data, order=2)))
+    report = Report.from_results("r", {"four": results})
+    for name, (best, _) in results.items():
+        others = [best.scores[f"am_{number}"].creator for number in (2, 3, 4)]
+        assert [(job.scorer, job.corpus) for job in others] == [(model, data.tests[name]) for model in models[1:]]
+        assert best.scales.creator.fixed == dict.fromkeys(["am", "am_2", "am_3", "am_4"], 0.25)
+        assert best.scales.creator.references == data.dev
+    assert len(report.trainings) == 4
+
+
 def test_a_report_knows_distant_jobs_without_waiting_for_them():
     data = corpora.synthetic()
     recog = Recog(trained(data, 3), data.dev, Greedy())
