@@ -108,6 +108,8 @@ class RescoreLattices(NgramReader, kind="rescore-lattices/1"):
     def declare(self) -> None:
         self.out_lattices = self.output_path("lattices", directory=True)
         self.out_best = self.output_path("best_search_results.py.gz")
+        if self.name == "words":
+            raise SpecError('In lattices, the score "words" is the number of words. Give this one another name.')
         _check_names(self.lattices, self.scales, new=[self.name])
         self.config()
 

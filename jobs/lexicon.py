@@ -37,6 +37,8 @@ class BuildLexicon(RuntimeJob, kind="build-lexicon/1", builds="runtime.tasks.bui
     """"guess" learns from `lexicon` how letters sound. "skip" leaves such words out, which only a search allows."""
     strip_stress: bool = False
     """Remove the digits 0, 1 and 2 from the ends of phones."""
+    keep_unused: bool = False
+    """Also keep the words of `lexicon` that `text` lacks, for a LexiconSearch with `beyond_lm`."""
 
     def declare(self) -> None:
         self.out_lexicon = self.output_path("lexiconp.txt")

@@ -94,13 +94,14 @@ def with_phones(
     *,
     missing: Literal["error", "guess"] = "error",
     word_final: bool = False,
+    strip_stress: bool = False,
 ) -> Data:
     """`data` with phones as its labels. They come from `lexicon`, by default CMUdict without stress.
 
-    `missing` is as in BuildLexicon, and `word_final` as in Vocabulary.
+    `missing` and `strip_stress` are as in BuildLexicon, and `word_final` as in Vocabulary.
     """
     source = FetchCmudict().out_lexicon if lexicon is None else lexicon
-    job = BuildLexicon(source, [data.train, data.dev, data.text], missing)
+    job = BuildLexicon(source, [data.train, data.dev, data.text], missing, strip_stress)
     job.add_alias(f"{data.name}/lexicon")
     return dataclasses.replace(data, vocabulary=Vocabulary(file=job.out_lexicon, unit="phone", word_final=word_final))
 

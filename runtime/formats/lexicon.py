@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from xml.etree import ElementTree
 
 from runtime.errors import DataError, abridged
-from runtime.formats.text import FilePath, composed, read_text, write_lines
+from runtime.formats.text import FilePath, composed, declared_encoding, read_text, write_lines
 
 Phones = tuple[str, ...]
 Pronunciations = dict[str, dict[Phones, float]]
@@ -20,6 +20,7 @@ _COMMENT = re.compile(r"^\s*(?:;;;|##|#\s|#$).*|\s#(?:\s.*)?$")  # words and pho
 _VARIANT = re.compile(r"(?<=.)\([0-9]+\)$")
 _DISAMBIGUATION = re.compile("#[0-9]+")
 _NUMBER = re.compile(r"[-+]?(?:[0-9]+[.,]?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
+_FRACTION = re.compile(r"(?<!\S)[0-9]+\.[0-9]+(?!\S)")
 _MOST_NUMBERS = 4  # lexiconp_silprob.txt has three about silence after the probability
 _NOT_WORDS = ("blank", "sentence-begin", "sentence-end", "sentence-boundary")  # Bliss's special lemmata
 
@@ -28,7 +29,7 @@ log = logging.getLogger(__name__)
 
 def read_lexicon(path: FilePath) -> Pronunciations:
     """The content decides between the formats. Entries of several words are left out."""
-    text = composed(read_text(path))
+    text = composed(read_text(path, declared_encoding(path)))
     lexicon: Pronunciations = {}
     phrases = []
     for word, phones, cost in _bliss_entries(text, path) if _XML.match(text) else _text_entries(text, path):
@@ -54,12 +55,23 @@ def _text_entries(text: str, path: FilePath) -> Iterator[_Entry]:
     lines = (_COMMENT.sub("", line) if "#" in line or ";;;" in line else line for line in text.split("\n"))
     rows = [(number, _fields(line)) for number, line in enumerate(lines, 1) if line.strip()]
     columns = _number_columns([fields for _, fields in rows])
+    ones = [fields[1] == "1" for _, fields in rows if "1" in fields[1:]]
+    one_is_phone = columns > 0 or 2 * sum(ones) <= len(ones)  # as in X-SAMPA, where few words begin with it
+
+    def is_probability(field: str) -> bool:
+        """For files in which only some lines have one. A whole number may be a phone."""
+        return not one_is_phone if field == "1" else not field.isdigit() and bool(_NUMBER.fullmatch(field))
+
     for number, (word, *fields) in rows:
         numbers = columns
-        # A digit may be a phone, as in SAMPA. So in single lines, only a fraction is taken for a probability.
-        while numbers < len(fields) and "." in fields[numbers] and _NUMBER.fullmatch(fields[numbers]):
+        while numbers < len(fields) and is_probability(fields[numbers]):
             numbers += 1
         phones = fields[numbers:]
+        if stray := _FRACTION.search(" ".join(phones)):
+            raise DataError(
+                f"{path}, line {number}: {stray[0][:40]} stands among the phones of {word[:40]!r}, which begin with "
+                f"{phones[0][:40]!r}. Write the word, then its probability if it has one, and then its phones."
+            )
         if phones and _DISAMBIGUATION.fullmatch(phones[-1]):
             phones.pop()
         if not phones:

@@ -31,6 +31,8 @@ _ENCODINGS = (
     *("cp1251", "koi8-r", "cp1253", "cp1255", "cp1256", "cp874"),  # Cyrillic twice, Greek, Hebrew, Arabic, Thai
     *("cp932", "euc-jp", "gb18030", "big5", "cp949"),  # Japanese twice, Chinese twice, Korean
 )
+_DECLARED_ENCODING = re.compile(r"""<\?xml[^>]*encoding\s*=\s*["']([^"']+)""")
+_DETECTED_ENCODINGS = re.compile(r"utf-?(8|16|32)(le|be)?|iso-8859-1|latin-?1|(windows-|cp)1252|(us-)?ascii", re.I)
 _BLOCK_BYTES = 1024  # small, since a sample that begins with much ASCII misleads chardet
 _OVERRIDE = "name its encoding (encoding= of an import, --encoding of a command), or save it as UTF-8"
 
@@ -86,6 +88,18 @@ def first_characters(path: FilePath, encoding: str | None = None) -> str:
     with open_binary(path) as file:
         start = file.read(4096)
     return start.decode(encoding or _detect_once(start), "replace").removeprefix("\ufeff").lstrip()
+
+
+def declared_encoding(path: FilePath) -> str | None:
+    """That of an XML file. Editors change it and leave the declaration, so that counts only if we cannot detect it."""
+    declared = _DECLARED_ENCODING.match(first_characters(path))
+    if declared is None or _DETECTED_ENCODINGS.fullmatch(declared[1]):
+        return None
+    try:
+        "<".encode(declared[1])
+    except (LookupError, ValueError):
+        raise DataError(f"{path}: its encoding cannot be read ({declared[1][:40]!r}). Save it as UTF-8.") from None
+    return declared[1]
 
 
 def read_limited(file: io.BufferedIOBase | IO[bytes], name: FilePath) -> bytes:

@@ -10,19 +10,26 @@ from runtime.formats.lexicon import Pronunciations, read_lexicon, write_lexicon
 from runtime.formats.text import first_characters, write_lines
 from runtime.formats.transcripts import read_sentences
 from runtime.text.letter_to_sound import LetterToSound
-from runtime.text.lexicon import Lexicon, describe_missing, without_stress
+from runtime.text.lexicon import describe_missing, without_stress
 from runtime.text.ngram.model import NgramModel
 
 log = logging.getLogger(__name__)
 
 
 def run(
-    lexicon: Path, text: Path | Sequence[Path], missing: str, strip_stress: bool, out_lexicon: Path, out_missing: Path
+    lexicon: Path,
+    text: Path | Sequence[Path],
+    missing: str,
+    strip_stress: bool,
+    out_lexicon: Path,
+    out_missing: Path,
+    keep_unused: bool = False,
 ) -> None:
     pronunciations = read_lexicon(lexicon)
-    source = Lexicon(without_stress(pronunciations) if strip_stress else pronunciations)
+    source = without_stress(pronunciations) if strip_stress else pronunciations
     counts = Counter(word for file in (text if isinstance(text, Sequence) else [text]) for word in _words(file))
-    found = {word: source.variants(index) for word in counts if (index := source.index(word)) is not None}
+    in_any_case = _without_case(source)
+    found = {word: variants for word in counts if (variants := source.get(word) or in_any_case.get(word.casefold()))}
     lacking = Counter({word: count for word, count in counts.items() if word not in found})
     write_lines(out_missing, (f"{word}\t{count}" for word, count in lacking.most_common()))
     if lacking:
@@ -34,11 +41,24 @@ def run(
             )
         log.warning("%s They are %s.", finding, "guessed" if missing == "guess" else "left out")
         if missing == "guess":
-            found |= _guessed(source.pronunciations, lacking)
+            found |= _guessed(source, lacking)
     if not found:
         raise DataError(f"{lexicon} has no word of the text. Is it a lexicon of the same language?")
+    if keep_unused:
+        used = {word.casefold() for word in found}
+        found |= {word: variants for word, variants in source.items() if word.casefold() not in used}
     write_lexicon(out_lexicon, dict(sorted(found.items())))
     log.info("The lexicon has %d words with %d pronunciations.", len(found), sum(map(len, found.values())))
+
+
+def _without_case(lexicon: Pronunciations) -> Pronunciations:
+    """POLISH may be said as "Polish" is, or as "polish"."""
+    folded: Pronunciations = {}
+    for word, variants in lexicon.items():
+        merged = folded.setdefault(word.casefold(), {})
+        for phones, cost in variants.items():
+            merged[phones] = min(cost, merged.get(phones, cost))
+    return folded
 
 
 def _words(file: Path) -> Iterator[str]:

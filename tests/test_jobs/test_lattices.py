@@ -45,6 +45,8 @@ def test_the_graph_knows_the_scores_of_lattices():
         LatticeConfidences(lattices, scales={"lm": 1})
     with pytest.raises(SpecError, match="language model"):
         RescoreLattices(lattices, "other", TRAINED)
+    with pytest.raises(SpecError, match="number of words"):
+        RescoreLattices(lattices, "words", LM)
 
 
 def test_from_a_search_in_shards_to_tuned_confidences(run_here, corpus, letters, tmp_path):  # noqa: F811

@@ -18,3 +18,8 @@ def test_a_model_of_phones_needs_a_lexicon_search(model_def):
     assert list(recog.out_scores) == ["am", "lm", "prior", "length"]
     with pytest.raises(SpecError, match="over words"):
         search.replace(lm=search.lm.replace(vocabulary=data.vocabulary))
+
+
+def test_the_stress_of_ones_own_lexicon_can_be_stripped():
+    data = asr.with_phones(own_data("own", "/recordings"), "/lexicon.txt", strip_stress=True)
+    assert data.vocabulary.file.creator.strip_stress

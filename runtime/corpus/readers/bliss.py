@@ -4,7 +4,6 @@ import contextlib
 import dataclasses
 import functools
 import os
-import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import NoReturn
@@ -13,15 +12,13 @@ from xml.parsers import expat
 from runtime.corpus.readers.audio_finder import AudioFinder
 from runtime.corpus.readers.entries import Finding, Place, ReadOptions, make_entry, malformed
 from runtime.errors import DataError
-from runtime.formats.text import first_characters, open_binary, read_raw_lines
+from runtime.formats.text import declared_encoding, open_binary, read_raw_lines
 
 MAX_DEPTH = 100  # of elements, and of included files
 MAX_INCLUDES = 100_000
 MAX_TOKEN_BYTES = 1 << 25  # of a comment or a tag: expat before 2.6 parses an unfinished one again for each block
 
 _BLOCK_BYTES = 1 << 20
-_DECLARED_ENCODING = re.compile(r"""<\?xml[^>]*encoding\s*=\s*["']([^"']+)""")
-_DETECTED_ENCODINGS = re.compile(r"utf-?(8|16|32)(le|be)?|iso-8859-1|latin-?1|(windows-|cp)1252|(us-)?ascii", re.I)
 
 
 @dataclasses.dataclass
@@ -213,9 +210,7 @@ def _count_includes(path: str, encoding: str | None, counted: dict[str, int], de
 
 
 def _read_blocks(path: str, encoding: str | None) -> tuple[str | None, Iterator[bytes]]:
-    """Editors change the encoding and leave the declaration, so that counts only for those which we cannot detect."""
-    declared = _DECLARED_ENCODING.match(first_characters(path))
-    if encoding or declared is None or _DETECTED_ENCODINGS.fullmatch(declared[1]):
+    if encoding or declared_encoding(path) is None:
         return "utf-8", _line_blocks(read_raw_lines(path, encoding))
     return None, _raw_blocks(path)
 

@@ -57,7 +57,7 @@ def _candidates(
 
 
 def _in_case_of(examples: list[str], words: list[str]) -> list[str]:
-    text = "".join(examples)
+    text = "".join(word for word in examples if not word.startswith(("<", "[", "{", "!")))  # not marks like [noise]
     if text.isupper():
         return [word.upper() for word in words]
     return [word.lower() for word in words] if text.islower() else words

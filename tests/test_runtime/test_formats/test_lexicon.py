@@ -46,11 +46,28 @@ def test_each_format_is_read_and_survives_writing(tmp_path, text):
     assert probabilities(tmp_path / "copy") == FILES[text]
 
 
+def test_a_line_without_a_probability_can_be_added_to_lines_with_one(tmp_path):
+    text = "read 1 R IY D\nread 0.25 R EH D\nrare 1e-04 R\nsil 1 0.2 1 1 S\nöl 2 l\nnew N\n"
+    expected = {"read": READ, "rare": {"R": 1e-4}, "sil": {"S": 1}, "öl": {"2 l": 1}, "new": {"N": 1}}
+    assert probabilities(save(tmp_path / "lexicon", text)) == expected
+    sampa = save(tmp_path / "lexicon", "în 1 n\nmână m 1 n @\ncât k 1 t\n")
+    write_lexicon(tmp_path / "copy", read_lexicon(sampa))
+    assert probabilities(sampa) == probabilities(tmp_path / "copy")
+    assert probabilities(sampa) == {"în": {"1 n": 1}, "mână": {"m 1 n @": 1}, "cât": {"k 1 t": 1}}
+
+
+def test_bliss_is_read_in_the_encoding_that_it_declares(tmp_path):
+    text = '<?xml version="1.0" encoding="ISO-8859-15"?><lexicon><lemma><orth>œuf</orth><phon>9 f</phon></lemma>'
+    assert list(read_lexicon(save(tmp_path / "lexicon", f"{text}</lexicon>".encode("iso-8859-15")))) == ["œuf"]
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
         ("a A\nb\n", "line 2: 'b' has no phones"),
         ("a 0.5 A\nb 7 B\n", "line 2: the probability"),
+        ("a 0.5 A\nb n/a 0.5 B\n", "line 2: 0.5 stands among the phones of 'b'"),
+        ('<?xml version="1.0" encoding="other"?><lexicon/>', "its encoding cannot be read"),
         (";;; nothing\n", "holds no pronunciations"),
         ('<?xml version="1.0"?><corpus/>', "no Bliss lexicon"),
         ('<lexicon xmlns="http://www.w3.org/2005/01/pronunciation-lexicon"/>', "no Bliss lexicon"),

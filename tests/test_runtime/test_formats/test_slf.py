@@ -131,6 +131,23 @@ def test_of_several_last_nodes_the_latest_end_the_sentence(tmp_path):
     assert list(nbest(read(save(tmp_path / "u.lat", text))["u"], 5)) == ["a", "b"]
 
 
+@pytest.mark.parametrize("path", [r"data\test\u.mfc", r"C:\2019\u.mfc", r".\u.wav"])
+def test_htk_on_windows_names_the_utterance_by_a_path_that_it_does_not_escape(path, tmp_path):
+    assert list(read(save(tmp_path / "u.lat", HTK.replace("/data/u.mfc", path)))) == ["u"]
+
+
+@pytest.mark.parametrize("mark", ["[silence]", "[sentence-begin]", "[BLANK]", "!sil", "<S>"])
+def test_marks_are_no_words_in_any_case(mark, tmp_path):
+    assert list(nbest(read(save(tmp_path / "u.lat", RASR.replace("[SILENCE]", mark)))["u"], 1)) == ["it's"]
+
+
+def test_srilms_further_scores_count_only_if_the_header_scales_them(tmp_path):
+    text = SRILM.replace("p=0.9", "x1=-50\tx2=-1\tds=-50").replace("dir=f", "x2scale=0.5")
+    lattice = read(save(tmp_path / "u.lat", text))["u"]
+    assert lattice.scales == {"am": 1, "lm": 1, "duration": 0, "words": 0, "x1": 0, "x2": 0.5}
+    assert list(nbest(lattice, 1)) == ["it's"]
+
+
 def test_what_we_write_is_read_as_it_was(tmp_path):
     words = ("", "!NULL", "<s>", "'n'", '"', "a\\101", "two words", "größe", "a=b", "#")
     tags = ["a/b c", "a%2Fb c", ".hidden", "'q'", "x.wav", "語" * 100, "語" * 101]

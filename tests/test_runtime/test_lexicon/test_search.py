@@ -170,6 +170,10 @@ def test_words_that_the_lm_or_the_lexicon_lacks(tmp_path, caplog):
     assert decoder.text(best.labels) == "BB"
     assert best.scores["lm"] == pytest.approx(NgramModel.load(spec.lm.file).score(["BB"]) - 2 * 0.5)
 
+    with_mark = LexiconSearch(lm=ngram(tmp_path, 1, ["A", "[noise]"]), beyond_lm=True)
+    assert LexiconDecoder(with_mark, tokenizer, CtcTopology()).words == ["A", "AB", "BB", "BEE"]
+    spec = spec.replace(lm=ngram(tmp_path, 2, ["A", "SEA"]))
+
     (tmp_path / "other").write_text("a x1\nsea z y0\n")
     with pytest.raises(DataError, match="do not suffice for 2 words.*their stress"):
         LexiconDecoder(spec.replace(lexicon=tmp_path / "other"), tokenizer, CtcTopology())

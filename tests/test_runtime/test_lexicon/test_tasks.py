@@ -4,6 +4,7 @@ import math
 import pytest
 import torch
 
+from runtime.data.batch import collate
 from runtime.data.datasets import AudioDataset
 from runtime.data.loader import load_batch
 from runtime.errors import DataError
@@ -12,12 +13,13 @@ from runtime.formats.lattice_files import read_lattices
 from runtime.formats.lexicon import read_lexicon
 from runtime.formats.search_output import read_best, read_nbest, write_nbest
 from runtime.lattices.paths import best_path, words_of
-from runtime.models.building import load_model
+from runtime.models.building import build_model, load_model
 from runtime.specs import Hmm, JoinUtterances, LexiconSearch, Ngram, TrainedModel, Vocabulary
 from runtime.specs.configs.alignment import AlignConfig
 from runtime.specs.configs.recognition import RescoreConfig, SearchConfig
 from runtime.specs.configs.train_ngram import TrainNgramConfig
 from runtime.tasks import build_lexicon, fetch_cmudict, run_task
+from runtime.text.tokenizer import load_tokenizer
 from tests import tiny
 
 MODELS = {"ctc": tiny.MODEL, "hmm": Hmm(encoder=tiny.BLSTM, features=tiny.FEATURES, prior_scale=0.3, forward_cost=1)}
@@ -70,6 +72,26 @@ def test_rescoring_sums_over_the_variants_of_a_word_as_training_does(tmp_path, m
     assert set(unknown) == {-math.inf} and all(map(math.isfinite, empty))
 
 
+@pytest.mark.parametrize("model_def", MODELS.values(), ids=MODELS)
+def test_a_models_loss_sums_over_the_variants_in_its_lexicon(tmp_path, tones, model_def):
+    utterance = dataclasses.replace(Corpus(tones.dev)[0], text="mid")
+    write_corpus(tmp_path / "one.jsonl", [utterance])
+
+    def log_likelihood(entries):
+        (tmp_path / "lexicon").write_text(f"OTHER 1 H L M\n{entries}")
+        tokenizer = load_tokenizer(Vocabulary(file=tmp_path / "lexicon", unit="phone"))
+        torch.manual_seed(0)
+        model = build_model(model_def, tokenizer).eval()
+        tag, streams = AudioDataset(Corpus(tmp_path / "one.jsonl"), tiny.FEATURES.sample_rate, tokenizer).load(0)
+        [loss] = model.losses(collate([tag], [streams])).values()
+        return -loss.total.detach()
+
+    first, second = "MID 0.6 M L\n", "MID 0.4 M H\n"
+    expected = torch.logaddexp(log_likelihood(first), log_likelihood(second))
+    assert log_likelihood(first + second).item() == pytest.approx(expected.item(), abs=1e-4)
+    assert expected > log_likelihood(first) + 0.01
+
+
 def test_missing_words_are_named_skipped_or_guessed(tmp_path):
     sounds = {"sh": "SH", "x": "K S", "t": "T", "m": "M", "a": "AE1", "i": "IH0", "o": "AA1"}
     words = {
@@ -80,9 +102,10 @@ def test_missing_words_are_named_skipped_or_guessed(tmp_path):
     }
     (tmp_path / "source").write_text("".join(f"{word} {phones}\n" for word, phones in words.items() if word != "shix"))
 
-    def build(text, missing):
+    def build(text, missing, keep_unused=False):
         (tmp_path / "text").write_text(text)
-        build_lexicon.run(tmp_path / "source", tmp_path / "text", missing, True, tmp_path / "out", tmp_path / "missing")
+        outputs = tmp_path / "out", tmp_path / "missing"
+        build_lexicon.run(tmp_path / "source", tmp_path / "text", missing, True, *outputs, keep_unused)
         return {word: " ".join(*variants) for word, variants in read_lexicon(tmp_path / "out").items()}
 
     text = "MAT SHIX\nSHIX TÔMAX\n"
@@ -91,8 +114,16 @@ def test_missing_words_are_named_skipped_or_guessed(tmp_path):
     assert (tmp_path / "missing").read_text() == "SHIX\t2\nTÔMAX\t1\n"
     assert build(text, "skip") == {"MAT": "M AE T"}
     assert build(text, "guess") == {"MAT": "M AE T", "SHIX": "SH IH K S", "TÔMAX": "T AA M AE K S"}
+    assert build(text, "guess", keep_unused=True).keys() == words.keys() - {"mat", "shix"} | {"MAT", "SHIX", "TÔMAX"}
     with pytest.raises(DataError, match="'mat42'.*write numbers out"):
         build("mat42", "guess")
+
+
+def test_a_word_in_another_case_gets_the_variants_of_every_spelling(tmp_path):
+    (tmp_path / "source").write_text("Polish OW\npolish AA\n")
+    (tmp_path / "text").write_text("POLISH polish\n")
+    build_lexicon.run(tmp_path / "source", tmp_path / "text", "error", False, tmp_path / "out", tmp_path / "missing")
+    assert read_lexicon(tmp_path / "out") == {"POLISH": {("OW",): 0, ("AA",): 0}, "polish": {("AA",): 0}}
 
 
 def test_another_cmudict_is_refused(tmp_path):
