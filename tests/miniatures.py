@@ -1,6 +1,7 @@
-"""LibriSpeech and TIMIT in their real layouts and file formats, with a few short utterances of noise."""
+"""AN4, LibriSpeech and TIMIT in their real layouts and file formats, with a few short utterances of noise."""
 
 import gzip
+import itertools
 import random
 import typing
 
@@ -10,6 +11,8 @@ import soundfile
 from runtime.specs.configs.corpora import LibriSpeechPart
 
 SENTENCES = ["THE CAT SAT", "IT'S A HAT", "THAT IS THE SEA"]
+AN4_SENTENCES = ["YES", "M A", "ENTER A TEN"]
+AN4_LEXICON = "A  AH\nA(2)  EY\nENTER  EH N ER\nENTER(2)  EH N T ER\nM  EH M\nTEN  T EH N\nYES  Y EH S\n"
 TIMIT_PHONES = """
     aa ae ah ao aw ax ax-h axr ay b bcl ch d dcl dh dx eh el em en eng epi er ey f g gcl h# hh hv ih ix iy jh k kcl
     l m n ng nx ow oy p pau pcl q r s sh t tcl th uh uw ux v w y z zh
@@ -37,6 +40,22 @@ def write_librispeech(folder):
     (top / "README.TXT").write_text("About the corpus\n")
     text = "\n" + "".join(f"{line}\n" for line in [*SENTENCES, "A ZEBRA"] * 5)  # the real one begins with an empty line
     (top / "librispeech-lm-norm.txt.gz").write_bytes(gzip.compress(text.encode()))
+    return top
+
+
+def write_an4(folder):
+    """Two training speakers, one of dev and one of test. Returns the folder with `etc` and `wav`."""
+    top = folder / "an4"
+    (top / "etc").mkdir(parents=True)
+    (top / "etc/an4.dic").write_text(AN4_LEXICON)
+    parts = [("train", "an4_clstk", "<s> {} </s>", ["fash", "ffmm", "mwhw"]), ("test", "an4test_clstk", "{}", ["fcaw"])]
+    for part, recordings, form, speakers in parts:
+        lines = []
+        for speaker, (index, text) in itertools.product(speakers, enumerate(AN4_SENTENCES)):
+            tag = f"an{index}-{speaker}-b"
+            write_noise(top / "wav" / recordings / speaker / f"{tag}.wav", 1.0)
+            lines.append(f"{form.format(text)} ({tag})\n")
+        (top / f"etc/an4_{part}.transcription").write_text("".join(lines))
     return top
 
 

@@ -1,4 +1,4 @@
-"""The LibriSpeech and TIMIT setups, end to end with tiny models on miniature corpora."""
+"""The AN4, LibriSpeech and TIMIT setups, end to end with tiny models on miniature corpora."""
 
 import json
 import os
@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 from runtime.formats.search_output import read_best
-from tests.miniatures import write_librispeech, write_timit
+from tests.miniatures import write_an4, write_librispeech, write_timit
 from tests.support import ROOT
 
 PREAMBLE = """
@@ -22,6 +22,13 @@ def without_loaders(jobs):
         if isinstance(job, Train):
             job.set_options(num_workers=0)
     return jobs
+"""
+AN4 = """
+from runtime.corpus.catalog import an4
+from setups import an4 as setup
+an4.checksum = lambda top: an4.CONTENT_SHA256
+setup.MODEL = setup.MODEL.replace(encoder=ConvNext(layers=1, dim=8), intermediate_ctc={})
+setup.TRAINING = small(setup.TRAINING)
 """
 LIBRISPEECH = """
 from setups import librispeech as setup
@@ -59,6 +66,12 @@ def run_setup(folder, shrinking, **settings):
     run_python(folder, shrinking + "setup.py()\nrun_jobs(without_loaders(jobs_of_setup()))", **settings)
     [results] = folder.glob("work/jobs/reports/*/output/report/results.json")
     return results.parent, json.loads(results.read_text())["rows"]
+
+
+def test_an4(tmp_path):
+    report, rows = run_setup(tmp_path, AN4, AN4_PATH=write_an4(tmp_path))
+    assert {(row["test_set"], row["words"]) for row in rows} == {("test", 6)}
+    assert read_best(report / rows[0]["references"])["an2-fcaw-b"] == "enter a ten"
 
 
 def test_librispeech(tmp_path):
