@@ -46,7 +46,8 @@ class Muon(Optimizer, kind="muon/1", builds="runtime.training.muon:Muon"):
 class ScaledAdam(Optimizer, kind="scaled-adam/1", builds="runtime.training.scaled_adam:ScaledAdam"):
     """Adam, whose rate is a share of each tensor's root mean square (RMS), and which learns each tensor's scale.
 
-    It serves any model, at rates such as Eden's 0.045, and has no weight decay.
+    It serves any model, at rates such as Eden's 0.045, and has no weight decay. Unlike icefall's, it does not clip
+    gradients itself: `Training.gradient_clip_global_norm` does.
     """
 
     betas: tuple[Fraction, Fraction] = (0.9, 0.98)

@@ -78,7 +78,7 @@ class ScaledAdam(torch.optim.Optimizer):
 
 def _scales(batch: list[Tensor]) -> tuple[Tensor, Tensor]:
     """For each tensor, its RMS and the gradient of the logarithm of its scale."""
-    weights, gradients = (torch.stack(each).view(len(batch), -1) for each in (batch, _gradients(batch)))
+    weights, gradients = (torch.stack(each).reshape(len(batch), -1) for each in (batch, _gradients(batch)))
     rms = torch.linalg.vector_norm(weights, dim=1) / math.sqrt(weights.shape[1])
     return rms, weights.mul_(gradients).sum(dim=1)
 

@@ -45,6 +45,14 @@ def test_batched_updates_equal_the_papers_for_each_tensor_also_where_some_get_no
         torch.testing.assert_close(weight.detach(), by_the_paper(start, gradients, 0.04))
 
 
+def test_weights_may_have_their_channels_last():
+    start, gradient = torch.randn(2, 4, 3, 2, 2).double()
+    weight = start.clone(memory_format=torch.channels_last).requires_grad_()
+    weight.grad = gradient.clone(memory_format=torch.channels_last)
+    ScaledAdam(specs.ScaledAdam(), [{"params": [weight], "lr": 0.04}]).step()
+    torch.testing.assert_close(weight.detach(), by_the_paper(start, [gradient], 0.04))
+
+
 def test_a_tensor_of_zeros_gets_going_and_a_large_one_does_not_explode():
     zeros, pushed = torch.zeros(4, requires_grad=True), torch.ones(4, requires_grad=True)
     optimizer = ScaledAdam(specs.ScaledAdam(), [{"params": [zeros, pushed], "lr": 0.045}])
