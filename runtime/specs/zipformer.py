@@ -60,7 +60,7 @@ class Zipformer(Encoder, kind="zipformer/1", builds="runtime.models.encoders.zip
     stochastic_depth: Fraction = 0.0
     """As in Conformer."""
     bypass_warmup_steps: Count = 20000
-    """For so many batches of each rank, a bypass is held nearly shut, so that no block is given up early."""
+    """For so many batches, counting those of all ranks, a bypass is held nearly shut, so no block is given up early."""
 
     @classmethod
     def of_size(cls, size: Literal["tiny", "small", "medium", "large"], **changes: Any) -> Self:

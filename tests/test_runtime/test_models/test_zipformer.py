@@ -79,6 +79,15 @@ def test_no_gradient_leads_a_bypass_further_out_of_its_range(sign, expected):
     assert bypass.share.grad.tolist() == expected
 
 
+def test_the_warm_up_counts_the_batches_of_all_ranks(monkeypatch):
+    encoder = Zipformer(ZIPFORMER, 8)
+    monkeypatch.setattr(torch.distributed, "is_initialized", lambda: True)
+    monkeypatch.setattr(torch.distributed, "get_world_size", lambda: 4)
+    for training in (True, False):
+        encoder.train(training)(torch.randn(1, 9, 8), torch.tensor([9]))
+    assert encoder.batches_seen == 4
+
+
 def test_neither_stopping_nor_recomputing_blocks_changes_a_training(tones, tmp_path):
     model = MODEL.replace(encoder=ZIPFORMER.replace(bypass_warmup_steps=2, stochastic_depth=0.3))
     whole = train_config(tones, tmp_path / "whole", model_def=model, batch_size=70000, **TRAINED_WITH)

@@ -1,6 +1,7 @@
 """The Zipformer's stacks, each at its own frame rate and width."""
 
 import torch
+import torch.distributed as dist
 import torch.nn.functional as F
 from torch import Tensor, nn
 
@@ -25,7 +26,7 @@ class Zipformer(nn.Module):
         self.stacks = nn.ModuleDict({str(stack): Stack(spec, stack) for stack in range(len(spec.layers))})
         self.downsample = Downsample(spec.output_downsampling)
         self.stride, self.output_dim = ConvEmbed.stride * spec.output_downsampling, max(spec.dims)
-        self.register_buffer("batches_seen", torch.zeros(()))  # as a float, the ranks agree on it after each update
+        self.register_buffer("batches_seen", torch.zeros(()))  # by all ranks
 
     def forward(self, features: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         frames = features.shape[1]
@@ -33,8 +34,8 @@ class Zipformer(nn.Module):
         if is_padded:
             features = F.pad(features, (0, 0, 0, -frames % _GPU_FRAME_MULTIPLE))
         least_share = torch.where(self.batches_seen < self.bypass_warmup_steps, _WARMUP_SHARE, _LEAST_SHARE)
-        if self.training:
-            self.batches_seen.add_(1)
+        if self.training:  # the ranks average their float buffers after each update
+            self.batches_seen.add_(dist.get_world_size() if dist.is_initialized() else 1)
 
         x, lengths = self.embedding(features, lengths)  # [B, T / 2, dims[0]]
         latest = x  # each channel as the last stack that has it left it
