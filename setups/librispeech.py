@@ -28,18 +28,22 @@ FEATURES = LogMel(normalize="corpus")
 MASKS = SpecAugment(  # 2.5 times the usual time masks, as consistency regularisation wants
     time_masks_per_second=0.375, min_time_masks=1, max_frames=100, max_total_share=0.375, max_bins=27, probability=0.9
 )
+WARMUP = 16000  # batches, of which an update has eight
 MODELS = {
-    "ctc": Ctc(encoder=ENCODER, features=FEATURES, spec_augment=MASKS, consistency=0.2),
+    "ctc": Ctc(
+        encoder=ENCODER, features=FEATURES, spec_augment=MASKS, consistency=0.2, consistency_warmup_steps=WARMUP
+    ),
     "transducer": Transducer(
         encoder=ENCODER,
         features=FEATURES,
         spec_augment=MASKS,
         consistency=0.2,
+        consistency_warmup_steps=WARMUP,
         ctc_scale=0.1,
         predictor=StatelessDecoder(dim=512),
         joint_dim=512,
         prune=5,
-        prune_warmup_steps=16000,  # batches, of which an update has eight
+        prune_warmup_steps=WARMUP,
     ),
 }
 TRAINING = Training(
@@ -52,7 +56,7 @@ TRAINING = Training(
     speed_perturbation=(0.9, 1, 1.1),
     transforms=[TimeWarp()],
     optimizer=ScaledAdam(),
-    schedule=Eden(decay_epochs=10),  # the paper's 3.5 epochs each hold all three speeds
+    schedule=Eden(decay_epochs=10, warmup_start=0.1),  # the paper's 3.5 epochs each hold all three speeds
     ema_decay=0.9999,
 )
 LM = NeuralLm(decoder=TransformerDecoder(layers=12, dim=512, heads=8), tie_embeddings=True)

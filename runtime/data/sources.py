@@ -11,6 +11,7 @@ from runtime.data.batch import INPUT, TARGET
 from runtime.data.datasets import AudioDataset, Dataset, GeneratedDataset, open_dataset
 from runtime.data.declared import Declared
 from runtime.data.generated import fitting_streams
+from runtime.data.statistics import with_statistics
 from runtime.data.streams import HdfSequences, Subset, TaggedDataset, selected
 from runtime.errors import DataError, suggestion
 from runtime.formats.audio import probe_audio
@@ -57,7 +58,7 @@ def open_source(source: FilePath | Source, needs: Needs) -> Dataset:
     templates = needs.extern_data or (_audio_templates(needs) if isinstance(dataset, TaggedDataset) else None)
     if templates:
         dataset = Declared(dataset, templates, needs.labelled, name)
-    return dataset if needs.model is None else needs.model.with_statistics(dataset)
+    return dataset if needs.model is None else with_statistics(needs.model, dataset)
 
 
 def generated_data(size: int, needs: Needs) -> Dataset:

@@ -20,7 +20,6 @@ from runtime.data.datasets import Dataset, DatasetWrapper
 log = logging.getLogger(__name__)
 
 _ATTRIBUTE = "speaker_statistics"
-_BATCH = contextvars.ContextVar[Sequence[Attributes]]("attributes", default=())
 
 
 class Statistics(NamedTuple):
@@ -28,6 +27,9 @@ class Statistics(NamedTuple):
 
     mean: tuple[float, ...]
     variance: tuple[float, ...]
+
+
+_ROWS = contextvars.ContextVar[Sequence[Statistics | None]]("speaker_statistics", default=())
 
 
 class WithSpeakerStatistics(DatasetWrapper):
@@ -40,6 +42,8 @@ class WithSpeakerStatistics(DatasetWrapper):
             indices[source.attributes(index).get("speaker")].append(index)
         if unknown := indices.pop(None, ()):
             log.warning("%d of %d utterances name no speaker, so each is normalised alone", len(unknown), len(source))
+        if indices:
+            log.info("Measuring the features of each speaker, of whom there are %d", len(indices))
         self._statistics = {speaker: measure(source, np.array(own)) for speaker, own in indices.items()}
 
     def attributes(self, index: int) -> Attributes:
@@ -62,16 +66,29 @@ def evenly_sampled(dataset: Dataset, indices: np.ndarray, length: float) -> np.n
     return indices[np.linspace(0, len(indices) - 1, math.ceil(share * len(indices)), dtype=int)]
 
 
-@contextlib.contextmanager
-def speakers_of(batch: Batch) -> Iterator[None]:
+def statistics_in(attributes: Attributes) -> Statistics | None:
+    return attributes.get(_ATTRIBUTE)
+
+
+def speakers_of(batch: Batch) -> contextlib.AbstractContextManager[None]:
     """Features that are computed within the block are those of `batch`, row for row."""
-    token = _BATCH.set(batch.attributes)
+    return _with_rows([statistics_in(attributes) for attributes in batch.attributes])
+
+
+def one_speaker(statistics: Statistics | None) -> contextlib.AbstractContextManager[None]:
+    """All features that are computed within the block are of one speaker, who may be unknown."""
+    return _with_rows([statistics])
+
+
+def present_statistics() -> Sequence[Statistics | None]:
+    """For each row, or one entry for all rows. Outside those two blocks, there is no entry."""
+    return _ROWS.get()
+
+
+@contextlib.contextmanager
+def _with_rows(rows: Sequence[Statistics | None]) -> Iterator[None]:
+    token = _ROWS.set(rows)
     try:
         yield
     finally:
-        _BATCH.reset(token)
-
-
-def present_statistics() -> list[Statistics | None]:
-    """For each row of the batch of `speakers_of`. Outside such a block, there are no rows."""
-    return [attributes.get(_ATTRIBUTE) for attributes in _BATCH.get()]
+        _ROWS.reset(token)

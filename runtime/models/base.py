@@ -9,7 +9,6 @@ from torch import Tensor, nn
 
 from runtime import frontend
 from runtime.data.batch import Batch
-from runtime.data.datasets import Dataset
 from runtime.specs import SpecError
 
 if TYPE_CHECKING:
@@ -32,17 +31,6 @@ class Loss:
     """How many labels or frames the total covers, as a scalar or for each sequence."""
     scale: float = 1.0
     """With 0, the value is only reported."""
-
-
-class NeedsStatistics(nn.Module):
-    """A part, anywhere in a model, that must know more of the data than one batch."""
-
-    def learn_statistics(self, dataset: Dataset) -> None:
-        """Called with the training data, before any augmentation, whenever a training starts or resumes."""
-
-    def with_statistics(self, dataset: Dataset) -> Dataset:
-        """Any dataset that the model reads, with what the part must know of it as attributes of each sequence."""
-        return dataset
 
 
 class Model(nn.Module):
@@ -103,19 +91,6 @@ class Model(nn.Module):
     def export(self) -> "Export":
         """The functions that become ONNX files. The ability "export"."""
         self._refuse("be exported", "export")
-
-    def learn_statistics(self, dataset: Dataset) -> None:
-        """Hands the training data to each part that `NeedsStatistics`."""
-        for part in self.modules():
-            if isinstance(part, NeedsStatistics):
-                part.learn_statistics(dataset)
-
-    def with_statistics(self, dataset: Dataset) -> Dataset:
-        """`dataset`, as those parts need it. Its batches are then computed within `speakers_of`."""
-        for part in self.modules():
-            if isinstance(part, NeedsStatistics):
-                dataset = part.with_statistics(dataset)
-        return dataset
 
     def unwrapped(self) -> nn.Module:
         """The module that the user wrote."""

@@ -35,7 +35,7 @@ class LogMel(Features, kind="log-mel/1", builds="runtime.models.features.log_mel
     - "corpus": each bin, by statistics that the model's first training takes of its data. They stay in the checkpoint.
     - "speaker": each bin, over up to two minutes of that speaker in the corpus at hand. No transcripts are needed, so
       that holds for test speakers too. Where no speaker is known, as in `merope transcribe`, a server or an export,
-      it is "per_bin", which the model was not trained on.
+      it warns and is "per_bin", which the model was not trained on. JoinUtterances needs `same_speaker` to keep it.
     """
 
     def validate(self) -> None:
@@ -230,6 +230,8 @@ class EndToEndModel(AcousticModel):
     consistency: NonNegative = 0.0
     """Consistency-regularised CTC: the weight, relative to that of the CTC loss, of the divergence between two views
     of each utterance. A batch then costs twice as much. The paper has 0.2, with 2.5 times the usual time masking."""
+    consistency_warmup_steps: Count = 0
+    """Over so many batches, counting those of all ranks, that weight rises from 0."""
 
     def validate(self) -> None:
         super().validate()

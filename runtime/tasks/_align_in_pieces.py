@@ -15,10 +15,11 @@ from runtime.formats.audio_decoder import Samples
 from runtime.formats.corpus import Corpus, Utterance
 from runtime.longform.joining import letters
 from runtime.longform.matching import PASSAGE_LETTERS, Matching, Stretch
-from runtime.longform.transcribing import transcribe_utterances, window_seconds
+from runtime.longform.transcribing import window_seconds
 from runtime.longform.transcript import Alternative, Recognition, Word
 from runtime.models.base import Model
 from runtime.specs import Normalization, Windows
+from runtime.tasks._in_windows import transcribe_corpus
 from runtime.text.normalization import Normalizer
 from runtime.text.tokenizer import Tokenizer
 
@@ -64,7 +65,8 @@ def cut_into_pieces(
         return Piece(utterance, source.tag, frame, [(word, len(spell(word).split())) for word in words if spell(word)])
 
     yield from (piece(each, each.text.split(), 0.0, each.duration) for each in corpus if each.duration <= whole)
-    for source, heard in transcribe_utterances(listener, [each for each in corpus if each.duration > whole], windows):
+    long_ones = [index for index, each in enumerate(corpus) if each.duration > whole]
+    for source, heard in transcribe_corpus(listener, model, corpus, long_ones, windows):
         words = source.text.split()
         matching = Matching(words, [key(word) for word in words], heard.words, heard.duration)
         for passage in _passages_to_force(source, words, matching):

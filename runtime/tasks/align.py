@@ -14,6 +14,7 @@ import torch
 from runtime.data.batch import Batch
 from runtime.data.datasets import AudioDataset
 from runtime.data.speakers import speakers_of
+from runtime.data.statistics import with_statistics
 from runtime.errors import DataError, MeropeError, abridged
 from runtime.formats.atomic import write_text
 from runtime.formats.corpus import Corpus, Utterance, write_corpus
@@ -71,7 +72,7 @@ def _align(
     utterances = {utterance.tag: utterance for utterance in corpus}
     frame_classes: _Classes = {}
     words: _Words = {}
-    dataset = model.with_statistics(AudioDataset(corpus, model.sample_rate, tokenizer))
+    dataset = with_statistics(model, AudioDataset(corpus, model.sample_rate, tokenizer))
     for batch in all_batches(config, dataset, device):
         for tag, labels, classes, positions in _aligned_utterances(model, batch):
             frame_classes[tag] = classes.astype(np.int32)

@@ -13,9 +13,9 @@ from runtime.formats.corpus import Corpus, Utterance
 from runtime.formats.nist import TimedWord, framed_word, write_ctm
 from runtime.longform.joining import letters
 from runtime.longform.matching import Matching, Stretch
-from runtime.longform.transcribing import transcribe_utterances
 from runtime.models.building import load_trained_model
 from runtime.specs import Search, TrainedModel, Windows
+from runtime.tasks._in_windows import transcribe_corpus
 
 _MARGIN_SECONDS = 0.5  # kept before the first word and after the last
 
@@ -33,11 +33,13 @@ def run(
     out_summary: Path,
     out_word_times: Path,
 ) -> None:
-    transcriber = Transcriber(*load_trained_model(model, device), search)
+    network, tokenizer = load_trained_model(model, device)
+    transcriber, recordings = Transcriber(network, tokenizer, search), Corpus(corpus)
+    windows = search.windows or Windows()
     word_times: list[TimedWord] = []
 
     def verdicts() -> Iterator[Verdict]:
-        for recording, heard in transcribe_utterances(transcriber, Corpus(corpus), search.windows or Windows()):
+        for recording, heard in transcribe_corpus(transcriber, network, recordings, range(len(recordings)), windows):
             words = recording.text.split()
             matching = Matching(words, [letters(word) for word in words], heard.words, heard.duration)
             for number, stretch in enumerate(_stretches(matching, max_seconds), 1):

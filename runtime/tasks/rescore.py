@@ -10,6 +10,7 @@ import torch
 from runtime.data.batch import Batch
 from runtime.data.batching import inference_batches
 from runtime.data.datasets import AudioDataset
+from runtime.data.statistics import with_statistics
 from runtime.errors import DataError, abridged
 from runtime.formats.corpus import Corpus
 from runtime.formats.search_output import NBest, read_nbest, write_nbest
@@ -64,7 +65,7 @@ def _score_against_audio(
         raise DataError(
             f"{config.corpus} lacks {abridged(absent)} of {config.nbest}. Name the corpus that was recognised."
         )
-    dataset = model.with_statistics(AudioDataset(corpus, decoding.sample_rate))
+    dataset = with_statistics(model, AudioDataset(corpus, decoding.sample_rate))
     chosen = np.array([positions[tag] for tag in sentences], np.int64)
     padded = np.maximum(dataset.lengths[chosen], decoding.min_samples)
     plan = [chosen[batch] for batch in inference_batches(padded, config.batch_size)]

@@ -13,6 +13,7 @@ import numpy as np
 from runtime.data.batch import Batch
 from runtime.data.batching import inference_batches
 from runtime.data.datasets import AudioDataset
+from runtime.data.statistics import with_statistics
 from runtime.deploy.transcriber import Transcriber
 from runtime.formats import nist
 from runtime.formats.atomic import write_json, write_text
@@ -21,12 +22,13 @@ from runtime.formats.lattice import Lattice
 from runtime.formats.lattice_files import write_lattice
 from runtime.formats.search_output import NBest, write_best, write_nbest
 from runtime.lattices.paths import nbest
-from runtime.longform.transcribing import transcribe_utterances, warn_of_long_audio
-from runtime.longform.transcript import Word
+from runtime.longform.transcribing import warn_of_long_audio
+from runtime.longform.transcript import Transcript, Word
 from runtime.search.corpus_batches import map_batches
 from runtime.search.hypothesis import combine
 from runtime.search.recognizer import Recognizer
 from runtime.specs.configs.recognition import SearchConfig
+from runtime.tasks._in_windows import transcribe_corpus
 from runtime.tasks._setup import start_inference
 
 log = logging.getLogger(__name__)
@@ -76,10 +78,11 @@ def _recognize(config: SearchConfig, corpus: Corpus, shards: list[int]) -> dict[
     chosen = np.concatenate([by_length[shard - 1 :: config.shards] for shard in shards])
     if config.search.windows is not None:
         transcriber = Transcriber(model, tokenizer, config.search, config.batch_size, config.max_seqs)
-        return dict(_recognize_in_windows(config, transcriber, [corpus[index] for index in chosen.tolist()]))
+        transcripts = transcribe_corpus(transcriber, model, corpus, chosen.tolist(), config.search.windows)
+        return dict(_results_of_windows(config, transcripts))
     warn_of_long_audio(corpus.durations[chosen], model.trained_seconds, "Give the search windows=Windows().")
     recognizer = Recognizer(model, tokenizer, config.search)
-    dataset = model.with_statistics(AudioDataset(corpus, recognizer.sample_rate))
+    dataset = with_statistics(model, AudioDataset(corpus, recognizer.sample_rate))
     padded = np.maximum(dataset.lengths[chosen], recognizer.min_samples)
     plan = [chosen[batch] for batch in inference_batches(padded, config.batch_size, config.max_seqs)]
 
@@ -106,12 +109,12 @@ def _recognize(config: SearchConfig, corpus: Corpus, shards: list[int]) -> dict[
     return dict(map_batches(recognize_batch, dataset, plan, device, config.num_workers))
 
 
-def _recognize_in_windows(
-    config: SearchConfig, transcriber: Transcriber, utterances: list[Utterance]
+def _results_of_windows(
+    config: SearchConfig, transcripts: Iterator[tuple[Utterance, Transcript]]
 ) -> Iterator[tuple[str, _Result]]:
     """Here the time includes reading the audio and timing the words."""
     start = time.perf_counter()
-    for utterance, transcript in transcribe_utterances(transcriber, utterances, config.search.windows):
+    for utterance, transcript in transcripts:
         unheard = dict.fromkeys(config.search.score_names(), 0.0)  # silence never reaches the model
         scores = {each.text: unheard | each.scores for each in transcript.nbest}
         yield utterance.tag, _Result(scores, transcript.words, time.perf_counter() - start)

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from runtime.data.sources import Needs
+from runtime.data.statistics import learn_statistics
 from runtime.data.training_data import open_training_data
 from runtime.data.transforms.base import build_transform
 from runtime.kernels import backend_for
@@ -91,7 +92,7 @@ def build_trainer(config: TrainConfig, ranks: Ranks) -> Trainer:
         trainer.after_epoch.append(lambda: thinning.after_epoch(trainer.history))
     if not trainer.resume() and not lora:
         load_start(model, config, tokenizer)
-    model.learn_statistics(data["train"])
+    learn_statistics(model, data["train"])
     return trainer
 
 

@@ -30,6 +30,7 @@ OPEN_METHODS = {
     "EngineBase": set(),
     "Range": set(),
     "Corpus": set(),
+    "NeedsStatistics": {"forward"},
     "Graph": {"jobs", "find", "get_jobs_by_status"},
     "Task": {"name", "rqmt", "task_ids"},
     "Dataset": {"load", "attributes", "text"},

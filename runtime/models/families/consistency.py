@@ -30,6 +30,11 @@ def consistency_losses(logits: Tensor, lengths: Tensor) -> Tensor:
     return zero_padding(divergences, lengths).sum(dim=1)
 
 
+def warmed_up(step: int | None, warmup_steps: int) -> float:
+    """From 0 to 1, since there is little to learn from the first posteriors."""
+    return 1.0 if step is None or step >= warmup_steps else step / warmup_steps
+
+
 def mean_of_views(loss: Loss, utterances: int) -> Loss:
     """A loss of 2 B views as one of B `utterances`."""
 

@@ -11,7 +11,7 @@ from runtime.data.speakers import speakers_of
 from runtime.kernels import ctc_loss, full_sum_loss
 from runtime.models.base import Loss
 from runtime.models.families.acoustic import AcousticModel
-from runtime.models.families.consistency import consistency_losses, mean_of_views, two_views
+from runtime.models.families.consistency import consistency_losses, mean_of_views, two_views, warmed_up
 from runtime.models.families.transcripts import ctc_alignments
 from runtime.models.protocols import Encoder, LayeredEncoder
 from runtime.models.slots import build_layered_encoder
@@ -26,6 +26,7 @@ class EndToEndModel(AcousticModel):
         super().__init__(spec, tokenizer)
         self.ctc_scale, self.has_ctc_outputs = ctc_scale, bool(ctc_scale)
         self.consistency_scale = spec.consistency * ctc_scale
+        self.consistency_warmup_steps = spec.consistency_warmup_steps
         self.intermediate_scales = dict(sorted(spec.intermediate_ctc.items()))
         if tokenizer.phones is not None:
             self.kernels = tuple("full_sum" if name == "ctc" else name for name in self.kernels)
@@ -57,7 +58,8 @@ class EndToEndModel(AcousticModel):
             logits = self.ctc_output(encoded)  # [B, T, V+1]
             ctc_losses["ctc"] = ctc(logits, self.ctc_scale)
             if has_two_views:
-                ctc_losses["consistency"] = Loss(consistency_losses(logits, lengths), lengths, self.consistency_scale)
+                scale = self.consistency_scale * warmed_up(batch.step, self.consistency_warmup_steps)
+                ctc_losses["consistency"] = Loss(consistency_losses(logits, lengths), lengths, scale)
         layers = zip(self.intermediate_scales.items(), self.intermediate_outputs, intermediate, strict=True)
         for (layer, scale), output, frames in layers:
             ctc_losses[f"ctc_{layer}"] = ctc(output(frames), scale)

@@ -1,6 +1,8 @@
 """Log-mel features. They are part of the model, so they run on its device and are exported with it."""
 
 import functools
+import logging
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -11,11 +13,13 @@ from runtime import specs
 from runtime.data.datasets import Dataset
 from runtime.data.loader import load_batch
 from runtime.data.speakers import Statistics, WithSpeakerStatistics, evenly_sampled, present_statistics
+from runtime.data.statistics import NeedsStatistics
 from runtime.errors import DataError, MeropeError
-from runtime.models.base import NeedsStatistics
 from runtime.moments import Moments
 from runtime.padding import zero_padding
 from runtime.transfers import to_device
+
+log = logging.getLogger(__name__)
 
 _ENERGY_FLOOR = 1e-8  # about the quantisation noise of 16-bit audio, so digital silence is no outlier
 _VARIANCE_FLOOR = 1e-3
@@ -37,6 +41,7 @@ class LogMel(NeedsStatistics):
         self.frame_seconds = self.hop / spec.sample_rate
         self.fft_size = 1 << (self.window - 1).bit_length()
         self.normalize = spec.normalize
+        self._has_warned = False
         self.register_buffer("hann", torch.hann_window(self.window), persistent=False)
         self.register_buffer("filters", mel_filters(self.fft_size, spec.bins, spec.sample_rate), persistent=False)
         if spec.normalize == "corpus":
@@ -64,10 +69,11 @@ class LogMel(NeedsStatistics):
         return WithSpeakerStatistics(dataset, functools.partial(self._measure, seconds=_SECONDS_OF_SPEAKER))
 
     def _measure(self, dataset: Dataset, indices: np.ndarray, seconds: float) -> Statistics:
-        moments = Moments()
-        for index in evenly_sampled(dataset, indices, seconds * self.sample_rate):
+        moments, samples = Moments(), round(seconds * self.sample_rate)
+        for index in evenly_sampled(dataset, indices, samples):
             batch = load_batch(dataset, [index]).to(self.hann.device)
-            features, [frames] = self._log_energies(batch.audio, batch.audio_lengths)
+            # Of a long recording only the beginning: the spectra of an hour take gigabytes.
+            features, [frames] = self._log_energies(batch.audio[:, :samples], batch.audio_lengths.clamp(max=samples))
             rows = features[0, :frames].numpy(force=True)
             if not np.isfinite(rows).all():
                 raise DataError(f"The audio of {batch.tags[0]!r} holds NaN or infinity. Leave it out.")
@@ -94,21 +100,29 @@ class LogMel(NeedsStatistics):
         centred = zero_padding(features - mean(features), frames)
         by_utterance = centred * torch.rsqrt(mean(centred.square()) + _VARIANCE_FLOOR)
         if self.normalize == "speaker" and not torch.compiler.is_exporting():
-            return _by_speaker(features, frames, by_utterance)
+            return _by_speaker(features, frames, self._speakers(), by_utterance)
         return by_utterance
+
+    def _speakers(self) -> Sequence[Statistics | None]:
+        if not (rows := present_statistics()) and not self._has_warned:
+            self._has_warned = True
+            log.warning(
+                'This model was trained with normalize="speaker", but without a corpus no speaker is known. Each '
+                'utterance is normalised alone, so expect more errors. For such use, train with "per_bin" or "corpus".'
+            )
+        return rows
 
 
 def _standardized(features: Tensor, frames: Tensor, mean: Tensor, variance: Tensor) -> Tensor:
     return zero_padding((features - mean) * torch.rsqrt(variance + _VARIANCE_FLOOR), frames)
 
 
-def _by_speaker(features: Tensor, frames: Tensor, by_utterance: Tensor) -> Tensor:
+def _by_speaker(features: Tensor, frames: Tensor, rows: Sequence[Statistics | None], by_utterance: Tensor) -> Tensor:
     """A row whose speaker is unknown is taken from `by_utterance`."""
-    rows = present_statistics()
     known = [statistics for statistics in rows if statistics is not None]
     if not known:
         return by_utterance
-    if len(rows) != len(features):
+    if len(rows) not in (1, len(features)):
         raise MeropeError(f'normalize="speaker" needs the {len(rows)} utterances of a batch, not {len(features)} rows')
     table = to_device(torch.tensor([statistics or known[0] for statistics in rows]), features.device)  # [B, 2, bins]
     is_known = to_device(torch.tensor([statistics is not None for statistics in rows]), features.device)

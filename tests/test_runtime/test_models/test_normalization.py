@@ -8,15 +8,17 @@ import torch
 from runtime import specs
 from runtime.data.datasets import AudioDataset
 from runtime.data.loader import load_batch
-from runtime.data.speakers import speakers_of
+from runtime.data.speakers import speakers_of, statistics_in
 from runtime.formats.checkpoint import read_checkpoint
 from runtime.formats.corpus import Corpus, write_corpus
 from runtime.formats.search_output import read_nbest
-from runtime.models.features import LogMel
+from runtime.models.features import LogMel, log_mel
 from runtime.specs.configs.recognition import SearchConfig
 from runtime.tasks import search
 from tests.test_runtime.test_training.test_trainer import weights_after
 from tests.tiny import FEATURES, MODEL, RATE, train_config
+
+GREEDY = specs.Greedy()
 
 
 def with_speakers(corpus, file, names):
@@ -62,7 +64,7 @@ def test_each_speaker_is_standard_and_an_utterance_without_one_stands_alone(tone
     torch.testing.assert_close(frames_of(features, dataset, [4])[0], rows[4], atol=1e-4, rtol=1e-4)
 
 
-def test_unseen_speakers_are_recognised_with_their_own_statistics_in_any_batch(tones, tmp_path):
+def test_unseen_speakers_are_recognised_with_their_own_statistics_in_any_batch_shard_or_window(tones, tmp_path, caplog):
     model = MODEL.replace(features=FEATURES.replace(normalize="speaker"), consistency=0.2)
     train = with_speakers(tones.train, tmp_path / "train.jsonl", ["a", "b"])
     config = train_config(tones, tmp_path, model_def=model, train=train, num_epochs=1)
@@ -70,13 +72,38 @@ def test_unseen_speakers_are_recognised_with_their_own_statistics_in_any_batch(t
     weights_after(config.replace(training=config.training.replace(transforms=transforms)))
     assert "features.mean" not in read_checkpoint(tmp_path / "epoch.001.pt")["model"]
 
-    def scores(corpus, **options):
+    def scores(corpus, settings=GREEDY, **options):
         files = {"output_best": tmp_path / "best.py.gz", "output_nbest": tmp_path / "nbest.py.gz"}
         about = {"model_def": model, "vocabulary": tones.vocabulary, "load": tmp_path / "epoch.001.pt"}
         with torch.no_grad():
-            search.run(SearchConfig(device="cpu", corpus=corpus, search=specs.Greedy(), **about, **files, **options))
+            search.run(SearchConfig(device="cpu", corpus=corpus, search=settings, **about, **files, **options))
         return [found[0][0] for found in read_nbest(files["output_nbest"]).values()]
 
     unseen = with_speakers(tones.dev, tmp_path / "dev.jsonl", ["c", "d"])
     assert scores(unseen) == pytest.approx(scores(unseen, max_seqs=1), abs=1e-4)
     assert scores(unseen) != pytest.approx(scores(tones.dev), abs=1e-2)
+    in_windows = specs.Greedy(windows=specs.Windows(voice_activity=False))
+    assert scores(unseen) == pytest.approx(scores(unseen, in_windows), abs=1e-4)
+    for settings, folder in ((GREEDY, "whole"), (in_windows, "windows")):
+        shards = {"shards": 3, "shard_folder": tmp_path / folder}
+        scores(unseen, settings, shard=2, **shards)
+        assert scores(unseen, settings, **shards) == pytest.approx(scores(unseen), abs=1e-4)
+    assert "without a corpus" not in caplog.text
+
+
+def test_without_a_corpus_it_says_once_that_no_speaker_is_known(caplog):
+    features = LogMel(FEATURES.replace(normalize="speaker"))
+    for _ in range(2):
+        features(torch.randn(1, 800), torch.tensor([800]))
+    assert caplog.text.count("no speaker is known") == 1
+
+
+def test_of_a_long_recording_only_the_beginning_is_measured(tones, tmp_path, monkeypatch):
+    monkeypatch.setattr(log_mel, "_SECONDS_OF_SPEAKER", 0.1)
+    whole = dataclasses.replace(Corpus(tones.train)[0], speaker="a")
+    found = []
+    for utterance in (whole, dataclasses.replace(whole, duration=0.1)):
+        write_corpus(file := tmp_path / f"{utterance.duration}.jsonl", [utterance])
+        dataset = LogMel(FEATURES.replace(normalize="speaker")).with_statistics(AudioDataset(Corpus(file), RATE))
+        found.append(statistics_in(dataset.attributes(0)))
+    assert found[0] is not None and found[0] == found[1]

@@ -23,10 +23,12 @@ FAMILIES = [
 ]
 
 
-def losses_of(spec, training=True):
+def losses_of(spec, training=True, step=None):
     torch.manual_seed(0)
     model = build_model(spec, Tokenizer.from_labels("abc")).train(training)
-    return model.losses(load_batch(GeneratedDataset(3, 3, RATE), [0, 1, 2]))
+    batch = load_batch(GeneratedDataset(3, 3, RATE), [0, 1, 2])
+    batch.step = step
+    return model.losses(batch)
 
 
 @pytest.mark.parametrize("spec", FAMILIES, ids=lambda spec: type(spec).__name__)
@@ -53,6 +55,11 @@ def test_the_divergence_and_its_gradient_are_the_papers():
     results = consistency_losses(logits, lengths), torch.stack(expected)
     torch.testing.assert_close(*results)
     torch.testing.assert_close(*(torch.autograd.grad(result.sum(), logits) for result in results))
+
+
+def test_the_weight_of_consistency_warms_up():
+    spec = FAMILIES[0].replace(consistency=0.2, consistency_warmup_steps=4)
+    assert [losses_of(spec, step=step)["consistency"].scale for step in (0, 2, 4, 9)] == [0, 0.1, 0.2, 0.2]
 
 
 def test_consistency_needs_ctc_outputs():
