@@ -12,7 +12,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from runtime.kernels.checks import within
+from runtime.padding import valid_mask
 from runtime.precision import HALF
 
 
@@ -21,7 +21,7 @@ class PaddedAttention:
 
     def __init__(self, lengths: Tensor, frames: int) -> None:
         self._lengths, self._frames = lengths, frames
-        self.valid = within(lengths, frames)  # [B, T]
+        self.valid = valid_mask(lengths, frames)  # [B, T]
 
     def __call__(self, query: Tensor, key: Tensor, value: Tensor, dropout: float = 0.0) -> Tensor:
         """All are [B, T, heads, D]. What comes out on padding means nothing."""

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from runtime.padding import valid_mask
 from runtime.transfers import to_device
 
 Lengths = Tensor | Sequence[int]
@@ -45,11 +46,6 @@ def _refuse(wrong: Tensor, describe: Callable[[list[int]], str]) -> None:
         _deferred[-1].append(check)
     else:
         raise_failed([check])
-
-
-def within(lengths: Tensor, size: int) -> Tensor:
-    """[B, size], true before each sequence's end."""
-    return torch.arange(size, device=lengths.device) < lengths[:, None]
 
 
 def check_scores(name: str, scores: Tensor, axes: str) -> None:
@@ -94,7 +90,7 @@ def checked_targets(targets: Tensor, target_lengths: Lengths, logits: Tensor, bl
     if targets.dim() != 2 or len(targets) != batch:
         raise ValueError(f"targets must be padded to shape [{batch}, U], not {list(targets.shape)}.")
     lengths = checked_lengths("target_lengths", target_lengths, targets)
-    real = within(lengths, targets.shape[1])
+    real = valid_mask(lengths, targets.shape[1])
     targets = check_range("targets", targets.where(real, blank), classes - 1)
     _refuse(real & (targets == blank), lambda at: f"targets{at} is the blank, {blank}. Give the blank its own class.")
     return targets, lengths

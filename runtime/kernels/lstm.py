@@ -6,7 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence, pack_padded_sequence, pad_packed_sequence
 
-from runtime.kernels.checks import check_scores, checked_lengths, within
+from runtime.kernels.checks import check_scores, checked_lengths
+from runtime.padding import valid_mask
 from runtime.transfers import to_device
 
 
@@ -34,7 +35,7 @@ class MaskedLstm(nn.LSTM):
             lengths = checked_lengths("lengths", lengths, x)
             if x.numel() == 0:
                 return x.new_zeros(*x.shape[:2], self.hidden_size * (1 + self.bidirectional))
-        real = within(lengths, x.shape[1])[:, :, None]
+        real = valid_mask(lengths, x.shape[1])[:, :, None]
         run = self._run_packed if x.is_cuda else self._run_padded
         return run(x.where(real, 0), lengths).where(real, 0)
 

@@ -1,6 +1,5 @@
 """Averaging checkpoints, with the running sum and one other in memory at a time."""
 
-import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,11 +8,10 @@ from torch import Tensor
 
 from runtime.errors import DataError, abridged
 from runtime.formats.checkpoint import read_checkpoint
+from runtime.formats.text import FilePath
 
-File = str | os.PathLike[str]
 
-
-def average_checkpoints(files: Sequence[File]) -> dict[str, Any]:
+def average_checkpoints(files: Sequence[FilePath]) -> dict[str, Any]:
     """The mean of all floating-point weights. Counters, masks and all else come from the most trained checkpoint."""
     if not files:
         raise DataError("There are no checkpoints to average")
@@ -59,6 +57,8 @@ def _later_kinds(checkpoint: dict[str, Any]) -> list[str]:
     return [kind for kind in checkpoint.get("kinds", ()) if not kind.endswith("/1")]
 
 
-def _require_same(first: dict[str, object], other: dict[str, object], first_file: File, other_file: File) -> None:
+def _require_same(
+    first: dict[str, object], other: dict[str, object], first_file: FilePath, other_file: FilePath
+) -> None:
     if differing := [name for name in {**first, **other} if first.get(name, "absent") != other.get(name, "absent")]:
         raise DataError(f"{first_file} and {other_file} are of different models. They differ in {abridged(differing)}.")

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from runtime.errors import MeropeError
+from runtime.formats.text import FilePath
 from runtime.specs.configs.training import CleanupConfig, TrainConfig
 
-File = str | os.PathLike[str]
 _JOB_FOLDER = re.compile(r"\w+\.[\w.-]+")
 _SIGNS_OF_A_SETUP = ("settings.py", "log/manager.lock")
 #: By its file, since the name `sisyphus` may stand for RWTH's package.
@@ -35,7 +35,7 @@ class Claims(NamedTuple):
     """False if the training is a job that none of the setup's configs has."""
 
 
-def for_own_setup(config: TrainConfig | CleanupConfig, config_file: File) -> TrainConfig | CleanupConfig:
+def for_own_setup(config: TrainConfig | CleanupConfig, config_file: FilePath) -> TrainConfig | CleanupConfig:
     """A job's config has absolute names, so that its copy names the files of the original. Those are not its own."""
     file = _as_typed(config_file)
     own = _job_folder(file)
@@ -46,7 +46,7 @@ def for_own_setup(config: TrainConfig | CleanupConfig, config_file: File) -> Tra
     return config.replace(setup=str(setup)) if setup else config
 
 
-def ask_claims(models: Path, setup: File | None, timeout: float | None = None) -> Claims:
+def ask_claims(models: Path, setup: FilePath | None, timeout: float | None = None) -> Claims:
     """There are none on a folder outside any job. Raises if the setup is not the owner, or cannot tell."""
     job = _job_folder(_as_typed(models)) or _job_folder(models.resolve())
     if job is None:
@@ -64,7 +64,7 @@ def ask_claims(models: Path, setup: File | None, timeout: float | None = None) -
     return Claims([Claim(**claim) for claim in answer["claims"]], answer["is_built"])
 
 
-def _as_typed(name: File) -> Path:
+def _as_typed(name: FilePath) -> Path:
     """Absolute, by way of the links through which the shell came here: a work folder often is one to another disk."""
     shown = Path(os.environ.get("PWD", "."))
     here = shown if shown.is_absolute() and shown.is_dir() and shown.samefile(".") else Path.cwd()
@@ -84,7 +84,7 @@ def _setup_around(path: Path) -> Path | None:
     return next(iter(marked + above_work), None)
 
 
-def _inside(job: Path, name: File) -> str:
+def _inside(job: Path, name: FilePath) -> str:
     """The name as it is in this folder, if it leads into any folder of the same job."""
     _, found, rest = os.fspath(name).partition(f"/{job.resolve().name}/")
     return str(job / rest) if found else os.fspath(name)

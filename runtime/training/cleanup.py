@@ -7,8 +7,9 @@ from pathlib import Path
 
 from runtime.errors import DataError, MeropeError
 from runtime.formats.learning_rates import EpochData
+from runtime.formats.text import FilePath
 from runtime.specs.configs.training import Cleanup, TrainConfig
-from runtime.training.claims import Claim, File, ask_claims
+from runtime.training.claims import Claim, ask_claims
 from runtime.training.selection import checkpoint_path, ranked_epochs, saved_epochs
 
 log = logging.getLogger(__name__)
@@ -19,7 +20,7 @@ _SHARE_FOR_ASKING = 0.02
 _SECONDS_FOR_ANSWER = 240  # less than other ranks wait for rank 0
 
 
-def surplus_epochs(prefix: File, history: History, rule: Cleanup, needed: Collection[int]) -> list[int]:
+def surplus_epochs(prefix: FilePath, history: History, rule: Cleanup, needed: Collection[int]) -> list[int]:
     """The saved epochs that `rule` does not keep, and that are not `needed`."""
     if not (saved := saved_epochs(prefix)):
         return []
@@ -30,7 +31,7 @@ def surplus_epochs(prefix: File, history: History, rule: Cleanup, needed: Collec
     return sorted(set(saved) - kept)
 
 
-def claimed_epochs(prefix: File, history: History, claims: Sequence[Claim]) -> dict[int, str]:
+def claimed_epochs(prefix: FilePath, history: History, claims: Sequence[Claim]) -> dict[int, str]:
     """The saved epochs that something in the setup needs, each with one of its readers."""
     folder = Path(prefix).parent.resolve()
     files = {epoch: [str(folder / file.name) for file in epoch_files(prefix, epoch)] for epoch in saved_epochs(prefix)}
@@ -79,12 +80,12 @@ class Thinning:
         return None
 
 
-def epoch_files(prefix: File, epoch: int) -> list[Path]:
+def epoch_files(prefix: FilePath, epoch: int) -> list[Path]:
     weights = checkpoint_path(prefix, epoch)
     return [file for file in (weights.with_suffix(".opt.pt"), weights) if file.exists()]
 
 
-def remove_epochs(prefix: File, epochs: Collection[int]) -> None:
+def remove_epochs(prefix: FilePath, epochs: Collection[int]) -> None:
     for epoch in epochs:
         for file in epoch_files(prefix, epoch):
             file.unlink()

@@ -6,8 +6,8 @@ import triton.language as tl
 from torch import Tensor
 
 from runtime.kernels.automata.trellis import Trellis
-from runtime.kernels.checks import within
 from runtime.kernels.triton_tools import NEGATIVE_INFINITY
+from runtime.padding import valid_mask
 
 SLOTS = tl.constexpr(4)  # edges of each group that are read at once
 
@@ -18,7 +18,7 @@ def grouped(trellis: Trellis, groups: Tensor, group_count: int, first: Tensor, s
     Returns where each group begins [B, group_count + 1]; the edges [B, E, 3], as their index into the `first` table,
     that into the `second`, and their place in the trellis; and their weights [B, E].
     """
-    keys, order = groups.where(within(trellis.edge_counts, groups.shape[1]), group_count).sort(dim=1, stable=True)
+    keys, order = groups.where(valid_mask(trellis.edge_counts, groups.shape[1]), group_count).sort(dim=1, stable=True)
     every_group = torch.arange(group_count + 1, device=groups.device).repeat(len(groups), 1)
     edges = torch.stack([first.gather(1, order), second.gather(1, order), order], 2)
     return torch.searchsorted(keys, every_group, out_int32=True), edges.int(), trellis.weights.gather(1, order)

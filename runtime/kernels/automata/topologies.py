@@ -135,8 +135,7 @@ def _chain(
 ) -> _Automaton:
     """States in a row; an edge emits the label of the state that it enters.
 
-    A move is (states, how far back the edges into them begin, cost). Since there can be only one end state, each edge
-    into a `final` state gets a copy that leads there.
+    A move is (states, how far back the edges into them begin, cost).
     """
     moves = [move for move in moves if move[2] != math.inf]
     empty = np.zeros(0, int)
@@ -144,10 +143,15 @@ def _chain(
     sources = np.concatenate([empty, *(states - distance for states, distance, _ in moves)])
     costs = np.concatenate([empty, *(np.full(len(states), cost) for states, _, cost in moves)])
     edges = np.stack([sources, targets, emitted[targets], positions[targets]])
-    last = np.isin(targets, final)
+    return _with_end(edges, costs, final, end=len(emitted))
+
+
+def _with_end(edges: np.ndarray, costs: np.ndarray, final: np.ndarray, end: int) -> _Automaton:
+    """Since there can be only one end state, each edge into a `final` state gets a copy that leads there."""
+    last = np.isin(edges[1], final)
     ending = edges[:, last]
-    ending[1] = len(emitted)
-    return _Automaton(np.hstack([edges, ending]), np.append(costs, costs[last]), end=len(emitted))
+    ending[1] = end
+    return _Automaton(np.hstack([edges, ending]), np.append(costs, costs[last]), end)
 
 
 def _staircase(reach: list[int], with_loop: bool) -> _Automaton:

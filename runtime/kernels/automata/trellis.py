@@ -7,9 +7,10 @@ import torch
 from torch import Tensor
 
 from runtime.kernels.automata import Automata
-from runtime.kernels.checks import check_range, integers, within
+from runtime.kernels.checks import check_range, integers
 from runtime.kernels.log_domain import like_input
 from runtime.kernels.softmax import frame_scores
+from runtime.padding import valid_mask
 from runtime.transfers import to_device
 
 _CPU = torch.device("cpu")
@@ -65,7 +66,7 @@ def build_trellis(automata: Automata, logits: Tensor) -> Trellis:
     }
     tensors = {name: to_device(torch.from_numpy(array), logits.device) for name, array in arrays.items()}
     costs = to_device(like_input(automata.weights, logits), logits.device)
-    real = within(tensors["edge_counts"], tensors["edge_ids"].shape[1])
+    real = valid_mask(tensors["edge_counts"], tensors["edge_ids"].shape[1])
     weights = -torch.nn.functional.pad(costs, (0, 1))[tensors["edge_ids"]].where(real, torch.inf)
     return Trellis(**tensors, weights=weights, most_states=int(state_counts.max(initial=1)))
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from runtime.kernels.automata import Automata
-from runtime.kernels.automata.topologies import HmmCosts, _Automaton, _batched, _loop
+from runtime.kernels.automata.topologies import HmmCosts, _Automaton, _batched, _loop, _with_end
 
 Transcript = Sequence[Sequence[tuple[Sequence[int], float]]]
 """For each word, its variants: at least one label, and a cost."""
@@ -39,14 +39,10 @@ class _Builder:
         return state
 
     def finish(self, final: Sequence[int]) -> _Automaton:
-        """Since there can be only one end state, each edge into a `final` state gets a copy that leads there."""
         table = np.array(self._edges).reshape(-1, 3)
         (sources, targets), costs = table[:, :2].T.astype(int), table[:, 2]
         edges = np.stack([sources, targets, np.array(self.labels)[targets], np.array(self._positions)[targets]])
-        last = np.isin(targets, final)
-        ending = edges[:, last]
-        ending[1] = len(self.labels)
-        return _Automaton(np.hstack([edges, ending]), np.append(costs, costs[last]), end=len(self.labels))
+        return _with_end(edges, costs, np.array(final), end=len(self.labels))
 
 
 def _ctc(words: Transcript, blank: int) -> _Automaton:

@@ -12,8 +12,9 @@ from runtime.kernels.automata import Automata
 from runtime.kernels.automata.trellis import build_trellis
 from runtime.kernels.backends import implementation
 from runtime.kernels.bridge import differentiable_loss, new_tensor
-from runtime.kernels.checks import Lengths, check_scores, checked_lengths, within
+from runtime.kernels.checks import Lengths, check_scores, checked_lengths
 from runtime.kernels.log_domain import LOG_NEGLIGIBLE
+from runtime.padding import valid_mask
 
 
 class Sums(NamedTuple):
@@ -63,7 +64,7 @@ def fast_baum_welch(
     fwdbwd = new_tensor(scores, am_scores.shape).fill_(torch.inf)
     labels = trellis.labels.expand(len(fwdbwd), -1, -1)  # a padded column has some real label, hence the minimum
     fwdbwd.scatter_reduce_(2, labels, sums.log_posteriors.neg_().transpose(0, 1), "amin")
-    reported = within(frames.clamp(min=1), len(fwdbwd)).T
+    reported = valid_mask(frames.clamp(min=1), len(fwdbwd)).T
     return fwdbwd, torch.where(reported, -sums.log_likelihoods.to(scores.dtype), 0)
 
 
@@ -72,6 +73,6 @@ def _mask_lengths(mask: Tensor, am_scores: Tensor) -> Tensor:
         raise ValueError(f"mask must have shape [T, B] = {list(am_scores.shape[:2])}, not {list(mask.shape)}.")
     real = mask.T != 0
     frames = real.sum(1)
-    if (holes := real != within(frames, len(mask))).any():
+    if (holes := real != valid_mask(frames, len(mask))).any():
         raise ValueError(f"The mask of sequence {int(holes.nonzero()[0, 0])} has a gap. Real frames must come first.")
     return frames

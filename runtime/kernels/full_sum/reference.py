@@ -8,13 +8,13 @@ import torch
 from torch import Tensor
 
 from runtime.kernels.automata.trellis import Trellis
-from runtime.kernels.checks import within
 from runtime.kernels.full_sum import Sums
 from runtime.kernels.log_domain import certain, precise
+from runtime.padding import valid_mask
 
 
 def forward_backward(scores: Tensor, trellis: Trellis, frames: Tensor, count_edges: bool) -> Sums:
-    states, real_edges = trellis.most_states, within(trellis.edge_counts, trellis.weights.shape[1])
+    states, real_edges = trellis.most_states, valid_mask(trellis.edge_counts, trellis.weights.shape[1])
 
     def edge_scores(t: int) -> Tensor:
         return (precise(scores[:, t].gather(1, trellis.columns)) + trellis.weights).where(real_edges, -torch.inf)

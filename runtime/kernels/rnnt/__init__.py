@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from runtime.kernels.backends import implementation
-from runtime.kernels.checks import Lengths, check_scores, checked_lengths, checked_targets, within
+from runtime.kernels.checks import Lengths, check_scores, checked_lengths, checked_targets
 from runtime.kernels.softmax import label_scores
 
 Joint = Callable[[Tensor, Tensor], Tensor]
@@ -61,11 +61,6 @@ def choices(targets: Tensor, blank: int) -> Tensor:
     """[B, U + 1, 2]: the blank, and the target that is due."""
     due = torch.nn.functional.pad(targets, (0, 1), value=blank)
     return torch.stack([torch.full_like(due, blank), due], 2)
-
-
-def without_padding(values: Tensor, lengths: Tensor) -> Tensor:
-    """`values` [B, N, D] with zeros for padding. A NaN there would reach the weights, even under a zero gradient."""
-    return values.where(within(lengths, values.shape[1])[..., None], 0)
 
 
 def cell_logits(joint: Joint, encoded: Tensor, predicted: Tensor) -> Tensor:

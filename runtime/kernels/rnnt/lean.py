@@ -5,6 +5,8 @@ alignments go through a few of the cells, the more so the better the model is. S
 gradient, and the joint network runs again on the cells that matter.
 """
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
@@ -12,13 +14,24 @@ from torch.utils.checkpoint import checkpoint
 from runtime.kernels.backends import implementation
 from runtime.kernels.bridge import differentiable_loss
 from runtime.kernels.checks import Lengths, checked_lengths, checked_targets
-from runtime.kernels.rnnt import Joint, cell_logits, check_inputs, check_positions, choices, rnnt_loss, without_padding
+from runtime.kernels.rnnt import Joint, cell_logits, check_inputs, check_positions, choices, rnnt_loss
 from runtime.kernels.softmax import label_scores
+from runtime.padding import zero_padding
 
 _CPU_CHUNK_CELLS = 2048
 _GPU_CHUNK_CELLS = 65536  # smaller chunks would take longer to launch than to compute
 # A cell's occupancy bounds the gradient of its logits. Added to a likely cell's, this much is lost to rounding.
 _LEAST_OCCUPANCY = 1e-8
+
+
+class _Lattices(NamedTuple):
+    """What the lattices of some sequences are computed from."""
+
+    encoded: Tensor  # [B, T, E]
+    predicted: Tensor  # [B, U + 1, P]
+    labels: Tensor  # [B, U + 1, 2]
+    frames: Tensor  # [B]
+    positions: Tensor  # [B]
 
 
 def lean_rnnt_loss(
@@ -50,20 +63,21 @@ def lean_rnnt_loss(
     targets, label_counts = checked_targets(targets, target_lengths, sample, blank)
     check_positions("predicted", predicted.shape[1], targets)
 
-    encoded, predicted = without_padding(encoded, frames), without_padding(predicted, label_counts + 1)
+    # A NaN in the padding would reach the weights, even under a zero gradient.
+    encoded, predicted = zero_padding(encoded, frames), zero_padding(predicted, label_counts + 1)
     if encoded.shape[:2].numel() * predicted.shape[1] <= chunk_cells:
         return rnnt_loss(_logits(joint, encoded, predicted), targets, frames, label_counts, blank, monotonic=monotonic)
 
-    labels = choices(targets, blank)  # [B, U+1, 2]
+    lattices = _Lattices(encoded, predicted, choices(targets, blank), frames, label_counts + 1)
     # Only a run on the very same chunks drops the same units again, so dropout takes every cell into the gradient.
     in_two_passes = torch.is_grad_enabled() and not has_dropout
     with torch.set_grad_enabled(torch.is_grad_enabled() and has_dropout):
-        scores = _lattice_scores(joint, chunk_cells, encoded, predicted, labels, frames, label_counts + 1)
-    lattice = implementation("rnnt", scores)
+        scores = _lattice_scores(joint, chunk_cells, lattices)
+    backend = implementation("rnnt", scores)
     if not in_two_passes:
-        return lattice.loss(scores, frames, label_counts, monotonic)
-    log_likelihoods, posteriors = lattice.forward_backward(scores, frames, label_counts, monotonic)
-    scores = _occupied_scores(joint, chunk_cells, encoded, predicted, labels, posteriors.sum(3))
+        return backend.loss(scores, frames, label_counts, monotonic)
+    log_likelihoods, posteriors = backend.forward_backward(scores, frames, label_counts, monotonic)
+    scores = _occupied_scores(joint, chunk_cells, lattices, posteriors.sum(3))
     return differentiable_loss(log_likelihoods, (scores, posteriors))
 
 
@@ -74,16 +88,9 @@ def _random_state(device: torch.device) -> list[bytes]:
     return [state.numpy().tobytes() for state in states]
 
 
-def _lattice_scores(
-    joint: Joint,
-    chunk_cells: int,
-    encoded: Tensor,
-    predicted: Tensor,
-    labels: Tensor,
-    frames: Tensor,
-    positions: Tensor,
-) -> Tensor:
+def _lattice_scores(joint: Joint, chunk_cells: int, lattices: _Lattices) -> Tensor:
     """The scores [B, T, U + 1, 2] of all cells. On a CPU, most padding is skipped."""
+    encoded, predicted, labels, frames, positions = lattices
     if encoded.is_cuda:  # reading the lengths would wait for the GPU
         frame_counts, position_counts = [encoded.shape[1]] * len(encoded), [predicted.shape[1]] * len(encoded)
     else:
@@ -95,7 +102,7 @@ def _lattice_scores(
         length, width = max(1, *frame_counts[rows]), max(position_counts[rows])
         inputs = encoded[rows, :length], predicted[rows, :width], labels[rows, :width], frames[rows], positions[rows]
         padding = (0, 0, 0, predicted.shape[1] - width, 0, encoded.shape[1] - length)
-        groups.append(torch.nn.functional.pad(_group_scores(joint, chunk_cells, *inputs), padding))
+        groups.append(torch.nn.functional.pad(_group_scores(joint, chunk_cells, _Lattices(*inputs)), padding))
         first += size
     return torch.cat(groups)
 
@@ -110,16 +117,9 @@ def _group_sizes(frames: list[int], positions: list[int], chunk_cells: int) -> l
     return [*sizes, len(frames) - first]
 
 
-def _group_scores(
-    joint: Joint,
-    chunk_cells: int,
-    encoded: Tensor,
-    predicted: Tensor,
-    labels: Tensor,
-    frames: Tensor,
-    positions: Tensor,
-) -> Tensor:
+def _group_scores(joint: Joint, chunk_cells: int, lattices: _Lattices) -> Tensor:
     """The scores [b, t, u, 2] of a run of sequences."""
+    encoded, predicted, labels, frames, positions = lattices
     step = max(1, chunk_cells // predicted.shape[:2].numel())
 
     def chunk_scores(encoded_chunk: Tensor, predicted: Tensor, start: int) -> Tensor:
@@ -133,10 +133,9 @@ def _group_scores(
     return torch.cat(chunks, 1)
 
 
-def _occupied_scores(
-    joint: Joint, chunk_cells: int, encoded: Tensor, predicted: Tensor, labels: Tensor, occupancy: Tensor
-) -> Tensor:
+def _occupied_scores(joint: Joint, chunk_cells: int, lattices: _Lattices, occupancy: Tensor) -> Tensor:
     """Differentiable scores [B, T, U + 1, 2] where `occupancy` [B, T, U + 1] is not negligible, and zeros elsewhere."""
+    encoded, predicted, labels, _, _ = lattices
     _, length, width = occupancy.shape
     occupied = (occupancy > _LEAST_OCCUPANCY).flatten()
     occupied[:1].fill_(True)  # even a batch without any alignment gives each weight a gradient

@@ -16,8 +16,9 @@ from runtime.kernels.backends import implementation
 from runtime.kernels.bridge import differentiable_loss
 from runtime.kernels.checks import Lengths, check_scores, checked_lengths, checked_targets
 from runtime.kernels.log_domain import LOG_NEGLIGIBLE, like_input
-from runtime.kernels.rnnt import Joint, cell_logits, check_inputs, check_positions, choices, without_padding
+from runtime.kernels.rnnt import Joint, cell_logits, check_inputs, check_positions, choices
 from runtime.kernels.softmax import label_scores
+from runtime.padding import zero_padding
 
 
 class PrunedLosses(NamedTuple):
@@ -61,14 +62,14 @@ def pruned_rnnt_loss(
     check_positions("predicted", predicted.shape[1], targets)
     labels = choices(targets, blank)  # [B, U+1, 2]
 
-    frame_logits, label_logits = without_padding(frame_logits, frames), without_padding(label_logits, label_counts + 1)
+    frame_logits, label_logits = zero_padding(frame_logits, frames), zero_padding(label_logits, label_counts + 1)
     simple_scores = _simple_scores(frame_logits, label_logits, labels, lm_scale)  # [B, T, U+1, 2]
     lattice = implementation("rnnt", simple_scores)
     log_likelihoods, posteriors = lattice.forward_backward(simple_scores, frames, label_counts, monotonic)
     simple = differentiable_loss(log_likelihoods, (simple_scores, posteriors))
 
     positions = band_positions(posteriors, frames, label_counts, band, monotonic)  # [B, T, band]
-    encoded, predicted = without_padding(encoded, frames), without_padding(predicted, label_counts + 1)
+    encoded, predicted = zero_padding(encoded, frames), zero_padding(predicted, label_counts + 1)
     logits = cell_logits(joint, encoded[:, :, None], _at(predicted, positions))  # [B, T, band, V]
     if logits.shape[3] != frame_logits.shape[2]:
         raise ValueError(f"joint gives {logits.shape[3]} classes, but frame_logits has {frame_logits.shape[2]}.")

@@ -12,7 +12,8 @@ from torch import Tensor
 from runtime.kernels.automata import Automata
 from runtime.kernels.automata.trellis import build_trellis
 from runtime.kernels.backends import implementation
-from runtime.kernels.checks import Lengths, check_scores, checked_lengths, within
+from runtime.kernels.checks import Lengths, check_scores, checked_lengths
+from runtime.padding import valid_mask
 
 
 class Alignment(NamedTuple):
@@ -40,7 +41,7 @@ def viterbi_alignment(
     totals, paths = implementation("viterbi", scores).best_paths(scores, trellis, frames)
 
     # A maximum would pass over a NaN, and hide it.
-    used = within(frames, scores.shape[1])[:, :, None] & within(trellis.column_counts, scores.shape[2])[:, None]
+    used = valid_mask(frames, scores.shape[1])[:, :, None] & valid_mask(trellis.column_counts, scores.shape[2])[:, None]
     broken = (scores.isnan() & used).flatten(1).any(1) | trellis.weights.isnan().any(1)
     edges = trellis.edge_ids.gather(1, paths.clamp(min=0)).where((paths >= 0) & ~broken[:, None], -1)
     return Alignment(

@@ -4,13 +4,13 @@ import torch
 from torch import Tensor
 
 from runtime.kernels.automata.trellis import Trellis
-from runtime.kernels.checks import within
 from runtime.kernels.log_domain import certain
+from runtime.padding import valid_mask
 
 
 def best_paths(scores: Tensor, trellis: Trellis, frames: Tensor) -> tuple[Tensor, Tensor]:
     width = trellis.weights.shape[1]
-    edge, real_edges = torch.arange(width, device=scores.device), within(trellis.edge_counts, width)
+    edge, real_edges = torch.arange(width, device=scores.device), valid_mask(trellis.edge_counts, width)
     best, last_edges = certain(trellis.starts, trellis.most_states), []
     for t, frame in enumerate(scores.unbind(1)):
         arriving = best.gather(1, trellis.sources) + trellis.weights + frame.gather(1, trellis.columns)
