@@ -49,7 +49,7 @@ class MiniModel(FunctionModel):
         return {"row": convert_to_tensor(torch.arange(len(batch)), dims=[batch_dim], name="row")}
 
     def export(self) -> Export:
-        raise MeropeError("MiniReturnn's forward_step gives no outputs to export. For CTC, export a ReturnnCtc.")
+        raise MeropeError("MiniReturnn's forward_step gives no outputs to export. Write one for RETURNN's frontend.")
 
     def call(self, function: Callable[[Any], Any]) -> Any:
         set_run_ctx(self.context)

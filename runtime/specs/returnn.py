@@ -15,7 +15,7 @@ class ReturnnCtc(ModelDef, kind="returnn-ctc/1", builds="runtime.returnn.ctc:Ctc
     """
 
     config: Sequence[File] | File
-    """The training's, and any that add to it."""
+    """The config of the training, and any that add to it, such as one with a `forward_step`."""
     sample_rate: PositiveInt = 16000
     blank: int = -1
     """Its index among the network's classes. The vocabulary may list it there, or leave it out."""
@@ -25,4 +25,4 @@ class ReturnnCtc(ModelDef, kind="returnn-ctc/1", builds="runtime.returnn.ctc:Ctc
     executes_files = True
 
     def abilities(self) -> Set[Ability]:
-        return {"search", "alignment", "outputs"}
+        return {"search", "lexicon_search", "lattices", "alignment", "outputs"}

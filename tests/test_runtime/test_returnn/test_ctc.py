@@ -9,7 +9,7 @@ from runtime.formats.audio import read_audio
 from runtime.formats.corpus import Corpus
 from runtime.formats.search_output import read_best
 from runtime.models.building import load_model
-from runtime.specs import BeamSearch, ReturnnCtc, SpecError, Vocabulary
+from runtime.specs import BeamSearch, LexiconSearch, ReturnnCtc, SpecError, Vocabulary
 from runtime.specs.configs.recognition import SearchConfig
 from runtime.tasks import run_task
 from tests.test_runtime.test_returnn.support import MAINLINE, MINI
@@ -32,9 +32,11 @@ def test_it_is_searched_wherever_its_blank_is(run, tones):
         ("step.config", 0, Vocabulary(file="listed", unit="word")),
     ]:
         model = {"model_def": ReturnnCtc(config=config, sample_rate=RATE, blank=blank), "vocabulary": vocabulary}
-        search = {"corpus": tones.dev, "search": BeamSearch(size=2), "output_best": "best.py"}
-        run_task(SearchConfig(**model, **search, load="net/epoch.015.pt", device="cpu"))
-        assert read_best("best.py") == {each.tag: each.text for each in Corpus(tones.dev)}
+        for search in BeamSearch(size=2), LexiconSearch(size=2):
+            keys = {"corpus": tones.dev, "search": search, "output_best": "best.py", "output_lattices": "lattices"}
+            run_task(SearchConfig(**model, **keys, load="net/epoch.015.pt", device="cpu"))
+            assert read_best("best.py") == {each.tag: each.text for each in Corpus(tones.dev)}
+            assert Path("lattices").stat().st_size
 
 
 def test_it_hears_what_the_dataset_served(run, tones, capsys):
