@@ -19,7 +19,9 @@ class BestCheckpoint(RuntimeJob, kind="best-checkpoint/1"):
     model: TrainedModel
     """Any model of the training, such as its `out_model`."""
     model_dir: File
+    """The training's `out_model_dir`."""
     learning_rates: File
+    """Its `out_learning_rates`."""
     key: str | None = None
     """A score such as "dev_loss_ctc". By default, the model's first loss on dev."""
     index: Count = 0
@@ -79,7 +81,10 @@ class BestModel(RuntimeJob, kind="best-model/1"):
 
 
 class AvgCheckpoints(RuntimeJob, kind="avg-checkpoints/1"):
-    """The mean of several checkpoints of one network. Integer and boolean buffers are those of the latest."""
+    """Checkpoint averaging: the mean of several checkpoints of one network.
+
+    Integer and boolean buffers are those of the latest.
+    """
 
     models: Sequence[TrainedModel]
 

@@ -44,6 +44,7 @@ class Evaluate(RuntimeJob, kind="evaluate/1"):
         self.out_losses = self.output_var("losses")
         """A dict with keys such as "eval_loss_ctc"."""
         self.out_per_sequence = self.output_path("per_sequence.py.gz")
+        """A dict from each tag to its "score", the sum of the loss, and its "seq_len"."""
 
     def config(self) -> EvalConfig:
         return EvalConfig(

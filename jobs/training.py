@@ -25,6 +25,7 @@ class InitModel(RuntimeJob, kind="init-model/1"):
     model_def: ModelDef | Ref
     vocabulary: Vocabulary
     seed: Count = 42
+    """Of the initial weights."""
     preload: Sequence[Preload] = ()
     """Weights to take from other checkpoints, in this order."""
 
@@ -67,9 +68,14 @@ class Train(RuntimeJob, kind="train/1"):
 
     def declare(self) -> None:
         self.out_model_dir = self.output_path("models", directory=True)
+        """`epoch.007.pt` has an epoch's weights, with the model's spec and vocabulary, and `epoch.007.opt.pt` the rest
+        of its state. `epoch.008.at-120.pt` has both after 120 updates of epoch 8. Of the last two sorts, the newest two
+        files remain."""
         self.out_learning_rates = self.output_path("learning_rates")
+        """In RETURNN's format: each epoch's last rate, `train_loss_<name>`, `dev_loss_<name>` and timings."""
         self.needed_epochs: set[int] = set()
         self.out_model = self.model_at(self.training.epochs)
+        """The model after the last epoch."""
         training_keys(self.model, self.training)  # refuses what does not fit
         if taken := {"train", "dev"} & set(self.eval_datasets or ()):
             raise SpecError(f'eval_datasets cannot have a set named {min(taken)!r}. Call it "devtrain", for example.')

@@ -1,7 +1,12 @@
 """Sequence losses and layers. Each has a slow reference in torch, a numba path for CPUs and a Triton path for GPUs.
 
 Logits are unnormalised, and losses are per sequence, shape [B]. An impossible alignment has an infinite loss and a zero
-gradient. This package needs nothing but torch, NumPy and numba, and Triton on a GPU.
+gradient. Padding is ignored, even if it holds NaN. A logit of -inf rules its paths out, and one of NaN or +inf makes
+that sequence's loss NaN. A length or a label out of range, or a blank among the targets, raises ValueError. Half
+precision gives a float32 loss, and float64 runs the reference. There are no second derivatives.
+
+Paths are summed in float64, so float32 gradients stay within 1e-3 of float64 ones even over 4,000 frames. Posteriors
+below 2e-16 may count as zero in a gradient.
 """
 
 from runtime.kernels.automata import Automata

@@ -29,6 +29,9 @@ _MODULES = {"reference": "reference", "numba": "cpu", "rapidfuzz": "cpu", "trito
 def backend_for(operation: str, device: torch.device | str) -> str:
     """What runs `operation` on `device`: "numba", "triton" or "reference", or "rapidfuzz" for a CPU's edit distance.
 
+    The operations are "softmax" (the first step of every loss), "ctc", "rnnt", "full_sum", "viterbi" and
+    "edit_distance".
+
     The first call for a GPU checks the kernel there. MEROPE_KERNELS=reference or =triton overrides the choice.
     """
     if operation not in PACKAGES:

@@ -42,7 +42,7 @@ class Model(nn.Module):
     sample_rate: int | None = None
     """Of the audio that it reads. Without one, it reads labels, or what `extern_data` declares."""
     trained_seconds: float | None = None
-    """All but a hundredth of its training utterances were no longer, if its checkpoint says so."""
+    """The 99th percentile of the durations that it was trained on, if its checkpoint has that."""
     extern_data: Mapping[str, frontend.Tensor] | None = None
     kernels: Sequence[str] = ()
     """The operations whose backend the trainer logs."""
@@ -57,8 +57,9 @@ class Model(nn.Module):
     has_ctc_outputs = False
     """Whether the main output has a blank, so that even labels that are as many as its frames must be aligned."""
     frame_seconds = 0.0
+    """The frame shift of its outputs."""
     class_names: Sequence[str] = ()
-    """Those of the frames that `align` gives, and how long each lasts."""
+    """The names of the classes that `align` gives."""
 
     def losses(self, batch: Batch) -> Mapping[str, Loss]:
         """By name. The first is the main one."""

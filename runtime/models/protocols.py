@@ -48,6 +48,9 @@ class Decoder(Protocol):
 
     It computes the same in two ways: on whole sequences, for training, and one label at a time, for searching.
     A sequence's first input is the last class, which stands for its start.
+
+    The state is tensors, in any tuples, lists and dicts, whose first axis has one row for each hypothesis. Hypotheses
+    differ in length, so a state that grows is padded with zeros at its end, and must hold the lengths too.
     """
 
     output_dim: int

@@ -10,7 +10,7 @@ from runtime.specs.ref import Ref
 
 
 class Decoder(Spec):
-    """A network over the labels so far."""
+    """The base of decoders and predictors. Builds a `runtime.models.Decoder` or `AttendingDecoder`."""
 
     attends: ClassVar[bool] = False
     """Whether it can attend to an encoder's frames, and so be the decoder of an `Attention`."""
@@ -43,6 +43,7 @@ class TransformerDecoder(
     dim: PositiveInt
     heads: PositiveInt
     feed_forward_factor: PositiveInt = 4
+    """The width of the feed-forward layers, as a multiple of `dim`."""
     dropout: Fraction = 0.1
     attention_dropout: Fraction = 0.0
     """Of the attention weights."""
@@ -58,17 +59,21 @@ class Transducer(EndToEndModel, kind="transducer/1", builds="runtime.models.fami
     """RNN-T: a joint network predicts a label or the blank from a frame and the labels so far."""
 
     joint_dim: PositiveInt
+    """The joint network adds projections of a frame and of the predictor's output to this size, and applies ReLU."""
     predictor: Decoder | Ref = StatelessDecoder()
     monotonic: bool = False
     """Each frame emits exactly one symbol. In the standard topology, it emits any number of labels and a blank."""
     ctc_scale: NonNegative = 0.3
     """The weight of a CTC loss on the encoder's output. With 0, there is no CTC output layer."""
     prune: PositiveInt | None = None
-    """Train with the pruned loss, whose joint network sees only so many label positions at each frame. 5 is usual."""
+    """Train with the pruned RNN-T loss, on so many label positions at each frame. 5 is usual. The loss on dev is then
+    pruned too. An utterance with more than `prune - 1` labels per frame is left out, and named in the log. By default,
+    the loss is exact and computed in chunks."""
     simple_scale: Positive = 0.5
-    """With `prune`: the weight of the loss of the simple joint network, which chooses those positions."""
+    """With `prune`: the weight of the loss "simple". Its joint network chooses those positions, and no search uses it.
+    To start from a model without one, use `Preload(ignore_missing=True)`."""
     prune_warmup_steps: Count = 2000
-    """With `prune`: over so many batches, while that choice is still poor, the pruned loss's weight rises to 1."""
+    """With `prune`: the batches over which the pruned loss's weight rises from 0.1 to 1."""
 
     exported_parts = ("predictor", "joint")
 
@@ -87,8 +92,9 @@ class Attention(EndToEndModel, kind="attention/1", builds="runtime.models.famili
 
     decoder: TransformerDecoder | Decoder | Ref
     label_smoothing: Fraction = 0.1
+    """In training only: the loss "ce" on dev is the plain cross entropy."""
     ctc_scale: NonNegative = 0.3
-    """As in Transducer. `BeamSearch(ctc=True)` and exact word times need that output layer."""
+    """The weight of a CTC loss on the encoder's output. `BeamSearch(ctc=True)` and exact word times need it."""
 
     exported_parts = ("decoder",)
 
@@ -115,7 +121,7 @@ def _with_ctc(scale: float, *abilities: Ability) -> tuple[Ability, ...]:
 
 
 class NeuralLm(ModelDef, kind="neural-lm/1", builds="runtime.models.families.lm:NeuralLm"):
-    """A language model. It trains on text, in batches of `Training.batch_labels`."""
+    """A language model. It trains on a text file with one sentence per line, in batches of `Training.batch_labels`."""
 
     decoder: Decoder | Ref
     tie_embeddings: bool = False

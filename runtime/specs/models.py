@@ -16,7 +16,7 @@ def require_odd(kernel: int, where: str) -> None:
 
 
 class Features(Spec):
-    """Turns audio into frames."""
+    """The base of feature extractors. Builds a `runtime.models.Features`."""
 
 
 class LogMel(Features, kind="log-mel/1", builds="runtime.models.features.log_mel:LogMel"):
@@ -44,21 +44,26 @@ class LogMel(Features, kind="log-mel/1", builds="runtime.models.features.log_mel
 
 
 class SpecAugment(Spec, kind="spec-augment/1", builds="runtime.models.features.spec_augment:SpecAugment"):
-    """Zeroes random stretches of time and of frequency, in training only."""
+    """Time and frequency masking, in training only. Time warping is the transform `TimeWarp`."""
 
     time_masks_per_second: NonNegative = 1.0
+    """Sets the number of time masks by the utterance's duration."""
     max_frames: Count = 20
+    """The widest time mask, in feature frames."""
     frequency_masks: Count = 2
+    """For each utterance."""
     max_bins: Count = 15
+    """The widest frequency mask."""
     min_time_masks: Count = 0
+    """The lower limit of an utterance's number of time masks."""
     max_time_masks: Count | None = None
-    """Limits of the number that `time_masks_per_second` gives an utterance."""
+    """The upper limit."""
     max_share: Fraction | None = None
-    """Of its utterance that one time mask may cover, beside `max_frames`. No mask ever covers more than half."""
+    """The share of its utterance that one time mask may cover. No mask ever covers more than half."""
     max_total_share: Fraction | None = None
     """The same for all time masks together. On average they are half as wide as they may be."""
     probability: NonNegative = 1.0
-    """That an utterance is masked at all."""
+    """The probability that an utterance is masked at all."""
 
     def validate(self) -> None:
         if self.probability > 1:
@@ -71,7 +76,10 @@ class SpecAugment(Spec, kind="spec-augment/1", builds="runtime.models.features.s
 
 
 class Subsampling(Spec, kind="subsampling/1"):
-    """Strided convolutions that lower the frame rate by the product of `strides`."""
+    """Strided convolutions that lower the frame rate by the product of `strides`.
+
+    CTC needs at least one frame for each label, so characters may need less subsampling than subwords.
+    """
 
     strides: Sequence[PositiveInt] = (2, 2)
     channels: PositiveInt | None = None
@@ -85,7 +93,7 @@ class Subsampling(Spec, kind="subsampling/1"):
 
 
 class Encoder(Spec):
-    """Turns features into fewer, wider frames. The output for an utterance does not depend on its batch."""
+    """The base of encoders. Builds a `runtime.models.Encoder`, whose output does not depend on the batch."""
 
     def inner_layers(self) -> Sequence[int]:
         """The layers before the last whose outputs it can give, for `intermediate_ctc`. They count from 1."""
@@ -96,7 +104,10 @@ class Encoder(Spec):
 
 
 class Blstm(Encoder, kind="blstm/1", builds="runtime.models.encoders.blstm:Blstm"):
-    """Bidirectional LSTM layers of `dim` cells in each direction."""
+    """Bidirectional LSTM layers of `dim` cells in each direction.
+
+    `intermediate_ctc` cuts it into several LSTMs, so a model that preloads its weights needs the same layers there.
+    """
 
     layers: PositiveInt
     dim: PositiveInt
@@ -113,14 +124,17 @@ class Conformer(Encoder, kind="conformer/1", builds="runtime.models.encoders.con
     layers: PositiveInt
     dim: PositiveInt
     heads: PositiveInt
+    """`dim` must be a multiple of twice this."""
     feed_forward_factor: PositiveInt = 4
+    """The width of the feed-forward layers, as a multiple of `dim`."""
     kernel: PositiveInt = 31
+    """Of the depthwise convolution, in frames. It must be odd."""
     dropout: Fraction = 0.1
     subsampling: Subsampling = Subsampling()
     attention_dropout: Fraction = 0.0
     """Of the attention weights. On a GPU it rules out flash attention."""
     stochastic_depth: Fraction = 0.0
-    """The chance that an utterance skips the last block in training. It rises to that evenly from block to block."""
+    """The probability that an utterance skips the last block in training. It rises linearly over the blocks."""
 
     def inner_layers(self) -> Sequence[int]:
         return range(1, self.layers)
@@ -132,15 +146,18 @@ class Conformer(Encoder, kind="conformer/1", builds="runtime.models.encoders.con
 
 
 class ConvNext(Encoder, kind="convnext/1", builds="runtime.models.encoders.convnext:ConvNext"):
-    """Convolutions alone. On a few hours of speech it learns faster than a Conformer, and generalises better.
+    """ConvNeXt blocks: convolutions alone.
 
-    A frame sees `layers * (kernel - 1) / 2` frames on each side, so any length of audio is alike to it.
+    On a few hours of speech it learns faster than a Conformer, and generalises better. Its receptive field is
+    `layers * (kernel - 1) / 2` frames on each side, whatever the length of the audio.
     """
 
     layers: PositiveInt
     dim: PositiveInt
     kernel: PositiveInt = 7
+    """Of the depthwise convolution, in frames. It must be odd."""
     feed_forward_factor: PositiveInt = 2
+    """The width of the feed-forward layers, as a multiple of `dim`."""
     dropout: Fraction = 0.1
     stochastic_depth: Fraction = 0.0
     """As in Conformer."""
@@ -179,7 +196,7 @@ _PURPOSES: dict[Ability, tuple[str, str]] = {
 
 
 class ModelDef(Spec):
-    """A family of models, which Train can train."""
+    """The base of model families. Builds a `runtime.models.Model`."""
 
     needs_vocabulary: ClassVar[bool] = True
     exported_parts: ClassVar[Sequence[str]] = ()
@@ -226,10 +243,12 @@ class EndToEndModel(AcousticModel):
     """A model that goes from audio straight to labels: CTC, a transducer, or an attention encoder-decoder."""
 
     intermediate_ctc: Mapping[PositiveInt, Positive] = dataclasses.field(default_factory=dict)
-    """The weight of a further CTC loss on inner layers of the encoder, counting from 1, such as {6: 0.3}."""
+    """The weights of CTC losses on inner layers of the encoder, counting from 1, such as {6: 0.3}. They are logged as
+    "ctc_6" and so on."""
     consistency: NonNegative = 0.0
-    """Consistency-regularised CTC: the weight, relative to that of the CTC loss, of the divergence between two views
-    of each utterance. A batch then costs twice as much. The paper has 0.2, with 2.5 times the usual time masking."""
+    """Consistency-regularised CTC (CR-CTC): the weight, relative to that of the CTC loss, of the divergence between two
+    views of each utterance. A batch then costs twice as much. The paper has 0.2, with 2.5 times the usual time
+    masking."""
     consistency_warmup_steps: Count = 0
     """Over so many batches, counting those of all ranks, that weight rises from 0."""
 
@@ -252,7 +271,7 @@ class Ctc(EndToEndModel, kind="ctc/1", builds="runtime.models.families.ctc:Ctc")
 
 
 class TrainedModel(Spec, kind="trained-model/1"):
-    """All that it takes to use a model."""
+    """A model with its weights and its vocabulary, as jobs take it and give it."""
 
     model_def: ModelDef | Ref
     vocabulary: Vocabulary

@@ -97,9 +97,9 @@ class Eden(Schedule, kind="eden/1", builds="runtime.training.schedules:Eden"):
 
     rate: Positive = 0.045
     decay_steps: Positive = 7500.0
+    """icefall's `lr_batches`. Well beyond so many updates, the rate falls with the square root of their number."""
     decay_epochs: Positive = 3.5
-    """Well beyond each of these, the rate falls with the square root of that count. With `partition_epoch`, each part
-    counts as an epoch."""
+    """icefall's `lr_epochs`: the same for epochs. With `partition_epoch`, each part counts as one."""
     warmup_steps: Count = 500
     warmup_start: Fraction = 0.5
     """The share of the rate that the warm-up starts from."""
@@ -146,18 +146,22 @@ class Preload(Spec, kind="preload/1"):
     prefix: str = ""
     """Prepended to the stored names. Only the model's weights that start with it are loaded."""
     ignore_missing: bool = False
+    """Allow weights of the model that the file lacks."""
     ignore_params: Sequence[str] = ()
     """Names or patterns, such as "ctc_output.*", to leave as they are."""
     ignore_params_prefixes: Sequence[str] = ()
+    """Likewise, by the start of their names."""
     var_name_mapping: Mapping[str, str] = dataclasses.field(default_factory=dict)
     """The stored name for a name in the model."""
     checkpoint_key: str | None = "model"
+    """The entry of the file that holds the weights, or None for the whole file."""
 
 
 class Lora(Spec, kind="lora/1"):
     """Low-rank adapters on the linear layers of the model's backbone, whose own weights are frozen.
 
-    The backbone is the encoder, or all of Whisper or of a language model. Needs the extra `lora`.
+    The backbone is the encoder, or all of Whisper or of a language model. Other parts, such as a new output layer,
+    are trained in full. Needs the extra `lora`.
     """
 
     rank: PositiveInt = 8
@@ -178,6 +182,7 @@ class Training(Spec, kind="training/1"):
     """All that decides the result of a training, apart from the model and the data."""
 
     epochs: PositiveInt
+    """With `partition_epoch`, the number of sub-epochs."""
     optimizer: Optimizer | Ref
     schedule: Schedule | Ref
     batch_seconds: Positive | None = None
@@ -185,8 +190,11 @@ class Training(Spec, kind="training/1"):
     batch_labels: PositiveInt | None = None
     """For text: the same, in labels. For features from an HDF file, in frames; in a config, also samples."""
     max_seqs: PositiveInt | None = None
+    """The most sequences in a batch."""
     ordering: str = "laplace:.1000"
-    """ "sorted", "sorted_reverse", "random", "default", "reverse", "laplace:BINS" or "laplace:.SEQUENCES_PER_BIN"."""
+    """ "sorted", "sorted_reverse", "random", "default", "reverse", "laplace:BINS" or "laplace:.SEQUENCES_PER_BIN".
+    Laplace ordering shuffles the sequences into bins, and sorts those by length, up and down in turn. On a small
+    corpus, use bins of a few batches, such as "laplace:.50"."""
     partition_epoch: PositiveInt = 1
     """Cuts each pass over the data into this many epochs."""
     speed_perturbation: Sequence[Positive] = ()
@@ -194,15 +202,18 @@ class Training(Spec, kind="training/1"):
     transforms: Sequence[Transform | Ref] = ()
     """Applied to the training data in this order, after `speed_perturbation` and before `chunking`."""
     chunking: str | None = None
-    """Trains on pieces of the sequences: "SIZE:STEP", in frames. For data with a label for each frame."""
+    """Trains on pieces of the sequences: "SIZE:STEP", in frames. For data with a label for each frame, and not with
+    `speed_perturbation`."""
     accumulation: PositiveInt = 1
-    """Batches for each update, on each rank."""
+    """Gradient accumulation: batches for each update, on each rank."""
     gradient_clip_global_norm: Positive | None = 5.0
     """The limit of the gradients' joint L2 norm."""
     precision: Literal["float32", "tf32", "bfloat16", "float16"] = "float32"
-    """ "tf32" is float32, whose matrix products a GPU rounds to 10 bits."""
+    """ "tf32" is float32, whose matrix products a GPU rounds to 10 bits. The last two use autocast, and "float16" a
+    gradient scaler."""
     skip_non_finite: Count = 0
-    """So many updates of each epoch may be left out because a loss or a gradient is NaN or infinite."""
+    """So many updates of each epoch may be skipped, on all ranks, because a loss or a gradient is NaN or infinite.
+    `learning_rates` counts them. With `average_every`, each rank skips its own, and those of rank 0 are counted."""
     freeze: Sequence[str] = ()
     """Patterns, such as "encoder.*", of parameters that are not trained."""
     freeze_updates: Mapping[str, Count] = dataclasses.field(default_factory=dict)
@@ -211,15 +222,21 @@ class Training(Spec, kind="training/1"):
     """Patterns of parameters, each with a factor for their learning rate. Where several match, they multiply."""
     lora: Lora | None = None
     world_size: PositiveInt = 1
-    """Processes that train together, each with batches of its own."""
+    """The number of data-parallel processes (ranks), usually one for each GPU."""
     average_every: PositiveInt | None = None
-    """Ranks average their parameters after this many updates, rather than their gradients before each."""
+    """Ranks average their parameters after this many updates, rather than their gradients before each. Only the
+    optimiser state of rank 0 is saved, so resuming is then not exact."""
     seed: Count = 42
+    """Of the order, augmentation and dropout. `asr.train` also initialises the weights with it."""
     min_seconds: Positive | None = None
+    """Shorter training utterances are left out, before any augmentation, and counted in the log."""
     max_seconds: Positive | None = None
+    """Likewise for longer ones."""
     min_labels: PositiveInt | None = None
+    """Likewise by their labels. In text, the end of the sentence is one. For audio, a limit on labels tokenises all
+    transcripts at each start."""
     max_labels: PositiveInt | None = None
-    """Training sequences beyond these limits are left out, before any augmentation. In text, the end is a label."""
+    """As `min_labels`."""
     ema_decay: Fraction | None = None
     """Keep an exponential moving average of the weights, over about the last 1 / (1 - ema_decay) updates, and at most
     the last tenth of those made. The average is what dev scores and what `epoch.NNN.pt` holds, so it is what is

@@ -38,7 +38,9 @@ _SIZES: dict[str, dict[str, Any]] = {
 class Zipformer(Encoder, kind="zipformer/1", builds="runtime.models.encoders.zipformer.encoder:Zipformer"):
     """Stacks of blocks, of which the middle ones run at lower frame rates. It is made for ScaledAdam and Eden.
 
-    The first six options have one entry for each stack. `Zipformer.of_size` fills them in.
+    The first six options have one entry for each stack. `Zipformer.of_size` fills them in. Unlike icefall's, it has
+    rotary positions and neither Balancer nor Whitener, so it cannot load icefall's checkpoints. It offers no layers
+    for `intermediate_ctc`.
     """
 
     layers: Sequence[PositiveInt]
@@ -49,18 +51,19 @@ class Zipformer(Encoder, kind="zipformer/1", builds="runtime.models.encoders.zip
     heads: Sequence[PositiveInt] = (4, 4, 4, 8, 4, 4)
     kernels: Sequence[PositiveInt] = (31, 31, 15, 15, 15, 31)
     query_dim: PositiveInt = 32
+    """Of one head."""
     value_dim: PositiveInt = 12
-    """Both are those of one head."""
+    """Of one head."""
     channels: tuple[PositiveInt, PositiveInt, PositiveInt] = (8, 32, 128)
     """Of the three convolutions in front."""
     output_downsampling: PositiveInt = 2
-    """With 2, an output frame stands for four of the features. Characters may need 1."""
+    """With 2, the frame shift is four times that of the features, so usually 40 ms. Characters may need 1."""
     dropout: Fraction = 0.1
     attention_dropout: Fraction = 0.0
     stochastic_depth: Fraction = 0.0
     """As in Conformer."""
     bypass_warmup_steps: Count = 20000
-    """For so many batches, counting those of all ranks, a bypass is held nearly shut, so no block is given up early."""
+    """For so many batches, counting those of all ranks, a bypass takes at least 0.9 of its module's output."""
 
     @classmethod
     def of_size(cls, size: Literal["tiny", "small", "medium", "large"], **changes: Any) -> Self:

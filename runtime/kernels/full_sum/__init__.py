@@ -29,7 +29,8 @@ def full_sum_loss(logits: Tensor, automata: Automata, input_lengths: Lengths, *,
     """-log of the sum over each sequence's paths, [B], differentiable in `logits` [B, T, V] and the automata's weights.
 
     Without `normalize` there is no log-softmax, for log-probabilities that you have scaled or divided by a prior. A
-    sequence without a path has an infinite loss and a zero gradient.
+    sequence without a path has an infinite loss and a zero gradient. On a CPU, it keeps 4 bytes for each edge and
+    frame of the sequences being worked on.
     """
     check_scores("logits", logits, "B, T, V")
     frames = checked_lengths("input_lengths", input_lengths, logits)

@@ -51,6 +51,8 @@ def lean_rnnt_loss(
     `encoded` is [B, T, E] and `predicted` is [B, U + 1, P]. `joint` gets slices [b, t, 1, E] and [b, 1, u, P], and
     returns logits [b, t, u, V]; it may use dropout, but must treat each cell by itself. A chunk has up to `chunk_cells`
     cells (b * t * u), and at least one frame. Project both inputs beforehand, so that `joint` does not repeat that.
+
+    For the gradient, `joint` runs again on the cells that hold over 1e-8 of the alignments, or with dropout on all.
     """
     check_inputs(encoded, predicted)
     if chunk_cells is None:

@@ -11,7 +11,10 @@ from runtime.text.tokenizer import Tokenizer
 
 
 class AcousticModel(AudioModel):
-    """A subclass adds its output layers, its `losses` and its `decoding`."""
+    """Builds the spec's `features`, `spec_augment` and `encoder`, and has `tokenizer` and `num_classes`.
+
+    A subclass adds its output layers, its `losses` and its `decoding`.
+    """
 
     backbone = ("encoder.*",)
 

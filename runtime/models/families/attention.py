@@ -18,6 +18,8 @@ from runtime.text.tokenizer import Tokenizer
 
 
 class Attention(EndToEndModel):
+    """The network of `specs.Attention`. A subclass may add `extra_losses`."""
+
     def __init__(self, spec: specs.Attention, tokenizer: Tokenizer) -> None:
         super().__init__(spec, tokenizer, spec.ctc_scale)
         self.label_smoothing = spec.label_smoothing

@@ -7,6 +7,8 @@ from runtime.text.tokenizer import Tokenizer
 
 
 class Ctc(EndToEndModel):
+    """The network of `specs.Ctc`. A subclass may add `extra_losses`."""
+
     def __init__(self, spec: specs.Ctc, tokenizer: Tokenizer) -> None:
         super().__init__(spec, tokenizer, ctc_scale=1.0)
 

@@ -1,4 +1,7 @@
-"""A user's plain `torch.nn.Module` as a model. What it can do follows from the methods that it has."""
+"""A user's plain `torch.nn.Module` as a model. What it can do follows from the methods that it has.
+
+A model of features in HDF files has `extern_data`, a dict of `runtime.frontend.Tensor`s, in place of `sample_rate`.
+"""
 
 import dataclasses
 import inspect

@@ -32,6 +32,8 @@ class SimpleJoint(nn.Module):
 
 
 class Transducer(EndToEndModel):
+    """The network of `specs.Transducer`. A subclass may add `extra_losses`."""
+
     kernels = ("rnnt", "ctc")
 
     def __init__(self, spec: specs.Transducer, tokenizer: Tokenizer) -> None:

@@ -18,6 +18,7 @@ class EvalConfig(InferenceConfig, task="eval", builds="runtime.tasks.evaluate:ru
     eval_output_file: File | None = None
     """Gets a Python dict of each loss per label or frame, under keys such as "dev_loss_ctc"."""
     eval_output_file_per_seq: File | None = None
+    """Gets each sequence's score, sorted by tag. It takes a single dataset."""
     output_per_seq_file_format: Literal["txt", "py"] = "txt"
     """A line for each sequence with ";" between its fields, or a Python dict from each tag to a dict of them."""
     output_per_seq_format: Sequence[Literal["seq_tag", "seq_len", "score"]] = ("seq_tag", "score")
@@ -40,6 +41,7 @@ class EvalConfig(InferenceConfig, task="eval", builds="runtime.tasks.evaluate:ru
 
 class OutputsConfig(InferenceConfig):
     forward_data: File | Source
+    """The data, or the name of one of the config's datasets. By default "eval", or else "dev"."""
     forward_output_layer: str | None = None
     """The main output. A model of audio has "output" (CTC log-probabilities) and "encoder"."""
 
@@ -74,10 +76,11 @@ class AnalyzeConfig(OutputsConfig, task="analyze", builds="runtime.tasks.analyze
     """Frame error, confusion matrix, and statistics of parameters and activations."""
 
     target: str = "classes"
+    """The stream that holds the true labels."""
     blank_index: int = -1
     """Labels that are fewer than the frames are aligned to them by CTC, with this class as the blank."""
     output_file: File | None = None
-    """Gets all of it as JSON."""
+    """Gets all of it as JSON. `confusion_matrix[true][best]` counts frames, and leaves zeros out."""
 
 
 class PriorConfig(OutputsConfig, task="compute_priors", builds="runtime.tasks.compute_priors:run"):

@@ -26,11 +26,12 @@ class InferenceConfig(ModelConfig):
     """A task that uses a trained model. Its results do not depend on how the data is batched."""
 
     load: File | None = None
-    """The checkpoint."""
+    """The checkpoint. Without it, epoch `load_epoch` of the prefix `model`, or else its last."""
     extra_weights: Sequence[Preload] = ()
     """Weights that complete those of the checkpoint, or replace them."""
     batch_size: Unhashed[PositiveInt] = 2_000_000
     """The longest length in a batch times the number of its sequences. For audio, in samples."""
     max_seqs: Unhashed[int] = 200
+    """The most sequences in a batch."""
     num_workers: Unhashed[Count] = 0
-    """Processes that read data ahead."""
+    """Data loader processes."""
