@@ -23,7 +23,10 @@ __all__ = ["cleanup_jobs", "cleanup_keep_value", "cleanup_unused"]
 
 
 def cleanup_unused(load_from: str = "", *, mode: str = "remove", filter_unused: Sequence[str] | None = None) -> None:
-    """Remove the folders that `sis clean` would: of those, only the ones with a text of `filter_unused` in their id."""
+    """Remove the folders that `sis clean` would: of those, only the ones with a text of `filter_unused` in their id.
+
+    It lists them and asks first. `mode` is "remove", "move" (rename the folders) or "dryrun".
+    """
     _refuse_list(load_from)
     unused = find_unused()
     if mode != "dryrun":
@@ -44,7 +47,11 @@ def cleanup_jobs() -> None:
 def cleanup_keep_value(
     min_keep_value: int, load_from: str = "", mode: str = "remove", filter_removed_jobs: Sequence[str] | None = None
 ) -> None:
-    """Remove the graph's finished jobs with a lower keep value, unless a target or a job is going to read them."""
+    """Remove the graph's finished jobs with a lower keep value, after listing them and asking.
+
+    A job stays if a target or an unfinished job of any config reads it, or if a job that stays links to its files or
+    lists them. `mode` and `filter_removed_jobs` are as the mode and filter of `cleanup_unused`.
+    """
     _refuse_list(load_from)
     engine = configured_engine()
     configs = [needs_of_graph(engine), *needs_of_other_configs()]

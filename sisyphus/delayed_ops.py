@@ -46,7 +46,7 @@ def _is_set(value: Any) -> bool:
 
 
 class DelayedBase:
-    """Subclasses implement `get`."""
+    """A value that `get` computes later, in a task. Operators on it give further ones. Subclasses implement `get`."""
 
     # Python would otherwise iterate by calling __getitem__, which never ends.
     __iter__ = None
@@ -122,6 +122,7 @@ class DelayedBase:
         return DelayedFunctionV2(self, args=args, kwargs=kwargs)
 
     def format(self, *args: Any, **kwargs: Any) -> "DelayedBase":
+        """`str.format`, with this value as the template."""
         return DelayedFormat(self, *args, **kwargs)
 
     def rformat(self, fstring: Any, *args: Any, **kwargs: Any) -> "DelayedBase":
@@ -129,6 +130,7 @@ class DelayedBase:
         return DelayedFormat(fstring, self, *args, **kwargs)
 
     def replace(self, *args: Any, **kwargs: Any) -> "DelayedBase":
+        """`str.replace` on this value."""
         return DelayedReplace(self, *args, **kwargs)
 
     def function(self, func: Callable[..., Any], *args: Any, **kwargs: Any) -> "DelayedBase":
@@ -154,51 +156,71 @@ class Delayed(DelayedBase):
 
 
 class DelayedAdd(DelayedBase):
+    """`a + b`"""
+
     def get(self) -> Any:
         return try_get(self.a) + try_get(self.b)
 
 
 class DelayedSub(DelayedBase):
+    """`a - b`"""
+
     def get(self) -> Any:
         return try_get(self.a) - try_get(self.b)
 
 
 class DelayedMul(DelayedBase):
+    """`a * b`"""
+
     def get(self) -> Any:
         return try_get(self.a) * try_get(self.b)
 
 
 class DelayedTrueDiv(DelayedBase):
+    """`a / b`"""
+
     def get(self) -> Any:
         return try_get(self.a) / try_get(self.b)
 
 
 class DelayedFloorDiv(DelayedBase):
+    """`a // b`"""
+
     def get(self) -> Any:
         return try_get(self.a) // try_get(self.b)
 
 
 class DelayedMod(DelayedBase):
+    """`a % b`"""
+
     def get(self) -> Any:
         return try_get(self.a) % try_get(self.b)
 
 
 class DelayedPow(DelayedBase):
+    """`a ** b`"""
+
     def get(self) -> Any:
         return try_get(self.a) ** try_get(self.b)
 
 
 class DelayedRound(DelayedBase):
+    """`round(a, b)`"""
+
     def get(self) -> Any:
         return round(try_get(self.a), try_get(self.b))
 
 
 class DelayedGetItem(DelayedBase):
+    """`a[b]`"""
+
     def get(self) -> Any:
         return try_get(self.a)[try_get(self.b)]
 
 
 class DelayedFallback(DelayedBase):
+    """`a` once it is set, and `b` until then."""
+
     def get(self) -> Any:
         try:
             return try_get(self.a if _is_set(self.a) else self.b)
@@ -223,16 +245,22 @@ def _call(function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> An
 
 
 class DelayedFormat(DelayedFunctionBase):
+    """`string.format(*args, **kwargs)`"""
+
     def get(self) -> Any:
         return _call(try_get(self.string).format, self.args, self.kwargs)
 
 
 class DelayedReplace(DelayedFunctionBase):
+    """`string.replace(*args, **kwargs)`"""
+
     def get(self) -> Any:
         return _call(try_get(self.string).replace, self.args, self.kwargs)
 
 
 class DelayedFunction(DelayedFunctionBase):
+    """`func(string, *args, **kwargs)`"""
+
     def __init__(self, string: Any, func: Callable[..., Any], *args: Any, **kwargs: Any) -> None:
         super().__init__(string, *args, **kwargs)
         self.func = func
@@ -254,6 +282,8 @@ class DelayedFunctionV2(DelayedBase):
 
 
 class DelayedSlice(DelayedBase):
+    """`iterable[index_start:index_end:step]`"""
+
     def __init__(self, iterable: Any, index_start: Any = 0, index_end: Any = -1, step: Any = 1) -> None:
         self.iterable = iterable
         self.index_start = index_start
@@ -265,6 +295,8 @@ class DelayedSlice(DelayedBase):
 
 
 class DelayedJoin(DelayedBase):
+    """The items as text, joined by `separator`."""
+
     def __init__(self, iterable: Any, separator: str) -> None:
         self.iterable = iterable
         self.separator = separator

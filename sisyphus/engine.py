@@ -19,7 +19,12 @@ __all__ = ["EngineSelector"]
 
 
 class EngineSelector(EngineBase):
-    """Sends each task to the engine that its requirement `engine` names. Mini tasks name "short"."""
+    """Sends each task to the engine that its requirement `engine` names. Mini tasks name "short".
+
+    Args:
+        engines: By name.
+        default_engine: The name of the engine for tasks that name none, and for mini tasks if there is no "short".
+    """
 
     def __init__(self, engines: dict[str, EngineBase], default_engine: str) -> None:
         if default_engine not in engines:

@@ -1,7 +1,8 @@
 """The settings, known to recipes as `gs`.
 
 This file holds the defaults. `settings.py` in the setup folder is executed inside this module, so it sees them and
-may add any name. After it, each environment variable SIS_X sets X.
+may add any name. After it, each environment variable `SIS_X` sets `X`. `SIS_GLOBAL_SETTINGS_FILE` names other files
+than `settings.py`, separated by colons.
 """
 
 import ast
@@ -21,59 +22,86 @@ if TYPE_CHECKING:
 # The setup folder
 
 BASE_DIR = os.getcwd()
+"""The setup folder: where `sis` was started. Other folders are relative to it."""
 WORK_DIR = "work"
+"""Holds the folder of each job. It may be a link to another disk."""
 ALIAS_DIR = "alias"
+"""Holds the links that `Job.add_alias` makes."""
 OUTPUT_DIR = "output"
+"""Holds the links that `tk.register_output` makes, and the files of `tk.register_report`."""
 FINISHED_LOG = "log/finished.log"
-#: Put between `output/` or `alias/` and the name. Configs assign it while they build the graph.
+"""Gets a line whenever a registered output is linked."""
 ALIAS_AND_OUTPUT_SUBDIR = ""
-#: An entry that ends in "/" exposes the modules inside it; any other exposes the package that it names.
+"""Put between `output/` or `alias/` and the name. Configs assign it while they build the graph."""
 IMPORT_PATHS = ["config", "recipe", "recipe/"]
-#: What a bare `sis manager` loads. None means CONFIG_FILE_DEFAULT if that exists, else CONFIG_FUNCTION_DEFAULT.
+"""Where configs and recipes are imported from. An entry `x/` exposes the modules in `x`, after `sys.path`.
+An entry `x` exposes the package `x`, before `sys.path`."""
 DEFAULT_CONFIG: str | None = None
+"""What a bare `sis manager` loads. None means `CONFIG_FILE_DEFAULT` if that exists, else `CONFIG_FUNCTION_DEFAULT`.
+If it is set, the other commands default to the configs of the last manager."""
 CONFIG_FILE_DEFAULT = "config.py"
+"""The file that is loaded without `DEFAULT_CONFIG`."""
 CONFIG_FUNCTION_DEFAULT = "config.main"
+"""The function that is called without `DEFAULT_CONFIG` and without that file."""
 CONFIG_PREFIX = "config"
+"""The package of the configs. By it, `sis why` tells a config's name from a job's."""
 RECIPE_PREFIX = "recipe"
+"""The package of the recipes. It is left out of job ids, so changing it renames jobs."""
 TMP_PREFIX = os.path.join(os.environ.get("TMPDIR", "/tmp"), "sis_")
+"""The start of the names that `tk.mktemp` gives."""
 SIS_HASH: Callable[[Any], str] = short_hash
+"""Turns a job's arguments into the hash in its id. Changing it renames every job."""
 
 # Names inside a job's folder, for recipes to read
 
 JOB_OUTPUT = "output"
+"""A job's results. This and the other names in a job's folder are fixed: recipes may only read them."""
 JOB_INPUT = "input"
+"""The folder of links to the jobs that a job reads from. Fixed."""
 JOB_WORK_DIR = "work"
+"""The current directory of a job's tasks. Fixed."""
 JOB_LOG = "log"
+"""The start of the names of a job's logs. Fixed."""
 JOB_LOG_ENGINE = "engine"
+"""The folder with the scheduler's output. Fixed."""
 JOB_SAVE = "job.save"
+"""The job as a gzipped pickle, for its workers. Fixed."""
 JOB_INFO = "info"
+"""The job's arguments as text. Fixed."""
 JOB_FINISHED_MARKER = "finished"
+"""Marks a finished job. Fixed."""
 JOB_FINISHED_ARCHIVE = "finished.tar.gz"
+"""The logs and markers of a finished job after cleanup. Fixed."""
 
 # The manager
 
-#: True, or the arguments of SlurmEngine, sends all but mini tasks to Slurm. For anything else, define `engine`.
 SLURM: bool | dict[str, Any] | None = None
-#: How often an interrupted task is submitted again without its `completed_fraction` growing.
+"""True, or a dict with arguments of `SlurmEngine`, sends all but mini tasks to Slurm. Otherwise, define `engine`."""
 MAX_SUBMIT_RETRIES = 3
-#: Once a job has finished, delete its `work/` and pack its logs into `finished.tar.gz`.
+"""How often an interrupted task is submitted again without its job's `completed_fraction` growing."""
 JOB_AUTO_CLEANUP = True
+"""Once a job has finished, delete the `work/` in its folder and pack its logs into `finished.tar.gz`."""
 JOB_CLEANUP_KEEP_WORK = False
+"""Have cleanup pack a job's `work/` into that archive instead of deleting it."""
 JOB_DEFAULT_KEEP_VALUE = 50
-#: Lines shown from the end of a failed task's log.
+"""The keep value of jobs that set none, for `tk.cleaner.cleanup_keep_value`."""
 PRINT_ERROR_LINES = 40
-#: Seconds that a file written on one machine may take to appear on another.
+"""Lines shown from the end of a failed task's log."""
 WAIT_PERIOD_JOB_FS_SYNC: float = 60 if is_on_network(WORK_DIR) else 0
-#: Seconds between looks at a scheduler's queue, and at whatever else cannot announce its changes.
+"""Seconds that a file written on one machine may take to appear on another: 60 on NFS, Lustre, GPFS and the like,
+and 0 on a local disk. Set it yourself if the manager runs on the file server."""
 WAIT_PERIOD_BETWEEN_CHECKS: float = 15 if WAIT_PERIOD_JOB_FS_SYNC else 1
+"""Seconds between polls of a scheduler's queue and of missing inputs: 15 on a network file system, else 1.
+Local workers report at once."""
 
 # Workers
 
-#: Starts this very copy of the package, whatever else the interpreter could import under its name.
 SIS_COMMAND = [sys.executable, os.path.join(os.path.dirname(os.path.abspath(__file__)), "__main__.py")]
-#: Refuse to start a task whose input files do not exist.
+"""The command that workers are started with. By default, the manager's interpreter and its copy of this package."""
 TASK_INPUTS_MUST_BE_AVAILABLE = True
+"""Refuse to start a task whose input files do not exist."""
 CLEANUP_ENVIRONMENT = True
+"""Give tasks only the variables of `DEFAULT_ENVIRONMENT_KEEP` and `DEFAULT_ENVIRONMENT_SET`."""
 DEFAULT_ENVIRONMENT_KEEP = {
     "CUDA_VISIBLE_DEVICES",
     "HOME",
@@ -84,6 +112,7 @@ DEFAULT_ENVIRONMENT_KEEP = {
     "TMPDIR",
     "USER",
 }
+"""The variables that tasks inherit. The `settings.py` of a new setup adds nearly all of the manager's."""
 DEFAULT_ENVIRONMENT_SET: dict[str, Any] = {
     "LANG": "en_US.UTF-8",
     "MKL_NUM_THREADS": 1,
@@ -91,23 +120,31 @@ DEFAULT_ENVIRONMENT_SET: dict[str, Any] = {
     "PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
     "SHELL": "/bin/bash",
 }
+"""The variables that are set for tasks. The worker expands `$NAME` in their values.
+What a config adds or changes here applies to the jobs that it creates afterwards."""
 
 # Hooks
 
-#: Where tasks run. The package sets it to `sisyphus.engine.default_engine` before it reads settings.py.
-engine: Callable[[], Any]
+engine: Callable[[], Any]  # the package assigns the default before it reads settings.py
+"""Returns the engine that runs tasks: a `LocalEngine`, `SlurmEngine`, `EngineSelector` or your own `BatchEngine`.
+By default this machine, or the cluster of the setting `SLURM`."""
 
 
 def worker_wrapper(job: "Job", task_name: str, call: list[str]) -> list[str]:
     """The command that starts a worker: put a container in front of `call`, for example.
 
+    A wrapper must `exec` the call, or forward signals to it.
     A config may assign it. Each job keeps the one that was set when it was created, unless that is this default.
     """
     return call
 
 
 def update_engine_rqmt(last_rqmt: dict[str, Any], last_usage: dict[str, Any]) -> dict[str, Any]:
-    """The requirements for the next attempt of an interrupted task: twice of whatever ran out."""
+    """The requirements for the next attempt of an interrupted task.
+
+    Time doubles if under 0.1 hours remained, and memory if under 0.25 GiB remained or a process was killed for it.
+    A task that paused before its time limit keeps both. Raised amounts stay until the recipe's amount changes.
+    """
     rqmt = dict(last_rqmt)
     if last_usage.get("paused"):  # it has saved its progress in time, and can go on like this
         return rqmt

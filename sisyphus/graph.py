@@ -40,6 +40,8 @@ def _names(job: Job) -> list[str]:
 
 @lacks("_targets for_all_nodes jobs_sorted targets_dict")
 class Graph:
+    """The registered targets and the jobs behind them, known as `tk.sis_graph`."""
+
     def __init__(self) -> None:
         #: In order of registration. It grows while the manager runs callbacks and async configs.
         self.targets: list[Target] = []

@@ -32,15 +32,16 @@ class Job(metaclass=JobSingleton):
     `__init__` stores the arguments and declares outputs; `tasks` names the methods that workers call. Every path
     among the arguments and attributes is an input. `super().__init__()` need not be called.
 
-    Names that start with `_sis_` belong to the manager, and are shared between its modules.
+    The hash covers no source text. If the class has a method `source_files()`, edits to the files that it returns
+    are reported as drift, like edits to the class. Names that start with `_sis_` belong to the manager.
     """
 
-    #: Arguments left out of the hash while they have this value, so that adding one keeps existing ids.
     __sis_hash_exclude__: ClassVar[dict[str, Any]] = {}
-    #: (argument, value, value to hash in its place).
+    """Arguments left out of the hash while they have this value, so that adding one keeps existing ids."""
     __sis_hash_overwrite__: ClassVar[list[tuple[str, Any, Any]]] = []
-    #: Change it to give every job of the class a new id.
+    """Triples of an argument, a value, and the value to hash in its place."""
     __sis_version__: ClassVar[Any] = None
+    """Change it to give every job of the class a new id."""
 
     # Most jobs never change these. Shared, immutable defaults keep a graph of 100,000 jobs small.
     _sis_job_id = ""
@@ -91,11 +92,17 @@ class Job(metaclass=JobSingleton):
         return None
 
     def final_message(self) -> str | None:
-        """Text for the manager to print when it ends, if an output of this job is registered and ready."""
+        """Text for the manager to print when it ends, if an output of this job is registered and ready.
+
+        RWTH's Sisyphus ignores it.
+        """
         return None
 
     def needed_parts(self) -> Mapping[AbstractPath, Any]:
-        """For inputs that are folders: which part of each the job will read, as JSON data. By default, all of it."""
+        """For inputs that are folders: which part of each the job will read, as JSON data. By default, all of it.
+
+        The other parts, such as checkpoints, may then be removed before this job has run.
+        """
         return {}
 
     # Declaring inputs and outputs
@@ -114,6 +121,7 @@ class Job(metaclass=JobSingleton):
         return variable
 
     def add_input(self, path: Any) -> Any:
+        """Have the job wait for this path too. Returns the path."""
         if not isinstance(path, AbstractPath):
             raise SisyphusError(f"add_input takes a tk.Path or tk.Variable, not {path!r}.")
         self._sis_inputs.add(path)
@@ -128,6 +136,7 @@ class Job(metaclass=JobSingleton):
                 setattr(self, name, value)
 
     def set_default(self, name: str, value: Any) -> None:
+        """Set an attribute that is absent or None."""
         if getattr(self, name, None) is None:
             setattr(self, name, value)
 
@@ -140,25 +149,33 @@ class Job(metaclass=JobSingleton):
         return self
 
     def get_aliases(self) -> set[str] | None:
+        """All aliases; None if there are none."""
         return set(self._sis_aliases) or None
 
     def get_one_alias(self) -> str | None:
+        """The first alias in alphabetical order."""
         return min(self._sis_aliases, default=None)
 
     def set_vis_name(self, vis_name: str) -> "Self":
+        """Give the job a name for display, which is shown if it has no alias."""
         self._sis_vis_name = vis_name
         return self
 
     def get_vis_name(self) -> str | None:
+        """The name for display, if one is set."""
         return self._sis_vis_name
 
     def keep_value(self, value: int | None = None) -> int | None:
-        """How much the results are worth keeping, from 0 to 99. Given a value, also sets it."""
+        """How much the results are worth keeping, from 0 to 99. Given a value, also sets it.
+
+        `tk.cleaner.cleanup_keep_value` removes the jobs below a threshold.
+        """
         if value is not None:
             self.set_keep_value(value)
         return self._sis_keep_value
 
     def set_keep_value(self, value: int) -> "Self":
+        """Set the `keep_value`."""
         if not 0 <= value < 100:
             raise SisyphusError(f"A keep value lies between 0 and 99, not at {value!r}.")
         self._sis_keep_value = value
@@ -182,12 +199,13 @@ class Job(metaclass=JobSingleton):
         self._sis_environment = {**self._sis_environment, key: template}
 
     def hold(self) -> None:
-        """Keep the manager from starting this job."""
+        """Keep the manager from starting this job. A file named `hold` in its folder does the same."""
         self._sis_hold_job = True
 
     # For use in tasks and reports
 
     def job_id(self) -> str:
+        """Such as `jobs/training/Train.ZYBepbToLdvM`: the job's folder inside the work folder."""
         return self._sis_job_id
 
     @functools.cached_property  # which, unlike a property, leaves a subclass free to assign `self.tags`
@@ -196,6 +214,7 @@ class Job(metaclass=JobSingleton):
         return set(self._sis_tags)
 
     def work_path(self) -> str:
+        """The absolute name of the current directory of the job's tasks."""
         return self._sis_path(gs.JOB_WORK_DIR, abspath=True)
 
     def sh(self, command: str, capture_output: bool = False, **options: Any) -> Any:

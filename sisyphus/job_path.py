@@ -99,6 +99,7 @@ class AbstractPath(DelayedBase):
 
     @property
     def tags(self) -> set[str]:
+        """The tags of its creator, or else its own."""
         return set(self.creator._sis_tags if self.creator else self._tags)
 
     @property
@@ -111,9 +112,11 @@ class AbstractPath(DelayedBase):
         return os.path.join(self.creator._sis_path(gs.JOB_OUTPUT), self.path) if self.creator else self.path
 
     def get_path(self) -> str:
+        """The absolute location."""
         return os.path.join(gs.BASE_DIR, self.rel_path())
 
     def get_cached_path(self) -> str:
+        """As `get_path`, but in a worker the local copy of a path that is `cached`."""
         return gs.file_caching(self.get_path()) if self.cached and role is Role.WORKER else self.get_path()
 
     def available(self, debug_info: object = None) -> bool:
@@ -123,9 +126,11 @@ class AbstractPath(DelayedBase):
         return self.creator.path_available(self) if self.creator else os.path.exists(self.get_path())
 
     def is_set(self) -> bool:
+        """Whether the file exists."""
         return os.path.exists(self.get_path())
 
     def keep_value(self, value: int) -> "Self":
+        """Set the keep value of the job that writes the file."""
         if self.creator:
             self.creator.keep_value(value)
         return self
@@ -184,6 +189,7 @@ class Path(AbstractPath):
         return self.__copy__()
 
     def copy_append(self, suffix: str) -> "Self":
+        """The path with `suffix` added to its name."""
         longer = self.copy()
         longer.path += suffix
         if self._hash_overwrite:
@@ -196,13 +202,16 @@ class Path(AbstractPath):
         return self.copy_append("/" + other)
 
     def size(self) -> int:
+        """In bytes."""
         return os.path.getsize(self.get_path())
 
     def is_zipped(self) -> bool:
+        """Whether the file is gzipped, judged by its content."""
         with open(self.get_path(), "rb") as file:
             return file.read(2) == b"\x1f\x8b"
 
     def lines(self) -> int:
+        """The number of lines, also of a gzipped file."""
         with (gzip.open if self.is_zipped() else open)(self.get_path(), "rb") as file:
             return sum(1 for _ in file)
 
@@ -224,6 +233,7 @@ class Variable(AbstractPath):
         self.backup = backup
 
     def get(self) -> Any:
+        """The value, or until it is set the `backup`. The file is parsed, never evaluated."""
         if not self.is_set():
             if self.backup is NoBackup:
                 raise VariableNotSet(f"{self.rel_path()} is not set yet. Read it in a task of a job that takes it.")
@@ -241,6 +251,7 @@ class Variable(AbstractPath):
             ) from error
 
     def set(self, value: Any) -> None:
+        """Store the value. A task of the creator calls this."""
         write_atomically(self.get_path(), gzip.compress(pickle.dumps(value)) if self.pickle else f"{value!r}\n")
 
     def __str__(self) -> str:

@@ -30,6 +30,8 @@ _NO_SETUP = "This is no setup folder: go to yours, or make one with `sis init DI
 
 
 class ConfigManager:
+    """Loads configs, known as `tk.config_manager`. A config may load others with it."""
+
     def __init__(self) -> None:
         #: The config that is being loaded.
         self.current_config: str | None = None

@@ -40,7 +40,12 @@ class _Running:
 
 
 class LocalEngine(EngineBase):
-    """Slots are only counted: nothing stops a task from using more than it asked for.
+    """Runs tasks on the manager's machine, as many at a time as fit.
+
+    Cores and memory are only counted: nothing stops a task from using more than it asked for. A request that is larger
+    than the machine is cut down, with a note. Workers are forks of `sis launcher`, and `ps` shows them under that name.
+    The launcher imports no recipe, so each worker runs current code. It does import, once and until they are edited,
+    the installed packages that set `__sis_preload__ = True`.
 
     Args:
         cpus: By default, all cores.

@@ -6,4 +6,6 @@ __all__ = ["SimpleLinuxUtilityForResourceManagementEngine"]
 
 
 class SimpleLinuxUtilityForResourceManagementEngine(slurm.SlurmEngine):
+    """`SlurmEngine` under RWTH's name."""
+
     MemoryAllocationType = slurm.MemoryAllocationType

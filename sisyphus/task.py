@@ -17,13 +17,19 @@ __all__ = ["Task"]
 class Task:
     """Calls a method of its job in a worker. The tasks of a job run one after another.
 
+    A task has finished once its method has returned, its threads and exit handlers have ended, and its open files are
+    written out. An exception fails it, with a traceback unless the exception has a true attribute `user_error`.
+    It counts as interrupted if its worker dies, or if it raises `CalledProcessError` or `SystemExit` for status 75,
+    which asks to be resumed, or for SIGKILL (status 137), which is taken for lack of memory.
+
     Args:
         start: The method's name, which also names the task's log and markers.
         resume: Any method name allows the task to be submitted again after an interruption. As in RWTH's Sisyphus,
             it is `start` that is called again.
         rqmt: `cpu` and `gpu` (counts), `mem` (GiB, or "512M") and `time` (hours, or "0:30:00").
+            `engine` chooses among those of an `EngineSelector`. `SlurmEngine` takes further ones.
         args: One call for each element, in parallel. Lists and tuples are unpacked.
-        mini_task: Ask an EngineSelector for its engine "short".
+        mini_task: Run on the engine named "short", which with the setting `SLURM` is the manager's machine.
         update_rqmt: Replaces the setting `update_engine_rqmt` for this task.
         parallel: Spread `args` over at most this many workers.
         tries: Attempts before an error stays.
@@ -66,6 +72,7 @@ class Task:
         return self.job
 
     def name(self) -> str:
+        """The name of the method that the task calls."""
         return self._start
 
     def resumeable(self) -> bool:

@@ -100,16 +100,19 @@ async def async_run(obj: Any) -> Any:
 
 
 async def async_gather(*awaitables: Any) -> list[Any]:
+    """In an async config: await several branches at once, and return their results."""
     import asyncio
 
     return await asyncio.gather(*awaitables)
 
 
 def is_path(path: Any) -> bool:
+    """Whether it is a Path or Variable."""
     return isinstance(path, AbstractPath)
 
 
 def input_path(path: "AbstractPath | str") -> AbstractPath:
+    """A Path for a file name; a Path or Variable as it is."""
     return path if isinstance(path, AbstractPath) else Path(path)
 
 
@@ -119,14 +122,17 @@ def uncached_path(path: Any) -> str:
 
 
 def zipped(filename: "Path | str") -> bool:
+    """Whether the file is gzipped."""
     return Path(uncached_path(filename)).is_zipped()
 
 
 def running_in_worker() -> bool:
+    """Whether this process runs a task."""
     return job_path.role is job_path.Role.WORKER
 
 
 def running_in_manager() -> bool:
+    """Whether this process is `sis manager`."""
     return job_path.role is job_path.Role.MANAGER
 
 
@@ -148,6 +154,7 @@ def dump(obj: Any, filename: str) -> None:
 
 
 def load_file(path: str) -> Any:
+    """Read a pickle, gzipped or not."""
     with (gzip.open if zipped(os.path.abspath(path)) else open)(path, "rb") as file:
         return pickle.load(file)
 

@@ -14,6 +14,7 @@ __all__ = ["extract_paths", "sh", "sis_hash", "try_get"]
 
 
 def sis_hash(obj: Any) -> str:
+    """The hash of a value, as in a job's id."""
     return gs.SIS_HASH(obj)
 
 

@@ -15,6 +15,11 @@ from sisyphus.manager.messages import command_line
 from sisyphus.manager.session import only_manager
 from sisyphus.retention.rule import check_decided
 
+_JSON_HELP = (
+    "print the list as JSON: `removable`, and the kept `live`, `linked`, `foreign` and `other_configs`, each a list "
+    "of folders with `job` and `size` in bytes"
+)
+
 
 def main(argv: list[str]) -> int:
     """List the job folders that no config needs, with their sizes. Only --delete deletes them.
@@ -25,10 +30,12 @@ def main(argv: list[str]) -> int:
     """
     parser = new_parser("clean", main)
     add_configs(parser)
-    parser.add_argument("--delete", action="store_true", help="delete them, without a further question")
+    parser.add_argument(
+        "--delete", action="store_true", help="delete them and the links to them, without a further question"
+    )
     parser.add_argument("--linked", action="store_true", help="include those that only a link in output/ keeps")
     parser.add_argument("--only", action="store_true", help="include those that only configs not named here need")
-    parser.add_argument("--json", action="store_true", help="print the list as JSON")
+    parser.add_argument("--json", action="store_true", help=_JSON_HELP)
     options = parser.parse_intermixed_args(argv)
     if options.only and not options.configs:
         raise SisyphusError("--only deletes the work of all configs that are not named. Name those to keep.")

@@ -16,7 +16,12 @@ class ConfigExited(SisyphusError):
 
 
 def add_configs(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("configs", nargs="*", help="files or functions, as for `sis manager`")
+    parser.add_argument(
+        "configs",
+        nargs="*",
+        help="files or functions, as for `sis manager`; by default those of the last manager, if the setting "
+        "DEFAULT_CONFIG is set",
+    )
 
 
 def load_graph(configs: list[str]) -> None:

@@ -14,6 +14,9 @@ from sisyphus.loader import config_manager
 def main(argv: list[str]) -> int:
     """Open a Python prompt with the graph loaded.
 
+    The prompt is IPython's, and has tk, gs and config_files. Where a helper of tk takes one job, it also takes one of
+    the job's outputs, or any name that `sis log` takes.
+
     Examples:
       sis console setups/digits.py
       sis console --script -c "print(tk.find_job('Train'))"

@@ -24,6 +24,8 @@ from sisyphus.store.workdir import JobFolder
 def main(argv: list[str]) -> int:
     """Print a job's logs, also after they have been packed. Of a failed job, those that failed.
 
+    File names go to the error stream. It works even while the config is broken.
+
     Examples:
       sis log Train
       sis log --follow Train setups/digits.py

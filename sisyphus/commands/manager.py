@@ -32,6 +32,9 @@ _UNSUPPORTED_FLAGS = {
 def main(argv: list[str]) -> int:
     """Run the jobs that the configs' outputs still need.
 
+    A terminal shows a live table, anything else plain lines. The exit status is 0 when all is done or the rest is on
+    hold; 1 when a job has failed, results are damaged or, with -r, an input is missing; and 130 after Ctrl-C.
+
     Examples:
       sis manager -r
       sis manager -r setups/digits.py
@@ -71,7 +74,8 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument(
         "configs",
         nargs="*",
-        help="files such as setups/digits.py, or functions such as config.a.main; "
+        help="files such as setups/digits.py, whose py() is called if they have one, or functions such as "
+        'config.a.main or "config.a.f(1)"; '
         "by default, DEFAULT_CONFIG in settings.py",
     )
 
@@ -80,12 +84,24 @@ def _parser() -> argparse.ArgumentParser:
 
     flag("-r", "--run", help="start without asking")
     flag("-i", "--interactive", help="ask before each submission")
-    flag("--retry", help="run failed tasks again, keeping their jobs' files")
-    flag("-co", "--clear_errors_once", help="start failed jobs afresh; their folders are renamed")
+    flag("--retry", help="run failed tasks again, keeping their jobs' finished tasks and checkpoints")
+    flag(
+        "-co",
+        "--clear_errors_once",
+        help="start failed jobs afresh, with those that have read their early outputs; "
+        "the folders are renamed to FOLDER.cleared.0001",
+    )
     flag("-cio", "--clear_interrupts_once", help="the same for interrupted jobs that are not resumable")
     flag("-io", "--ignore_once", help="go on despite failed jobs, as the manager always does")
-    flag("--repair", help="run finished jobs again whose output is missing or whose input has changed")
-    flag("--accept_inputs", help="keep the results of jobs whose input files have changed")
+    flag(
+        "--repair",
+        help="run finished jobs again whose needed files are gone, and all that depends on a changed input; "
+        "such jobs of other configs are cleared, and run with their config",
+    )
+    flag(
+        "--accept_inputs",
+        help="keep the results of jobs whose input files have changed; for another setup's job, this is noted in log/",
+    )
     flag("--ui", help=argparse.SUPPRESS)
     parser.add_argument("--http", type=port_number, metavar="PORT", help="serve the view of `sis web` meanwhile")
     parser.add_argument("--fs", help=argparse.SUPPRESS)

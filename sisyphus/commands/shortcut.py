@@ -52,7 +52,7 @@ def _parser() -> argparse.ArgumentParser:
             shortcut.add_argument("--mode", choices=modes, default=modes[0], help="default: %(default)s")
         return shortcut
 
-    add("clean_unused", "remove the jobs that no target needs", MODES, "--mode dryrun ")
+    add("clean_unused", "remove the jobs that no config needs", MODES, "--mode dryrun ")
     add("clean_jobs", "delete the work/ of finished jobs, and pack their logs")
     by_value = add("clean_by_keep_value", "remove finished jobs with a low keep value", MODES, "--keep_value 30 ")
     by_value.add_argument("--keep_value", type=int, required=True, help="the lowest that stays")

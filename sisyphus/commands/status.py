@@ -14,9 +14,21 @@ from sisyphus.manager.messages import command_line
 from sisyphus.store.folders import short_id
 from sisyphus.store.state import BUSY, FAILED, STARTABLE, State
 
+_JSON_HELP = (
+    "print everything as JSON: `jobs`, each with `id`, `state`, `aliases`, `folder`, `inputs` (ids), `task`, `workers` "
+    "(state by index), `progress`, `failure`, `error` (one line) and `blocked_by` (a failed job's id, or null); "
+    "`strays`, the same of live jobs that the configs do not need; `counts` by state; `targets`, whether each is "
+    "complete; `missing_inputs`; `damage` (messages); `drift`, each with `file`, the `digest` that was run, and "
+    "`jobs`; and `manager`, with `host` and `pid`, or null"
+)
+
 
 def main(argv: list[str]) -> int:
     """Show what is done, running, failed or would run. It starts nothing.
+
+    It also reports missing inputs, damaged results and drift, and tries whether the first 200 jobs that can start
+    could be submitted. It calls no callback, so jobs that one would add are absent. A job in the queue of a manager's
+    local engine shows as runnable.
 
     Examples:
       sis status
@@ -25,7 +37,7 @@ def main(argv: list[str]) -> int:
     parser = new_parser("status", main)
     add_configs(parser)
     parser.add_argument("-a", "--all", action="store_true", help="list every job, the finished ones too")
-    parser.add_argument("--json", action="store_true", help="print everything as JSON")
+    parser.add_argument("--json", action="store_true", help=_JSON_HELP)
     options = parser.parse_intermixed_args(argv)
     load_graph(or_last_configs(options.configs))
     with contextlib.redirect_stdout(sys.stderr):  # the jobs' own methods may print too

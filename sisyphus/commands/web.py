@@ -24,6 +24,10 @@ from sisyphus.web.snapshot import Observer
 def main(argv: list[str]) -> int:
     """Show the graph, logs and curves in a browser, live. It starts nothing.
 
+    The graph is loaded again whenever a Python file of the configs or settings.py is saved. States are read only while
+    a page is open, at most every WAIT_PERIOD_BETWEEN_CHECKS, and less often if that would take over a tenth of a core.
+    On Slurm each look is one squeue; while that fails, submitted jobs show as queued.
+
     Examples:
       sis web setups/digits.py
       sis web --port 8123

@@ -19,9 +19,24 @@ from sisyphus.store.ownership import other_owner
 from sisyphus.store.state import State
 from sisyphus.worker.sources import record_sources
 
+_JSON_HELP = (
+    "print the answer as JSON: `drift`, and `explanations`, each with `job`, `compared_with` and `causes`. A cause has "
+    "a `change` (`job`, `old_job`, `kind`, `argument`, `old`, `new`), the `route` to that job, and the `repeats` of "
+    "the change in other jobs"
+)
+
 
 def main(argv: list[str]) -> int:
     """Say why a job has to run, or without JOB why any has to, and whose code was edited after it ran.
+
+    It compares the job with the nearest one of its class in work/, and the jobs that the two read from in turn.
+    Nearest means the fewest changed values; of equals, a job that the graph has dropped, then the latest. Each edit is
+    listed once, at the job furthest upstream. Differences that the id ignores are left out, unless the configs no
+    longer build the job. Old arguments are read from job.save without importing anything, so RWTH's folders and
+    deleted classes can be compared, but deleted folders cannot.
+
+    Without JOB, it explains the first 200 unfinished jobs, and compares each only with the 2 to 50 jobs whose info
+    files are most like its own. Name a job to have its whole class compared.
 
     Examples:
       sis why
@@ -31,8 +46,12 @@ def main(argv: list[str]) -> int:
     parser.usage = "sis why [options] [JOB] [CONFIG...]"
     parser.add_argument("words", nargs="*", metavar="JOB", help=JOB_HELP)
     parser.add_argument("--against", metavar="OTHER", help="compare with this job instead of the nearest one")
-    parser.add_argument("--accept", action="store_true", help="declare that the edits to the code change no result")
-    parser.add_argument("--json", action="store_true", help="print the answer as JSON")
+    parser.add_argument(
+        "--accept",
+        action="store_true",
+        help="declare that the edits to the code change no result; with JOB, only for it and the jobs behind it",
+    )
+    parser.add_argument("--json", action="store_true", help=_JSON_HELP)
     options = parser.parse_intermixed_args(argv)
     name = next((word for word in options.words if not _is_config(word)), None)
     if options.against and name is None:

@@ -15,6 +15,8 @@ from sisyphus.worker.lifecycle import Worker
 def main(argv: list[str]) -> int:
     """Run one task of a job that has been set up.
 
+    It prints to the terminal, and refuses a job that would write into another setup.
+
     Examples:
       sis worker work/jobs/training/Train.<hash> run
     """

@@ -17,9 +17,12 @@ from sisyphus.store.workdir import WorkerId
 
 
 class BatchEngine(EngineBase):
-    """A subclass speaks to its scheduler, in `read_queue`, `submit_array` and `cancel_command`.
+    """The base of engines for schedulers. A subclass implements `read_queue`, `submit_array` and `cancel_command`.
 
     This class submits each worker once, keeps the queue's last answer, splits arrays, and waits for room.
+    Jobs are recognised by name and setup folder, so a new manager finds them. Nothing is submitted before the queue
+    has answered once. After a submission with an unknown result, a task is sent again only if the queue has not shown
+    it `timeout` seconds later. Only `SlurmEngine` runs a task on several nodes.
 
     Args:
         default_rqmt: For what a task does not state; over 1 core, 1 GiB and 1 hour.
@@ -29,10 +32,10 @@ class BatchEngine(EngineBase):
         timeout: Seconds for one command, and that a submission stays in doubt.
     """
 
-    #: The scheduler's name, for messages and the submit log.
     name = "The scheduler"
-    #: In which an element of an array finds its index. Needed if `max_array_index` is over 1.
+    """For messages and the submit log."""
     index_variable = ""
+    """The environment variable that holds an array element's index. Needed if `max_array_index` is over 1."""
 
     def __init__(
         self,
@@ -60,14 +63,18 @@ class BatchEngine(EngineBase):
 
     @abc.abstractmethod
     def submit_array(self, array: Array) -> list[str]:
-        """Returns the id of each element. Raises NoAnswer or QueueFull to be called again; anything else refuses."""
+        """Submit the array, and return the id of each element.
+
+        After `NoAnswer` it is called again unless the queue shows the job, and after `QueueFull` with fewer workers
+        or later. Any other exception is a refusal.
+        """
 
     @abc.abstractmethod
     def cancel_command(self, job_ids: Sequence[str]) -> list[str]:
         """The command that removes these elements from the queue."""
 
     def max_array_index(self) -> int:
-        """With 1, each worker is a job of its own."""
+        """The highest index of an array. With 1, each worker is a job of its own."""
         return 1
 
     def has_gpus(self) -> bool:

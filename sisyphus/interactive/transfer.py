@@ -25,7 +25,8 @@ def import_work_directory(directories: str | Iterable[str], mode: str = "dryrun"
     """Take the jobs of this graph that have finished in other work folders, and have no folder here.
 
     Args:
-        mode: "dryrun", "symlink", "copy" or "hardlink". The other setup is never changed.
+        mode: "dryrun", "symlink", "copy" or "hardlink". The other setup is never changed. If the original of a
+            link is later gone or unfinished, the link is put aside and the job runs here.
         use_alias: The directories are `alias/` folders, and jobs are matched by their aliases, whatever their ids.
     """
     check_mode(mode, _MODES)
@@ -52,6 +53,8 @@ def export_graph(output_file: str | None = None) -> None:
 
 def migrate_graph(input_file: str, work_source: str | None = None, mode: str = "dryrun") -> None:
     """After an edit that changed ids but no result: give each job the finished one that stood in its place.
+
+    The names of the job classes must stay the same.
 
     Args:
         input_file: Written by `export_graph` before the edit.

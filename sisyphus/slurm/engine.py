@@ -28,7 +28,17 @@ _SBATCH_RETRY_SECONDS = 120
 
 
 class SlurmEngine(BatchEngine):
-    """The first seven arguments are those of RWTH's engine.
+    """Runs tasks as Slurm jobs. The setting `SLURM` takes these arguments, of which the first seven are RWTH's.
+
+    A task's requirements `cpu`, `mem` and `time` become `--cpus-per-task`, `--mem` and `--time`; `gpu` and `gpu_type`
+    become `--gres=gpu:TYPE:N`; `partition` becomes `--partition`; and `multi_node_slots` becomes `--nodes`, with the
+    other amounts for each node. The requirement `sbatch_args` overrides all of these.
+
+    Arrays are split to stay within `MaxArraySize`, `max_array_tasks` and a quarter of `MaxJobCount`, or sent one by one
+    where they are disabled. In an array named `NAME+1000`, index 1 is worker 1001.
+
+    Whether a task ran out of time or memory is taken from the worker's own measurements, Slurm's remarks, and `squeue`
+    or else `sacct`, so accounting is not required.
 
     Args:
         default_rqmt: For what a task does not state; over 1 core, 1 GiB and 1 hour.
@@ -40,8 +50,8 @@ class SlurmEngine(BatchEngine):
         job_name_mapping: Rewrites job names. Different names must stay different.
         partition: For tasks that name none.
         gpu_partition: The same, for tasks with GPUs.
-        sbatch_args: Added to every submission, such as "--account=speech".
-        warning_seconds: How long before its time limit a resumable task gets SIGUSR1.
+        sbatch_args: Added to every submission, such as "--account=speech"; a string or a list.
+        warning_seconds: How long before its time limit a resumable task gets SIGUSR1; at most a third of its time.
         timeout: Seconds for one Slurm command, and that a submission stays in doubt.
     """
 

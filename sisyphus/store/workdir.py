@@ -1,4 +1,23 @@
-"""A job's folder: what lies in it, and how each entry is read and written. docs/manager.md has the table."""
+"""A job's folder: what lies in it, and how each entry is read and written.
+
+T is a task's name and N a worker's index, from 1.
+
+    output/, work/, input/             results; the tasks' current directory; links to the jobs that it reads
+    info, job.save                     the arguments as text; the job as a gzipped pickle, for workers
+    log.T.N, log.T.N.error.01          all that the task printed; the same for earlier tries
+    finished.T.N, error.T.N, finished  markers
+    refused.T.N                        why the scheduler has refused the latest submission
+    submit_log.T, usage.T.N            each submission; time and memory used
+    engine/                            the scheduler's output, and which setup submitted the job
+    finished.tar.gz                    after cleanup, all but `_KEPT_BY_CLEANUP` and `work/`, which is deleted
+
+RWTH's Sisyphus ignores these:
+
+    lock.T.N                           locked while the worker lives
+    outdated.T.N                       marks a worker that refused edited code
+    inputs.json, remade.json           digests of the input files
+    sources.json, sources.T.N          digests of the user's code
+"""
 
 import contextlib
 import gzip
