@@ -15,6 +15,7 @@ from sisyphus.inspection.unused import find_unused
 from sisyphus.job import Job
 from sisyphus.manager.session import only_manager
 from sisyphus.private_api import module_lacks
+from sisyphus.progress import with_progress
 from sisyphus.retention.configs import needs_of_other_configs
 from sisyphus.retention.needs import needs_of_graph
 from sisyphus.retention.rule import Rule, check_decided
@@ -40,7 +41,7 @@ def cleanup_jobs() -> None:
         jobs = {job.job_id(): job for job in graph.jobs() if job._sis_finished() and _is_unpacked(job)}
         engine = configured_engine()
         configs = [needs_of_graph(engine), *needs_of_other_configs()] if jobs else []
-        for job_id in Rule(engine).packable(jobs, configs):
+        for job_id in with_progress(Rule(engine).packable(jobs, configs), "Packing jobs"):
             jobs[job_id]._sis_folder().clean_up()
 
 

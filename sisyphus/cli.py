@@ -116,7 +116,8 @@ def _command_list() -> str:
 def _explain(error: Exception) -> str:
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         where = error.filename or sisyphus.gs.BASE_DIR
-        return f"sis: the disk is full at {where}. Finished work is safe. Free some space, then start again."
+        advice = "Free some space, then start again. `sis clean` lists the job folders that no config needs."
+        return f"sis: the disk is full at {where}. Finished work is safe. {advice}"
     if logging.root.isEnabledFor(logging.DEBUG):
         return "".join(traceback.format_exception(error)).rstrip()
     return f"sis: {describe_briefly(error, sisyphus.gs.BASE_DIR)}"

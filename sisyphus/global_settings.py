@@ -7,11 +7,12 @@ than `settings.py`, separated by colons.
 
 import ast
 import os
-import sys
+import sys  # noqa: F401  (a settings file may use it without an import)
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from sisyphus.hash import short_hash
+from sisyphus.machine import THIS_SIS as _THIS_SIS
 from sisyphus.machine import is_on_network
 from sisyphus.settings_check import check_types as _check_types
 
@@ -96,7 +97,7 @@ Local workers report at once."""
 
 # Workers
 
-SIS_COMMAND = [sys.executable, os.path.join(os.path.dirname(os.path.abspath(__file__)), "__main__.py")]
+SIS_COMMAND = list(_THIS_SIS)
 """The command that workers are started with. By default, the manager's interpreter and its copy of this package."""
 TASK_INPUTS_MUST_BE_AVAILABLE = True
 """Refuse to start a task whose input files do not exist."""

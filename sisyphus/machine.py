@@ -1,8 +1,11 @@
 """Facts about the machine that this process runs on."""
 
 import os
+import sys
 
 GIB = 1024**3
+#: Starts this very copy of the package, whatever else the interpreter could import under its name.
+THIS_SIS = (sys.executable, os.path.join(os.path.dirname(os.path.abspath(__file__)), "__main__.py"))
 _NETWORK_FILE_SYSTEMS = ("nfs", "lustre", "gpfs", "beegfs", "ceph", "cifs", "smb", "panfs", "weka", "afs", "fuse.")
 
 

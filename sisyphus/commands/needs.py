@@ -17,7 +17,7 @@ from sisyphus.retention.configs import all_configs, needs_of_other_configs
 from sisyphus.retention.needs import needs_of_graph
 from sisyphus.retention.rule import Rule
 from sisyphus.store.folders import folder_of, is_inside
-from sisyphus.worker.asking import NoAnswer, ask_sis
+from sisyphus.worker.asking import AskFailed, ask_sis
 
 
 def main(argv: list[str]) -> int:
@@ -58,7 +58,7 @@ def _is_built(job_id: str) -> bool:
         try:
             if ask_sis("builds", job_id, *configs):
                 return True
-        except NoAnswer as error:
+        except AskFailed as error:
             failures.append(str(error))
     if failures:
         raise SisyphusError(failures[0])

@@ -10,6 +10,7 @@ from sisyphus.engine import configured_engine
 from sisyphus.errors import SisyphusError
 from sisyphus.inspection.unused import Folder, with_sizes
 from sisyphus.manager.session import only_manager
+from sisyphus.progress import with_progress
 from sisyphus.retention.rule import Rule, put_aside
 from sisyphus.store.folders import folder_of, is_cleared, is_inside, job_containing, links_under, work_folder
 
@@ -62,7 +63,7 @@ def remove_jobs(job_ids: Sequence[str], keep_files: bool = False) -> None:
         os.unlink(link)
     # All are renamed before any is deleted: half a folder, or half a chain of jobs, must not pass for finished.
     paths = [folder_of(job_id).path if is_cleared(job_id) else put_aside(job_id) for job_id in job_ids]
-    for path in () if keep_files else paths:
+    for path in () if keep_files else with_progress(paths, "Deleting folders"):
         if os.path.islink(path):  # imported: the files are another setup's
             os.unlink(path)
         else:

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from sisyphus.engine import configured_engine
 from sisyphus.errors import SisyphusError
 from sisyphus.graph import graph
+from sisyphus.progress import with_progress
 from sisyphus.retention.configs import needs_of_other_configs
 from sisyphus.retention.needs import Needs, needs_of_graph
 from sisyphus.retention.rule import Rule
@@ -59,7 +60,8 @@ def find_unused(keep_linked: bool = True, keep_other_configs: bool = True) -> Un
 
 
 def with_sizes(job_ids: Iterable[str]) -> list[Folder]:
-    folders = [Folder(job_id, _disk_usage(folder_of(job_id).path)) for job_id in sorted(job_ids)]
+    measured = with_progress(sorted(job_ids), "Measuring folders")
+    folders = [Folder(job_id, _disk_usage(folder_of(job_id).path)) for job_id in measured]
     return sorted(folders, key=lambda folder: -folder.size)
 
 

@@ -55,9 +55,8 @@ def _outdated_versions(cls: type) -> set[tuple[str, str]]:
     for name, classes in class_files(cls).items():
         versions = set(os.listdir(copies_folder(name))) if os.path.isdir(copies_folder(name)) else set()
         for digest in versions - {_current_digest(name)}:
-            if _code_of(classes, read_source(os.path.join(copies_folder(name), digest))) != _code_of(
-                classes, read_source(name)
-            ):
+            old_text = read_source(os.path.join(copies_folder(name), digest))
+            if _code_of(classes, old_text) != _code_of(classes, read_source(name)):
                 outdated.add((name, digest))
     return outdated
 

@@ -46,7 +46,7 @@ def summary(survey: Survey) -> str:
 
 def _manager_command(flag: str) -> str:
     """The command that starts this manager again, with one more flag."""
-    return shlex.join(["sis", "manager", "-r", flag, *config_manager.loaded])
+    return command_line("manager", "-r", flag)
 
 
 def failure(job: Job, status: JobStatus) -> str:
@@ -100,7 +100,7 @@ def _changed_input(name: str, jobs: list[Job]) -> str:
 
 def drift(edit: Drift) -> str:
     more = f" and {len(edit.jobs) - 1} more jobs" if len(edit.jobs) > 1 else ""
-    command = shlex.join(["sis", "why", edit.jobs[0].rpartition("/")[2], *config_manager.loaded])
+    command = command_line("why", edit.jobs[0].rpartition("/")[2])
     return f"Drift: {edit.file} was edited after {edit.jobs[0]}{more} ran, which reruns nothing. See `{command}`."
 
 

@@ -12,9 +12,10 @@ from sisyphus import global_settings as gs
 from sisyphus.errors import SisyphusError
 from sisyphus.files import write_atomically
 from sisyphus.loader import config_manager, default_config, parse_config
+from sisyphus.progress import with_progress
 from sisyphus.retention.needs import Needs
 from sisyphus.store.folders import folder_of
-from sisyphus.worker.asking import NoAnswer, ask_sis
+from sisyphus.worker.asking import AskFailed, ask_sis
 
 _PLACES = ("*.py", "config/**/*.py", "setups/**/*.py")
 _SIGN_OF_A_CONFIG = re.compile(rb"^(async +)?def +py *\(|\bregister_(output|report|callback) *\(", re.MULTILINE)
@@ -54,13 +55,14 @@ def needs_of_other_configs() -> list[Needs]:
     loaded = _identities(config_manager.loaded)
     groups = [group for group in all_configs() if not _identities(group) <= loaded]
     with concurrent.futures.ThreadPoolExecutor(_LOADED_AT_ONCE) as pool:
-        return list(pool.map(_needs_of, groups))
+        answers = pool.map(_needs_of, groups)
+        return [next(answers) for _ in with_progress(groups, "Loading the other configs")]
 
 
 def _needs_of(configs: list[str]) -> Needs:
     try:
         needs = Needs.from_json(ask_sis("graph", *configs))
-    except NoAnswer as error:
+    except AskFailed as error:
         raise SisyphusError(
             f"Nothing is removed, because {shlex.join(configs)} cannot be loaded, and may need it:\n{error}\n"
             "Correct that config, or delete it if its work may go."

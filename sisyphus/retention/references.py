@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from sisyphus import global_settings as gs
+from sisyphus.progress import with_progress
 from sisyphus.retention.names import folders_listed_in, names_in_pickle, names_in_text
 from sisyphus.store.folders import destination, folder_of, input_links, is_cleared, links_under, stored_jobs
 from sisyphus.store.workdir import link_name
@@ -16,7 +17,7 @@ _DEEPEST = 50  # a text with more slashes would exhaust the stack
 def closure(start: Iterable[str], neighbours: Callable[[str], Iterable[str]]) -> set[str]:
     found = set(start)
     pending = list(found)
-    for job_id in pending:
+    for job_id in with_progress(pending, "Following references between jobs"):
         added = set(neighbours(job_id)) - found
         found |= added
         pending += added

@@ -13,6 +13,7 @@ from sisyphus.engines.base import EngineBase
 from sisyphus.errors import SisyphusError
 from sisyphus.graph import graph
 from sisyphus.job import Job
+from sisyphus.progress import with_progress
 from sisyphus.registry import created_jobs
 from sisyphus.retention.configs import needs_of_other_configs
 from sisyphus.retention.needs import Needs, Reader
@@ -149,6 +150,7 @@ class Rule:
         return claims
 
     def _read_by(self, readers: Iterable[Reader]) -> set[str]:
+        readers = with_progress(list(readers), "Reading the inputs of jobs")
         return {job_id for reader in readers for job_id in self.references.behind(reader.inputs, reader.names)}
 
     def _live(self, among: Iterable[str]) -> list[str]:

@@ -156,7 +156,7 @@ class JobFolder:
             later: list[bytes] = []
             while lines and left:
                 line = lines.pop()
-                record = _literal(line.decode(errors="replace"))
+                record = parse_record(line.decode(errors="replace"))
                 if isinstance(record, tuple):
                     others = [index for index in record[0] if index not in left]
                     left.difference_update(record[0])
@@ -226,12 +226,12 @@ class WorkerId(NamedTuple):
 
     def submissions(self) -> list[dict[str, Any]]:
         """Requirements and engine details of each submission, oldest first. Lines cut off by a crash are skipped."""
-        records = map(_literal, _read_text(f"{self.job_path}/submit_log.{self.task_name}").splitlines())
+        records = map(parse_record, _read_text(f"{self.job_path}/submit_log.{self.task_name}").splitlines())
         return [record[1] for record in records if isinstance(record, tuple) and self.number in record[0]]
 
     def usage(self) -> dict[str, Any]:
         """What the latest attempt used; empty if unknown."""
-        usage = _literal(_read_text(self.file("usage")))
+        usage = parse_record(_read_text(self.file("usage")))
         return usage if isinstance(usage, dict) else {}
 
     def last_granted(self) -> dict[str, Any]:
@@ -322,7 +322,8 @@ def _read_text(path: str) -> str:
         return ""
 
 
-def _literal(text: str) -> Any:
+def parse_record(text: str) -> Any:
+    """A usage record or a line of a submit log; None for one that a crash has cut off."""
     try:
         return parse_literal(text)
     except (ValueError, SyntaxError):

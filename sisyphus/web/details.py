@@ -1,6 +1,5 @@
 """What the page of one job shows."""
 
-import hashlib
 import os
 import tarfile
 from typing import Any
@@ -18,6 +17,7 @@ from sisyphus.store.state import FAILED, State
 from sisyphus.store.workdir import JobFolder
 from sisyphus.web import outputs, resources
 from sisyphus.web.files import JobFiles, NotServed
+from sisyphus.worker.sources import digest_of
 
 #: Arguments may share their parts, so that written out they are far larger than in memory.
 _MOST_VALUES = 50_000
@@ -77,5 +77,5 @@ def why(job_id: str, overview: Overview) -> list[str]:
 def _lies_in_setup(edit: Drift) -> bool:
     """The old version must be the copy that its digest names."""
     file, old = os.path.realpath(os.path.join(gs.BASE_DIR, edit.file)), edit.old_text()
-    is_copy = old is None or hashlib.sha256(old).hexdigest() == edit.digest
+    is_copy = old is None or digest_of(old) == edit.digest
     return is_copy and file.startswith(os.path.join(os.path.realpath(gs.BASE_DIR), ""))

@@ -12,11 +12,11 @@ from typing import NoReturn
 
 from sisyphus import global_settings as gs
 from sisyphus.errors import is_users_file
+from sisyphus.machine import THIS_SIS
 from sisyphus.web.listener import Listener
 
 #: Unlike the arguments, the environment is hidden from other users.
 _HANDOVER = "SISYPHUS_WEB_HANDOVER"
-_MAIN = os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(__file__))), "__main__.py")
 
 
 class Reloader:
@@ -96,8 +96,9 @@ class Reloader:
 
 def _trouble_with_settings() -> str:
     """They are read while the package is imported, where a mistake would end the successor before it could serve."""
+    python, main = THIS_SIS
     trial = subprocess.run(
-        [sys.executable, "-B", _MAIN, "web", "--help"],
+        [python, "-B", main, "web", "--help"],
         cwd=gs.BASE_DIR,
         stdin=subprocess.DEVNULL,
         capture_output=True,

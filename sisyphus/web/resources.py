@@ -6,9 +6,9 @@ from typing import Any
 from sisyphus.engines.rqmt import normalised
 from sisyphus.inspection.logs import Log
 from sisyphus.inspection.rows import JobRow
-from sisyphus.job_path import parse_literal
 from sisyphus.registry import created_jobs
 from sisyphus.store.state import State
+from sisyphus.store.workdir import parse_record
 from sisyphus.web.files import JobFiles, finite
 
 _AMOUNTS = ("cpu", "gpu", "mem", "time")
@@ -26,7 +26,7 @@ def tasks(row: JobRow, files: JobFiles, logs: list[Log]) -> list[dict[str, Any]]
         workers = []
         for index, rqmt in sorted(planned.items()):
             attempts = submissions.get((name, index), [])
-            usage = _literal(records.get(f"usage.{name}.{index}", b""))
+            usage = parse_record(records.get(f"usage.{name}.{index}", b"").decode(errors="replace"))
             worker = {"index": index, "state": _state(row, files, name, index), "attempts": len(attempts)}
             worker["requested"] = {amount: finite([rqmt, *attempts][-1].get(amount)) for amount in _AMOUNTS}
             workers.append(worker | _used(usage if isinstance(usage, dict) else {}))
@@ -47,8 +47,8 @@ def _submissions(records: dict[str, bytes]) -> dict[tuple[str, int], list[dict[s
     found: dict[tuple[str, int], list[dict[str, Any]]] = {}
     for name, content in records.items():
         kind, _, task = name.partition(".")
-        for line in content.splitlines() if kind == "submit_log" else ():
-            match _literal(line):
+        for line in content.decode(errors="replace").splitlines() if kind == "submit_log" else ():
+            match parse_record(line):
                 case (list(indices), dict(rqmt)):
                     for index in indices:
                         found.setdefault((task, index), []).append(rqmt)
@@ -74,10 +74,3 @@ def _used(usage: dict[str, Any]) -> dict[str, Any]:
         "host": str(usage.get("host", "")),
         "outOfMemory": bool(usage.get("out_of_memory")),
     }
-
-
-def _literal(content: bytes) -> Any:
-    """None for a record that a crash has cut off."""
-    with contextlib.suppress(ValueError, SyntaxError):
-        return parse_literal(content.decode(errors="replace"))
-    return None

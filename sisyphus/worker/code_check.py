@@ -8,7 +8,7 @@ from sisyphus import global_settings as gs
 from sisyphus.errors import SisyphusError
 from sisyphus.identity import id_by_present_code
 from sisyphus.job import Job
-from sisyphus.worker.asking import NoAnswer, ask_sis
+from sisyphus.worker.asking import AskFailed, ask_sis
 from sisyphus.worker.sources import class_files, named_files
 
 
@@ -27,7 +27,7 @@ def check_code(job: Job) -> None:
     cause = f"{edited[0]} was edited while {job.job_id()} waited"
     try:
         is_built = ask_sis("job", job.job_id())
-    except NoAnswer as error:
+    except AskFailed as error:
         raise OutdatedJob(f"{error}\n{cause}, and the configs fail to load. Start the manager again.") from None
     if not is_built:
         raise OutdatedJob(f"{cause}, and no config gives the job this id any more. Start the manager again.")

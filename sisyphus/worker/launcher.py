@@ -21,6 +21,7 @@ from typing import Any
 
 from sisyphus import global_settings as gs
 from sisyphus.errors import SisyphusError
+from sisyphus.machine import THIS_SIS
 from sisyphus.store import family
 from sisyphus.store.locks import held_count
 from sisyphus.store.workdir import WorkerId
@@ -28,7 +29,6 @@ from sisyphus.worker import attempt
 from sisyphus.worker.lifecycle import Worker, stamped
 from sisyphus.worker.preloading import Preloaded, preloadable
 
-_THIS_SIS = [sys.executable, os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(__file__))), "__main__.py")]
 _PRELOAD = "SISYPHUS_PRELOAD"
 
 
@@ -98,7 +98,7 @@ class Launcher:
         others = {name: value for name, value in os.environ.items() if name not in settings}
         self._held_back = {"SIS_GLOBAL_SETTINGS_FILE": "settings.py"} | settings
         self._process = subprocess.Popen(
-            [*_THIS_SIS, "launcher"],
+            [*THIS_SIS, "launcher"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             cwd=gs.BASE_DIR,
@@ -168,7 +168,7 @@ def _become_worker(worker: list[Any], command: list[str], variables: dict[str, s
     attempt.close_input()
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # what fails next must not be taken for a report
     attempt.redirect_output(worker_id.engine_log())
-    if command[:4] != [*_THIS_SIS, "worker", "--redirect_output"] or len(command) != 7:
+    if command[:4] != [*THIS_SIS, "worker", "--redirect_output"] or len(command) != 7:
         try:  # the settings have a SIS_COMMAND or worker_wrapper of their own
             os.execvp(command[0], command)
         except OSError as error:
