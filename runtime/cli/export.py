@@ -40,8 +40,8 @@ def main(arguments: argparse.Namespace) -> None:
     from runtime.deploy.standalone import load_standalone
 
     dev = None if arguments.dev is None else DevSet(arguments.dev, Normalization(ignore_case=True))
-    file, carried = find_weights(arguments)
-    model, tokenizer = load_standalone(file, torch.device("cpu"), arguments.trust_code)
+    source, carried = find_weights(arguments)
+    model, tokenizer = load_standalone(source, torch.device("cpu"), arguments.trust_code)
     if carried is not None:
         try:
             check_exported_search(carried, is_ctc=model.export().decoding == "ctc")

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from runtime.cli._model import add_model_arguments, add_search_arguments, find_weights, search_options
 from runtime.errors import MeropeError
+from runtime.specs import HuggingFace
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,17 +38,18 @@ def main(arguments: argparse.Namespace) -> None:
     from runtime.deploy.standalone import read_standalone
 
     folder = Path(arguments.folder)
+    source, carried = find_weights(arguments)
+    origin = [source.name] if isinstance(source, HuggingFace) and source.name else []
     card = Card(
         name=arguments.name or folder.resolve().name,
         scores=scores,
         data=arguments.data or "",
         credit=arguments.credit or "",
-        base_models=arguments.base_model,
+        base_models=arguments.base_model or origin,
         languages=arguments.language,
         license=arguments.license or "",
     )
-    file, carried = find_weights(arguments)
-    checkpoint, model_def, tokenizer = read_standalone(file, arguments.trust_code)
+    checkpoint, model_def, tokenizer = read_standalone(source, arguments.trust_code)
     search = search_options(arguments).applied_to(carried, tokenizer)
     write_model_folder(folder, checkpoint, model_def, tokenizer, search, card)
 

@@ -1,7 +1,7 @@
 """Recognise audio files of any length with a trained model.
 
   merope transcribe model.pt first.wav second.flac --lm words.arpa --scale lm=0.8
-  merope transcribe model.pt talk.mp3 --format srt --format json --output-dir subtitles
+  merope transcribe openai/whisper-base talk.mp3 --format srt --format json --output-dir subtitles
 
 Prints a line for each file: its name, a tab, and the words. A file that cannot be read is named on standard error,
 the others are still done, and the exit status is 1.
@@ -54,9 +54,9 @@ def main(arguments: argparse.Namespace) -> int:
     formats = list(dict.fromkeys(arguments.format or ["txt"]))
     _windows(arguments, Windows())  # refuses a bad length before the model is loaded
     _check_outputs(arguments.audio, formats, arguments.output_dir)
+    durations = _durations(arguments.audio)
     recognizer, search = load_transcriber(arguments)
     windows = _windows(arguments, search.windows or Windows())
-    durations = _durations(arguments.audio)
     files = [file for file in arguments.audio if file in durations]
     status = int(len(files) < len(arguments.audio))
     recordings = (_blocks(file, recognizer.sample_rate) for file in files)

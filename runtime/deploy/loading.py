@@ -51,17 +51,20 @@ class Loaded(NamedTuple):
     search: Search
 
 
-def load_recognizer(name: FilePath, options: SearchOptions, device: str, trust_code: bool) -> Loaded:
-    path = locate(name, trust_code)
-    if path.suffix.lower() == ".onnx":
-        return _load_export(path, options, device)
-    carried = carried_search(path)
-    from runtime.deploy.standalone import find_checkpoint, load_standalone
+def load_recognizer(
+    name: FilePath, options: SearchOptions, device: str, trust_code: bool, language: str | None
+) -> Loaded:
+    source = locate(name, trust_code)
+    if isinstance(source, Path) and source.suffix.lower() == ".onnx":
+        if language is not None:
+            raise MeropeError("Only Whisper takes a language, and this is an export. Leave it out.")
+        return _load_export(source, options, device)
+    carried = carried_search(source)
+    from runtime.deploy.standalone import load_standalone
     from runtime.deploy.transcriber import Transcriber
     from runtime.devices import choose_device
 
-    log.info("Loading %s", file := find_checkpoint(path))
-    model, tokenizer = load_standalone(file, choose_device(device), trust_code)
+    model, tokenizer = load_standalone(source, choose_device(device), trust_code, language)
     search = options.applied_to(carried, tokenizer) or _usual_search(tokenizer)
     return Loaded(Transcriber(model, tokenizer, search), search)
 

@@ -1,43 +1,61 @@
 """Finding a model by its path or by its name on the hub, and reading a model folder. This imports no torch."""
 
+import contextlib
 import json
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, TypeAlias
 
 from runtime.deploy.carrying import unpack_search
 from runtime.errors import DataError
 from runtime.extras import import_extra
 from runtime.formats.text import FilePath, read_text
 from runtime.formats.versions import check_version
-from runtime.specs import Search
+from runtime.specs import Greedy, HuggingFace, Search
 
 MANIFEST, WEIGHTS, CARD, CODE = "merope.json", "model.safetensors", "README.md", "code"
 FORMAT_VERSION = 1
 
+Source: TypeAlias = Path | HuggingFace
+
 _HUB_NAME = re.compile(r"(?P<repository>(?P<owner>\w[\w-]*)/\w[\w.-]*)(?:@(?P<revision>\S+))?")
 _CHECKPOINTS = ("*.pt", "model*/*.pt", "output/*.pt", "output/model*/*.pt")  # these go before an export
 _FILE_SUFFIXES = (".pt", ".pth", ".onnx", ".safetensors")
+_TRANSFORMERS_CONFIG, _TRANSFORMERS_WEIGHTS = "config.json", ("model*.safetensors", "pytorch_model*.bin")
 
 
-def locate(model: FilePath, trust_code: bool) -> Path:
-    """The weights of a model folder, which is fetched if need be, or a job's export. Any other path stays as it is."""
+def locate(model: FilePath, trust_code: bool) -> Source:
+    """The weights of a model folder, which is fetched if need be, a job's export, or a model of transformers.
+
+    Any other path stays as it is.
+    """
     path = _download(name, trust_code) if (name := _hub_name(model)) else Path(model)
+    if isinstance(path, HuggingFace):
+        return path
     for folder in (path, path / "model", path / "output/model"):  # the latter two of a job
         if (folder / MANIFEST).is_file():
             return folder / WEIGHTS
-    if not any(file for pattern in _CHECKPOINTS for file in path.glob(pattern)):
+    if (path / _TRANSFORMERS_CONFIG).is_file() and _holds(path, _TRANSFORMERS_WEIGHTS):
+        return HuggingFace(folder=path)
+    if not _holds(path, _CHECKPOINTS):
         return next((file for file in (path / "model.onnx", path / "output/model.onnx") if file.is_file()), path)
     return path
 
 
-def carried_search(weights: Path) -> Search | None:
-    """That of the model folder which `weights` belongs to, if any."""
-    manifest = weights.with_name(MANIFEST) if weights.name == WEIGHTS else None
+def carried_search(source: Source) -> Search | None:
+    """That of the model folder which the weights belong to, if any."""
+    if isinstance(source, HuggingFace):
+        return Greedy()  # as transformers decodes
+    manifest = source.with_name(MANIFEST) if source.name == WEIGHTS else None
     if manifest is None or not manifest.is_file():
         return None
     return unpack_search(_read_manifest(manifest).get("search"), manifest)
+
+
+def _holds(folder: Path, patterns: Iterable[str]) -> bool:
+    return any(file for pattern in patterns for file in folder.glob(pattern))
 
 
 def _read_manifest(file: Path) -> dict[str, Any]:
@@ -63,7 +81,7 @@ def _hub_name(model: FilePath) -> re.Match[str] | None:
     return None if os.path.lexists(model) or (os.path.exists(name["owner"]) and not name["revision"]) else name
 
 
-def _download(name: re.Match[str], trust_code: bool) -> Path:
+def _download(name: re.Match[str], trust_code: bool) -> Source:
     """The folder in the hub client's cache. Only the files that the model needs are fetched, all of one commit."""
     hub, repository = import_extra("huggingface_hub", "hub"), name["repository"]
 
@@ -72,8 +90,7 @@ def _download(name: re.Match[str], trust_code: bool) -> Path:
             return Path(hub.hf_hub_download(repository, file, revision=revision))
         except hub.errors.RemoteEntryNotFoundError:
             raise DataError(
-                f"{repository} on the hub has no {file}, so it is no model folder of Merope's. "
-                "A model of transformers comes in through ImportCtcModel or ImportWhisper."
+                f"{repository} on the hub has no {file}. Name a folder of merope pack, or a model of transformers."
             ) from None
         except Exception as error:  # the client's errors share no base class
             cause = str(error).strip().partition("\n")[0]
@@ -81,7 +98,13 @@ def _download(name: re.Match[str], trust_code: bool) -> Path:
                 f"There is no file or folder {name.string}, and the hub does not give it: {cause}"
             ) from None
 
-    manifest = fetch(MANIFEST, name["revision"])
+    try:
+        manifest = fetch(MANIFEST, name["revision"])
+    except DataError:
+        with contextlib.suppress(DataError):
+            fetch(_TRANSFORMERS_CONFIG, name["revision"])
+            return HuggingFace(name=repository, revision=name["revision"])  # transformers fetches the rest
+        raise
     for file in _read_manifest(manifest)["files"]:
         if trust_code or PurePosixPath(file).parts[:1] != (CODE,):
             fetch(file, revision=manifest.parent.name)  # the cache names a folder by its commit

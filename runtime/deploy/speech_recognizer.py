@@ -33,17 +33,20 @@ class SpeechRecognizer:
         lm: str | os.PathLike[str] | None = None,
         prior: str | os.PathLike[str] | None = None,
         scales: Mapping[str, float] | None = None,
+        language: str | None = None,
         windows: Windows | None = None,
         device: str = "auto",
         trust_code: bool = False,
     ) -> None:
-        """`model` is a checkpoint, an export, a job's folder, a model folder, or the name of one on the hub.
+        """`model` is a checkpoint, a job's folder, an export, a model folder, or a model of transformers.
 
+        The last is Whisper or a CTC model. It and a model folder may be named as on the hub: OWNER/NAME[@REVISION].
         `beam` (0 is greedy), `lm` (an ARPA file over words), `prior` and `scales` change the search that the model
-        carries. `windows` says how long recordings are cut. Code that the model names runs only with `trust_code`.
+        carries. `language` is a code for Whisper, such as "de". `windows` says how long recordings are cut.
+        Code that the model names runs only with `trust_code`.
         """
         options = SearchOptions(beam, lm, prior, scales or {})
-        self._recognizer, search = load_recognizer(model, options, device, trust_code)
+        self._recognizer, search = load_recognizer(model, options, device, trust_code, language)
         self._windows = windows or search.windows or Windows()
 
     @property

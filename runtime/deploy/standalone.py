@@ -1,5 +1,6 @@
 """Using a model with nothing but its checkpoint, which carries its definition and its vocabulary."""
 
+import logging
 import os
 from pathlib import Path
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import torch
 
 from runtime.deploy.carrying import find_files
-from runtime.errors import DataError
+from runtime.errors import DataError, MeropeError
 from runtime.formats.checkpoint import read_checkpoint
 from runtime.formats.text import FilePath
 from runtime.models.base import Model
@@ -15,8 +16,13 @@ from runtime.models.building import build_model
 from runtime.models.description import ModelDef, read_model_def
 from runtime.models.initialization import to_be_loaded
 from runtime.models.weights import load_weights
+from runtime.parts import construct
+from runtime.specs import HuggingFace
+from runtime.specs._base import field_values
 from runtime.text.tokenizer import Tokenizer
 from runtime.training.selection import checkpoint_path, saved_epochs
+
+log = logging.getLogger(__name__)
 
 _JOB_OUTPUTS = ("checkpoint.pt", "model/average.pt", "model.pt", "model.safetensors", "model/model.safetensors")
 
@@ -38,8 +44,12 @@ def find_checkpoint(path: FilePath) -> Path:
     raise DataError(f"{path} holds no checkpoint. Name one, or the output folder of a job that makes a model.")
 
 
-def read_standalone(file: FilePath, trust_code: bool) -> tuple[dict[str, Any], ModelDef, Tokenizer]:
+def read_standalone(source: FilePath | HuggingFace, trust_code: bool) -> tuple[dict[str, Any], ModelDef, Tokenizer]:
     """Only with `trust_code` is a module imported that the checkpoint names."""
+    if isinstance(source, HuggingFace):
+        log.info("Loading %s with transformers", source.name or source.folder)
+        return construct(source, {}, {})
+    log.info("Loading %s", file := find_checkpoint(source))
     checkpoint = read_checkpoint(file)
     model_def = read_model_def(checkpoint, file, trust_code)
     if Path(file).suffix == ".safetensors":  # of a model folder, which holds all that it names
@@ -50,11 +60,18 @@ def read_standalone(file: FilePath, trust_code: bool) -> tuple[dict[str, Any], M
     return checkpoint, model_def, tokenizer
 
 
-def load_standalone(file: FilePath, device: torch.device, trust_code: bool) -> tuple[Model, Tokenizer]:
+def load_standalone(
+    source: FilePath | HuggingFace, device: torch.device, trust_code: bool, language: str | None = None
+) -> tuple[Model, Tokenizer]:
     """The model in evaluation mode, and its tokenizer."""
-    checkpoint, model_def, tokenizer = read_standalone(file, trust_code)
+    checkpoint, model_def, tokenizer = read_standalone(source, trust_code)
+    if language is not None:
+        if "language" not in field_values(model_def):
+            raise MeropeError(f"Only Whisper takes a language, and this is a {type(model_def).__name__}. Leave it out.")
+        model_def = model_def.replace(language=language)
     with to_be_loaded():
         model = build_model(model_def, tokenizer)
-    load_weights(model, checkpoint, file, tokenizer)
+    name = str(source.name or source.folder) if isinstance(source, HuggingFace) else source
+    load_weights(model, checkpoint, name, tokenizer)
     model.trained_seconds = checkpoint.get("trained_seconds")
     return model.to(device).eval(), tokenizer

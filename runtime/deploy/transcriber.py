@@ -2,21 +2,18 @@
 
 import functools
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from runtime.data.batch import INPUT, collate
 from runtime.data.batching import inference_batches
-from runtime.longform.transcript import Alternative, Recognition, Transcript
+from runtime.longform.transcript import Alternative, Recognition
 from runtime.models.base import Model
 from runtime.search.hypothesis import combine
 from runtime.search.memory import halving
 from runtime.search.recognizer import Recognizer
 from runtime.specs import Search
 from runtime.text.tokenizer import Tokenizer
-
-Result = dict[str, Any]
 
 _CPU_BATCH_SECONDS = 30  # more take gigabytes in wav2vec 2.0. Whisper's decoder gains from a few windows at once.
 
@@ -36,14 +33,6 @@ class Transcriber:
         if self._device.type == "cpu":
             batch_size = min(batch_size, max(_CPU_BATCH_SECONDS * self.sample_rate, 4 * self._recognizer.min_samples))
         self._limits = batch_size, max_seqs
-
-    def __call__(self, recordings: Sequence[np.ndarray]) -> list[Result]:
-        """For the samples of each recording, taken whole: its "text", its "duration", and its "nbest" list."""
-        results = []
-        for samples, found in zip(recordings, self.recognize(recordings, timed=False), strict=True):
-            results.append(Transcript(len(samples) / self.sample_rate, found.nbest, []).as_dict())
-            del results[-1]["words"]
-        return results
 
     def recognize(self, pieces: Sequence[np.ndarray], timed: bool) -> list[Recognition]:
         results: dict[int, Recognition] = {}

@@ -1,6 +1,7 @@
 """How much of some recordings is done: a bar in a terminal, and elsewhere a line in the log now and then."""
 
 import contextlib
+import datetime
 import itertools
 import logging
 import sys
@@ -43,7 +44,8 @@ class AudioProgress:
         if self._bar is not None:
             self._bar.update(self._task, completed=done)
         elif (now := time.monotonic()) > self._reported + _SECONDS_BETWEEN_LINES and 0 < done < total:
-            log.info("%.0f%% of the audio, %.0f s to go", 100 * done / total, (now - self._began) * (total / done - 1))
+            left = datetime.timedelta(seconds=round((now - self._began) * (total / done - 1)))
+            log.info("%.0f%% of %.1f min of audio, %s to go", 100 * done / total, total / 60, left)
             self._reported = now
 
     @contextlib.contextmanager

@@ -43,11 +43,9 @@ def transcribe(
     blocks: Iterable[Samples],
     windows: Windows | None = _DEFAULT_WINDOWS,
     timed: bool = True,
-    progress: Callable[[float], None] | None = None,
 ) -> Transcript:
-    """`blocks` are one recording, mono at the recognizer's rate. `progress` is told how many seconds are done."""
-    report = None if progress is None else lambda _, seconds: progress(seconds)
-    [result] = transcribe_all(recognizer, [blocks], windows, timed, report)
+    """`blocks` are one recording, mono at the recognizer's rate."""
+    [result] = transcribe_all(recognizer, [blocks], windows, timed)
     if isinstance(result, DataError):
         raise result
     return result
@@ -61,7 +59,7 @@ def transcribe_all(
     progress: Callable[[int, float], None] | None = None,
 ) -> Iterator[Transcript | DataError]:
     """For each recording its transcript, or why it cannot be read. `progress` gets its index and the seconds done."""
-    joiner, index = Joiner(), 0
+    joiner, index, done = Joiner(), 0, (0, 0.0)
     for events in _rounds(_cut_all(recognizer, recordings, windows)):
         pieces = [event for event in events if isinstance(event, Piece) and _needs_model(event)]
         needs_times = timed or not all(piece.is_whole for piece in pieces)
@@ -69,15 +67,16 @@ def transcribe_all(
         for event in events:
             if isinstance(event, Piece):
                 recognition = next(found) if _needs_model(event) else None
-                if windows and recognition and not event.is_whole and has_loop(event, recognition):
+                if windows and recognition and event.content is not Content.SILENCE and has_loop(event, recognition):
                     _recognize_in_parts(recognizer, event, windows, joiner)
                 else:
                     joiner.add(event, recognition)
-                if progress is not None:
-                    progress(index, event.end)
+                done = index, event.end
             else:
                 yield joiner.transcript() if event is None else event
                 joiner, index = Joiner(), index + 1
+        if progress is not None:  # the pieces of a round are done together, so only its end tells the speed
+            progress(*done)
 
 
 def transcribe_utterances(

@@ -14,7 +14,9 @@ from runtime.specs.search import TextScorer
 _MOST_LAYERS = 100  # stands for the depth of an encoder until its import has run
 
 
-class HuggingFace(Spec, kind="hugging-face/1"):
+class HuggingFace(
+    Spec, kind="hugging-face/1", builds="runtime.models.pretrained.importing.recognizer:import_recognizer"
+):
     """Where a model comes from: the hub, or a folder that `save_pretrained` wrote."""
 
     name: str | None = None

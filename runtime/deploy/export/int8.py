@@ -13,7 +13,8 @@ _FEWEST_INPUTS = 16  # a smaller layer costs next to nothing, and may read the s
 
 def quantize(file: Path, model: nn.Module) -> None:
     """The linear layers and LSTMs of `file`, which was exported from `model`. It is replaced."""
-    quantization, program = import_extra("onnxruntime.quantization", "onnx"), import_extra("onnx", "onnx").load(file)
+    onnx, quantization = import_extra("onnx", "onnx"), import_extra("onnxruntime.quantization", "onnx")
+    program = onnx.load(file)
     del program.graph.value_info[:]  # the quantiser transposes weights, and infers their shapes anew
     quantization.quantize_dynamic(
         program,
@@ -24,7 +25,6 @@ def quantize(file: Path, model: nn.Module) -> None:
         per_channel=True,
         reduce_range=True,  # without VNNI, an x86 processor's sums of 8-bit products saturate
     )
-    onnx = import_extra("onnx", "onnx")
     program = onnx.load(file)
     _level_windows(program.graph)
     onnx.save(program, file)

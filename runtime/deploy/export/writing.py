@@ -63,7 +63,10 @@ def export_model(
         main = Path(scratch, name)
         carried = search and pack_search(search, main.parent, prefix=f"{main.stem}.")
         graphs = graphs_of(model, export, tokenizer)
-        programs = {part: _trace(graph.eval()) for part, graph in graphs.items()}
+        programs = {}
+        for part, graph in graphs.items():
+            log.info("Tracing the %s.", part or "model")
+            programs[part] = _trace(graph.eval())
         if graph_file is not None:
             write_text(graph_file, _as_text(model, programs))
         if onnx_file is None:
@@ -82,6 +85,7 @@ def export_model(
         wers = {} if dev is None else {"float32": dev.wer(main, "float32")}
         if int8:
             for part, file in files.items():
+                log.info("Quantising %s.", file.name)
                 with _without_chatter():
                     quantize(file, model)
                 _require_finite(graphs[part], OnnxFile(file))

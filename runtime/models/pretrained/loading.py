@@ -1,6 +1,7 @@
 """Loading with transformers, with errors that say what to do. No code that comes with a model is run."""
 
 import os
+import sys
 from types import ModuleType
 from typing import Any
 
@@ -15,7 +16,8 @@ MASK_EMBEDDING = "masked_spec_embed"  # stands in for masked frames in training;
 
 def import_transformers() -> ModuleType:
     transformers = import_extra("transformers", "hf")
-    transformers.logging.disable_progress_bar()  # A job's log is no terminal.
+    if not sys.stderr.isatty():  # as in a job's log
+        transformers.logging.disable_progress_bar()
     return transformers
 
 

@@ -15,12 +15,13 @@ import torch
 from jobs.wiring import asr
 from runtime.cli import main
 from runtime.deploy import SpeechRecognizer
+from runtime.deploy.model_folder import locate
 from runtime.deploy.standalone import find_checkpoint
 from runtime.errors import DataError, MeropeError
 from runtime.formats.checkpoint import read_checkpoint, write_safetensors
 from runtime.formats.corpus import Corpus
 from runtime.longform import transcribing
-from runtime.specs import BeamSearch, Greedy, Ngram, Ref, TrainedModel, Vocabulary, Windows
+from runtime.specs import BeamSearch, Greedy, HuggingFace, Ngram, Ref, TrainedModel, Vocabulary, Windows
 from runtime.specs._render import render
 from runtime.specs.configs.training import InitializeConfig
 from runtime.tasks import run_task
@@ -165,7 +166,7 @@ def test_a_model_loads_by_its_name_on_the_hub_and_then_from_the_cache(job, tones
 
 def test_a_wrong_name_is_explained_and_a_mistyped_path_is_not_sent(hub, tmp_path):
     (tmp_path / "hub/lab/other").mkdir(parents=True)
-    for name, message in {"lab/absent": "hub does not give it", "lab/other": "ImportCtcModel"}.items():
+    for name, message in {"lab/absent": "hub does not give it", "lab/other": "has no merope.json"}.items():
         with pytest.raises(DataError, match=message):
             SpeechRecognizer(name)
     hub.clear()
@@ -173,6 +174,14 @@ def test_a_wrong_name_is_explained_and_a_mistyped_path_is_not_sent(hub, tmp_path
         with pytest.raises(DataError, match="There is no checkpoint"):
             SpeechRecognizer(path)
     assert not hub
+
+
+def test_a_name_on_the_hub_may_be_a_model_of_transformers_also_offline(hub, tmp_path, monkeypatch):
+    (folder := tmp_path / "hub/lab/theirs").mkdir(parents=True)
+    (folder / "config.json").write_text("{}")
+    for is_offline in (False, True):
+        monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", is_offline)
+        assert locate("lab/theirs@v1", trust_code=False) == HuggingFace(name="lab/theirs", revision="v1")
 
 
 def test_code_travels_with_a_folder_and_runs_on_request_only(job, tones, hub, tmp_path, monkeypatch):

@@ -283,4 +283,5 @@ def test_returnns_three_tasks_are_this_service(job, tones, tmp_path, monkeypatch
     transcriber, service, _ = served
     utterance = Corpus(tones.dev)[0]
     assert service == Service(port=0)
-    assert transcriber([soundfile.read(utterance.audio, dtype="float32")[0]])[0]["text"] == utterance.text
+    [found] = transcriber.recognize([soundfile.read(utterance.audio, dtype="float32")[0]], timed=False)
+    assert found.nbest[0].text == utterance.text

@@ -107,7 +107,9 @@ def test_transcribe_in_the_servers_thread(world):
     file = world.model("transducer").checkpoint
     with SecondDevice(KERNELS):
         transcriber = Transcriber(*load_standalone(file, choose_device("auto"), False), s.BeamSearch(size=2))
-        json.dumps(Batcher(transcriber).submit(np.zeros(2000, np.float32)).result())
+        json.dumps(
+            Batcher(lambda pieces: transcriber.recognize(pieces, True)).submit(np.zeros(2000, np.float32)).result()
+        )
 
 
 def test_returnn_config(tmp_path, monkeypatch, in_process):

@@ -78,6 +78,24 @@ def test_a_loop_is_recognised_again_and_at_worst_cut_short():
     assert 0 < len(transcribe(recognizer, [audio], Windows(seconds=10)).words) < len(words)
 
 
+def test_a_loop_in_a_recording_that_needs_no_cut_is_recognised_again():
+    recognizer, words = Looper(), random_words(40)
+    recognizer.longest = 6.5
+    assert transcribe(recognizer, [tones(words)[0]], Windows(seconds=10), timed=False).text.split() == words
+
+
+def test_progress_counts_all_the_audio_that_time_was_spent_on():
+    recognizer, reports = ToneRecognizer(), []
+
+    def report(recording, seconds):
+        reports.append((seconds, sum(recognizer.heard)))
+
+    audio, _ = tones(random_words(1200), pauses=dict.fromkeys(range(0, 1200, 40), 0.4))
+    list(transcribe_all(recognizer, [[audio]], Windows(seconds=20), progress=report))
+    assert len(reports) > 1 and reports[-1][0] == len(audio) / RATE
+    assert all(seconds == pytest.approx(heard, rel=0.25) for seconds, heard in reports)
+
+
 def test_the_window_follows_the_training_and_respects_the_models_limit(caplog):
     recognizer, (audio, _) = ToneRecognizer(), tones(random_words(40))
     recognizer.trained_seconds = 4.0

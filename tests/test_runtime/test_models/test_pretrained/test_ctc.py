@@ -5,8 +5,10 @@ import sys
 import pytest
 import torch
 
+from runtime.cli import main
 from runtime.data.datasets import open_dataset
 from runtime.data.loader import load_batch
+from runtime.deploy import SpeechRecognizer
 from runtime.errors import MeropeError
 from runtime.formats.audio import read_audio
 from runtime.formats.checkpoint import read_checkpoint
@@ -18,6 +20,7 @@ from runtime.specs.configs.pretrained import ImportCtcModelConfig
 from runtime.specs.configs.recognition import SearchConfig
 from runtime.specs.configs.training import InitializeConfig
 from runtime.tasks import run_task
+from tests.test_runtime.test_deploy.support import assert_same_transcripts
 from tests.tiny import train_config
 
 
@@ -105,6 +108,25 @@ def test_fine_tuning_lowers_the_loss_and_spares_frozen_weights(imported, tones, 
     assert loss(tuned) < loss(imported) / 2
     before, after = (read_checkpoint(each.checkpoint)["model"] for each in (imported, tuned))
     assert all(before[name].equal(after[name]) for name in before if "feature_extractor" in name)
+
+
+def test_masking_can_be_switched_on_in_a_model_that_never_masked(save_ctc_model, tmp_path):
+    trained = import_model(save_ctc_model(mask_time_prob=0.0), tmp_path)
+    model, _ = load(trained.replace(model_def=trained.model_def.replace(overrides={"mask_time_prob": 0.5})))
+    model.train().encode(torch.rand(1, 8000), torch.tensor([8000]))[0].square().sum().backward()
+    assert model.encoder.masked_spec_embed.grad.any()
+
+
+def test_the_tools_take_the_original_without_an_import(save_ctc_model, lm_folder, tones, tmp_path):
+    source = save_ctc_model()
+    assert main(["pack", str(source), str(tmp_path / "packed")]) == 0
+    checkpoint = import_model(source, tmp_path, lowercase=False).checkpoint
+    assert_same_transcripts(source, checkpoint, tones, beam=0)
+    assert_same_transcripts(source, tmp_path / "packed", tones)
+    with pytest.raises(MeropeError, match="Only Whisper takes a language"):
+        SpeechRecognizer(source, language="de")
+    with pytest.raises(MeropeError, match="is a gpt2 model"):
+        SpeechRecognizer(lm_folder)
 
 
 def test_the_encoder_takes_a_new_vocabulary(imported, tones, tmp_path):

@@ -148,6 +148,18 @@ def test_it_is_trained_tuned_rescored_and_used_by_the_tools(source, tones, run_j
     assert read_best(greedy.out_best.get_path())["dev-0"] in capsys.readouterr().out
 
 
+def test_the_tools_take_the_original_and_a_language(transformers, source, in_process, tmp_path, capsys):
+    soundfile.write(file := tmp_path / "a.wav", samples := sounds()[1], 16000, subtype="FLOAT")
+    found = {}
+    for language in ("de", "fr"):
+        assert cli.main(["transcribe", str(source.folder), str(file), "--language", language, "--window", "0"]) == 0
+        found[language] = capsys.readouterr().out.partition("\t")[2].removesuffix("\n")
+        assert [found[language]] == generate(transformers, source.folder, [samples], language=language)[1]
+    assert found["de"] != found["fr"]
+    assert cli.main(["transcribe", str(source.folder), str(file), "--language", "german"]) == 2
+    assert "Its codes are de, en, fr" in capsys.readouterr().err
+
+
 def test_lora_trains_in_bfloat16_with_recomputed_layers(source, tones, run_job):
     train, dev = corpora_of(tones)
     data = corpora.Data(name="tones", train=train, dev=dev, tests={}, text=train, vocabulary=tones.vocabulary)

@@ -1,0 +1,1 @@
+"""Converting a recogniser of transformers into our weights, definition and tokenizer."""
