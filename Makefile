@@ -1,8 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+INSTALL := $(BIN)/python -m pip install --constraint constraints.txt
 
-.PHONY: run install test lint check-pins check-wheel bench gpu
+.PHONY: run install test lint docs check-pins check-wheel bench gpu
 
 run: .venv/installed  ## run the quickstart
 	$(BIN)/sis manager -r
@@ -18,6 +18,10 @@ lint: install  ## run ruff, import-linter and mypy
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
+
+docs: .venv/installed-docs  ## build the manual and its reference into site/
+	NO_MKDOCS_2_WARNING=1 $(BIN)/python -m mkdocs build
+	@echo "The manual is site/index.html"
 
 # uv reads metadata alone, and overlooks a torch that is installed or lies in pip's folders of wheels.
 check-pins: install  ## resolve constraints.txt with PyPI's torch, which requires more than the CPU build
@@ -50,4 +54,8 @@ gpu: install  ## check and time kernels, training and search on a GPU; with DRY=
 
 .venv/installed-dev: .venv/installed
 	$(INSTALL) --editable ".[dev]"
+	touch $@
+
+.venv/installed-docs: .venv/installed
+	$(INSTALL) --editable ".[docs]"
 	touch $@

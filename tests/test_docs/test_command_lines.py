@@ -6,29 +6,15 @@ import io
 import itertools
 import re
 import shlex
-from unittest import mock
 
 import pytest
 
-from runtime import cli as merope
+from manual.reference.commands import parser_of
 from runtime.config.overrides import split_arguments
 from sisyphus import cli as sis
 from tests.test_docs.pages import PAGES, blocks, inline_code
 
 COMMAND = re.compile(r"^(?:\$ )?(?:[A-Z_]+=\S+ )*(?:\.venv/bin/)?((?:sis|merope) .*)", re.MULTILINE)
-
-
-def parser_of(program, command):
-    """The parser that `--help` would describe."""
-    if program == "merope":
-        [commands] = [action for action in merope.build_parser(command)._actions if action.nargs == argparse.PARSER]
-        return commands.choices[command]
-    with (
-        mock.patch.object(argparse.ArgumentParser, "print_help", autospec=True) as print_help,
-        contextlib.suppress(SystemExit),
-    ):
-        sis._find(command)(["--help"])
-    return print_help.call_args.args[0]
 
 
 def parse(line, is_whole=True):

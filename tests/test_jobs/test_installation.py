@@ -17,7 +17,7 @@ from tests.test_sisyphus.harness import Setup
 EXTRAS = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
 
 
-@pytest.mark.parametrize("extra", sorted(EXTRAS.keys() - {"dev"}))
+@pytest.mark.parametrize("extra", sorted(EXTRAS.keys() - {"dev", "docs"}))
 def test_the_command_installs_the_extra_into_this_environment(extra):
     words = shlex.split(_extras.install_command(extra))
     assert sys.executable in words and words[-len(EXTRAS[extra]) :] == EXTRAS[extra]
