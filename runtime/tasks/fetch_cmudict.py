@@ -1,6 +1,5 @@
 """Fetch the CMU Pronouncing Dictionary."""
 
-import tempfile
 from pathlib import Path
 
 from runtime.corpus.catalog import cmudict
@@ -9,6 +8,6 @@ from runtime.text.lexicon import without_stress
 
 
 def run(source: str | None, stress: bool, out_lexicon: Path) -> None:
-    with tempfile.TemporaryDirectory() as scratch:
-        lexicon = read_lexicon(cmudict.locate(Path(source) if source else None, Path(scratch)))
+    with cmudict.locate(Path(source) if source else None, out_lexicon.parent) as file:
+        lexicon = read_lexicon(file)
     write_lexicon(out_lexicon, lexicon if stress else without_stress(lexicon))

@@ -8,7 +8,7 @@ from runtime.specs.configs.corpora import PrepareDigitsConfig
 
 
 def run(config: PrepareDigitsConfig) -> None:
-    recordings = digits.load_recordings(Path(config.source) if config.source else None)
+    recordings = digits.load_recordings(Path(config.source) if config.source else None, Path(config.output_dir))
     for part, passes in {"train": config.train_passes, "dev": config.dev_passes, "test": digits.TEST_PASSES}.items():
         folder = Path(config.output_dir, part)
         write_corpus(folder / "corpus.jsonl", digits.digit_strings(recordings, part, passes, folder / "audio"))

@@ -1,5 +1,6 @@
 """AN4, the census database of Carnegie Mellon University: spelt names, numbers and addresses."""
 
+import contextlib
 import hashlib
 import re
 import shutil
@@ -8,7 +9,7 @@ from pathlib import Path
 
 import soundfile
 
-from runtime.corpus.catalog.download import check_exists, download, extract
+from runtime.corpus.catalog.download import local_copy, unpacked
 from runtime.errors import DataError
 from runtime.formats.corpus import Utterance
 from runtime.formats.text import read_lines
@@ -24,21 +25,18 @@ _TRANSCRIPTS = {"train": "etc/an4_train.transcription", "test": "etc/an4_test.tr
 _LINE = re.compile(r"(?:<s>)?(?P<text>.*?)(?:</s>)? *\((?P<tag>\w+-(?P<speaker>\w+)-b)\)")
 
 
-def locate(source: Path | None, scratch: Path) -> Path:
+@contextlib.contextmanager
+def locate(source: Path | None, download_folder: Path) -> Iterator[Path]:
     """The verified folder with `etc` and `wav`: in a folder or an archive, or else from the corpus's repository."""
-    if source is None:
-        source = scratch / "download.tar.gz"
-        download(URL, source, setting=SETTING)
-    check_exists(source, setting=SETTING)
-    if source.is_file():
-        extract(source, scratch)
-    for lexicon in sorted((source if source.is_dir() else scratch).rglob(_LEXICON)):
-        if checksum(lexicon.parents[1]) == CONTENT_SHA256:
-            return lexicon.parents[1]
-    raise DataError(
-        f"{source} holds no complete copy of AN4, with its folders etc and wav and their checksum. "
-        f"Fetch {URL} and name it in the setting {SETTING}."
-    )
+    with local_copy(source, URL, download_folder, setting=SETTING) as copy, unpacked(copy) as folder:
+        tops = (lexicon.parents[1] for lexicon in sorted(folder.rglob(_LEXICON)))
+        top = next((top for top in tops if checksum(top) == CONTENT_SHA256), None)
+        if top is None:
+            raise DataError(
+                f"{source or URL} holds no complete copy of AN4, with its folders etc and wav and their checksum. "
+                f"Fetch {URL} and name it in the setting {SETTING}."
+            )
+        yield top
 
 
 def checksum(top: Path) -> str:

@@ -4,7 +4,6 @@ import hashlib
 import itertools
 import random
 import re
-import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from runtime.corpus.catalog.download import check_exists, download, extract
+from runtime.corpus.catalog.download import local_copy, unpacked
 from runtime.errors import DataError
 from runtime.formats.audio import write_audio
 from runtime.formats.corpus import Utterance
@@ -41,19 +40,12 @@ class Recording:
     samples: np.ndarray  # int16
 
 
-def load_recordings(source: Path | None) -> list[Recording]:
+def load_recordings(source: Path | None, download_folder: Path) -> list[Recording]:
     """The verified recordings from a folder or an archive, or else from the dataset's repository."""
-    with tempfile.TemporaryDirectory() as scratch:
-        if source is None:
-            source = Path(scratch, "download.tar.gz")
-            download(URL, source, setting=SETTING)
-        check_exists(source, setting=SETTING)
-        if source.is_file():
-            extract(source, Path(scratch))
-        folder = source if source.is_dir() else Path(scratch)
+    with local_copy(source, URL, download_folder, setting=SETTING) as copy, unpacked(copy) as folder:
         files = {file.name: file for file in folder.rglob("*.wav") if _FILE_NAME.fullmatch(file.name)}
         ordered = [files[name] for name in sorted(files)]
-        _verify(ordered, source)
+        _verify(ordered, source or URL)
         return [_read(file) for file in ordered]
 
 
@@ -73,7 +65,7 @@ def digit_strings(recordings: Sequence[Recording], part: str, passes: int, folde
             yield Utterance(tag=tag, text=text, audio=str(audio), duration=len(samples) / RATE, speaker=speaker)
 
 
-def _verify(files: Sequence[Path], source: Path) -> None:
+def _verify(files: Sequence[Path], source: Path | str) -> None:
     digest = hashlib.sha256()
     for file in files:
         digest.update(file.name.encode() + file.read_bytes())

@@ -1,10 +1,13 @@
 """Fetching and unpacking the archive of a public corpus."""
 
+import contextlib
 import http.client
 import logging
 import tarfile
+import tempfile
 import zipfile
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
 
 from runtime.corpus.catalog.transfer import Transfer
@@ -39,6 +42,35 @@ def download(url: str, target: Path, *, setting: str, md5: str | None = None) ->
             f"--retry downloads it again. Or fetch it yourself, {remedy}"
         )
     transfer.deliver()
+
+
+@contextlib.contextmanager
+def local_copy(source: Path | None, url: str, folder: Path, *, setting: str, md5: str | None = None) -> Iterator[Path]:
+    """`source`, or without one a download, which is deleted after use even if it was faulty.
+
+    `folder` must outlast the task, since a download that breaks off is resumed from there.
+    """
+    if source is not None:
+        check_exists(source, setting=setting)
+        yield source
+        return
+    file = folder / f".{url.rpartition('/')[2]}"
+    download(url, file, setting=setting, md5=md5)
+    try:
+        yield file
+    finally:
+        file.unlink()
+
+
+@contextlib.contextmanager
+def unpacked(source: Path) -> Iterator[Path]:
+    """A folder itself, or the content of an archive in a temporary one."""
+    if source.is_dir():
+        yield source
+        return
+    with tempfile.TemporaryDirectory() as scratch:
+        extract(source, Path(scratch))
+        yield Path(scratch)
 
 
 def check_exists(source: Path, *, setting: str) -> None:

@@ -5,7 +5,7 @@ import os
 import shutil
 from pathlib import Path
 
-from runtime.corpus.catalog.download import check_exists, download, extract
+from runtime.corpus.catalog.download import check_exists, download, extract, local_copy
 from runtime.errors import DataError
 from runtime.formats.atomic import atomic_path
 from runtime.formats.corpus import Corpus, write_corpus
@@ -46,13 +46,9 @@ def fetch_part(part: str, source: Path | None, target: Path) -> None:
     if target.is_dir() and not target.is_symlink():  # unpacked by a run that was interrupted later
         return
     if source is None:
-        archive = target.with_name(f".{part}.tar.gz")
         url = _url(part)
-        download(url, archive, setting=SETTING, md5=_MD5.get(url))
-        try:
+        with local_copy(None, url, target.parent, setting=SETTING, md5=_MD5.get(url)) as archive:
             _unpack(archive, part, target)
-        finally:
-            archive.unlink()  # a damaged one too, so that the next attempt fetches it anew
     elif folder := _find(source, part):
         _link(folder, target)
     elif local_archive := _find(source, f"{part}.tar.gz"):

@@ -39,7 +39,8 @@ def test_the_download_is_split_by_speaker(copy, server, tmp_path, monkeypatch):
 
 def test_other_line_ends_pass_but_a_missing_recording_does_not(copy, tmp_path):
     (copy / "etc/an4.dic").write_bytes((copy / "etc/an4.dic").read_bytes().replace(b"\n", b"\r\n"))
-    assert an4.locate(copy, tmp_path) == an4.locate(copy.parent, tmp_path) == copy
+    with an4.locate(copy, tmp_path) as named, an4.locate(copy.parent, tmp_path) as found:
+        assert named == found == copy
     (copy / "wav/an4_clstk/fash/an251-fash-b.wav").unlink()
-    with pytest.raises(DataError, match="no complete copy of AN4.*AN4_PATH"):
-        an4.locate(copy, tmp_path)
+    with pytest.raises(DataError, match="no complete copy of AN4.*AN4_PATH"), an4.locate(copy, tmp_path):
+        pass

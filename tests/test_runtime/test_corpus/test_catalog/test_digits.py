@@ -46,7 +46,7 @@ def test_more_passes_change_no_string(recordings, tmp_path):
 def test_the_download_gives_the_fixed_test_set(shared, server, tmp_path, monkeypatch):
     shutil.copy(shared / ARCHIVE, server.folder / "fsdd.tar.gz")
     monkeypatch.setattr(digits, "URL", f"{server.url}/fsdd.tar.gz")
-    test_set = list(digits.digit_strings(digits.load_recordings(None), "test", digits.TEST_PASSES, tmp_path))
+    test_set = list(digits.digit_strings(digits.load_recordings(None, tmp_path), "test", digits.TEST_PASSES, tmp_path))
     assert sum(len(utterance.text.split()) for utterance in test_set) == 1500
     assert (len(test_set), test_set[0].tag, test_set[0].text) == (397, "george-test-00-000", "nine five seven seven")
 
@@ -54,13 +54,13 @@ def test_the_download_gives_the_fixed_test_set(shared, server, tmp_path, monkeyp
 def test_a_folder_is_verified_by_its_recordings_alone(shared, tmp_path):
     extract(shared / ARCHIVE, tmp_path)
     (tmp_path / "._0_george_0.wav").write_text("what macOS leaves behind")
-    assert len(digits.load_recordings(tmp_path)) == 3000
+    assert len(digits.load_recordings(tmp_path, tmp_path)) == 3000
 
     next(tmp_path.rglob("3_theo_7.wav")).write_bytes(b"changed")
     with pytest.raises(DataError, match="not version 1.0.10"):
-        digits.load_recordings(tmp_path)
+        digits.load_recordings(tmp_path, tmp_path)
 
 
 def test_a_wrong_path_names_the_setting(tmp_path):
     with pytest.raises(MeropeError, match="does not exist.*FSDD_PATH"):
-        digits.load_recordings(tmp_path / "absent")
+        digits.load_recordings(tmp_path / "absent", tmp_path)

@@ -6,9 +6,11 @@ import threading
 
 import pytest
 
-from runtime.corpus.catalog import transfer
+from runtime.corpus.catalog import an4, cmudict, digits, transfer
 from runtime.corpus.catalog.download import download
-from runtime.errors import MeropeError
+from runtime.errors import DataError, MeropeError
+from runtime.specs.configs.corpora import PrepareDigitsConfig
+from runtime.tasks import fetch_cmudict, prepare_an4, prepare_digits
 
 CONTENT = random.Random(0).randbytes(1000)
 
@@ -52,6 +54,7 @@ def flaky(monkeypatch, tmp_path):
             return httpd.starts
 
         threading.Thread(target=httpd.serve_forever, args=(0.01,)).start()
+        fetch.server = httpd
         yield fetch
         httpd.shutdown()
 
@@ -66,6 +69,27 @@ def test_a_later_run_goes_on_unless_the_file_has_changed(flaky, content, start):
     with pytest.raises(MeropeError, match="from the 400 bytes"):
         flaky(400, "503", "503")
     assert flaky(content=content) == [start]
+
+
+TASKS = {
+    an4: lambda out: prepare_an4.run(None, out / "train", out / "dev", out / "test", out / "lexicon"),
+    cmudict: lambda out: fetch_cmudict.run(None, False, out / "lexicon"),
+    digits: lambda out: prepare_digits.run(PrepareDigitsConfig(train_passes=1, dev_passes=1, output_dir=out)),
+}
+
+
+@pytest.mark.parametrize("corpus", TASKS, ids=lambda module: module.SETTING)
+def test_a_retried_task_resumes_its_download_and_keeps_no_faulty_one(flaky, tmp_path, monkeypatch, corpus):
+    server = flaky.server
+    server.content, server.faults, server.starts = CONTENT, iter([400, "503", "503"]), []
+    monkeypatch.setattr(corpus, "URL", f"http://127.0.0.1:{server.server_port}/a")
+    monkeypatch.setattr(cmudict, "_packaged", lambda: None)
+    with pytest.raises(MeropeError, match="from the 400 bytes"):
+        TASKS[corpus](tmp_path)
+    with pytest.raises(DataError, match="cannot be unpacked|not the expected version"):
+        TASKS[corpus](tmp_path)
+    assert server.starts == [0, 400, 400, 400]
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_file_with_another_md5_sum_is_not_kept(flaky, tmp_path):
