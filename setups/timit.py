@@ -38,6 +38,6 @@ TRAINING = Training(
 def py() -> None:
     data = corpora.timit()
     run = asr.train("transducer", MODEL, data, TRAINING)
-    best = asr.best_by_wer([run.average(best=4), run.last()], data.dev)
+    best = asr.best_by_wer([run.average(best=4), run.last()], data.dev, normalization=corpora.TIMIT_39_PHONES)
     results = {"transducer": asr.recognize(best, data.tests, BeamSearch(size=8), corpora.TIMIT_39_PHONES)}
     asr.report("timit", results, data, audio=False)  # the licence forbids passing the recordings on

@@ -43,7 +43,7 @@ setup.EACH_RANK = {}
 MINI_LIBRISPEECH = """
 from runtime.corpus.catalog import cmudict
 from setups import mini_librispeech as setup
-cmudict.locate = lambda source, scratch: source  # without its checksum
+cmudict._is_intact = lambda file: True
 setup.MODEL = setup.MODEL.replace(encoder=ConvNext(layers=1, dim=8))
 setup.TRAINING = small(setup.TRAINING)
 """
@@ -99,6 +99,7 @@ def test_timit(tmp_path):
     report, rows = run_setup(tmp_path, TIMIT, TIMIT_PATH=write_timit(tmp_path))
     assert [(row["test_set"], row["words"]) for row in rows] == [("dev", 60), ("core-test", 60)]  # 61 less the q
     references = read_best(report / rows[1]["references"])
+    assert not any(row["tuned_under_other_normalization"] for row in rows)
     assert "<audio" not in (report / "report.html").read_text()
     assert {tag.split("_")[0] for tag in references} == {"felc0"}
     assert len(set(" ".join(references.values()).split())) == 39
