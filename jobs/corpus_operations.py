@@ -7,6 +7,7 @@ from typing import Literal
 from jobs._base import RuntimeJob
 from runtime.specs import Count, File, NonNegative, Normalization, Positive, SpecError
 from runtime.specs._types import is_deferred
+from runtime.specs.configs.import_corpus import check_encoding
 
 _OPERATIONS = "runtime.corpus.operations"
 
@@ -39,10 +40,13 @@ class NormalizeText(RuntimeJob, kind="normalize-text/1", builds=f"{_OPERATIONS}.
     text: File
     """One sentence per line, plain or gzipped; or a corpus."""
     normalization: Normalization
+    encoding: str | None = None
+    """That of `text`, such as "cp1252". By default it is detected. `out_text` is UTF-8."""
 
     default_rqmt = {"cpu": 1, "mem": 2, "time": 8}
 
     def declare(self) -> None:
+        check_encoding(self.encoding)
         self.out_text = self.output_path("text.txt")
 
 

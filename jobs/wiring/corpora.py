@@ -39,6 +39,7 @@ def own_data(
     size: int | None = None,
     vocabulary: Vocabulary | None = None,
     text: Source | None = None,
+    text_encoding: str | None = None,
     normalization: Normalization | None = None,
     shards: int = 1,
     **options: Any,
@@ -57,8 +58,8 @@ def own_data(
             return ConcatCorpora({key: load(f"{part}/{key}", each) for key, each in source.items()}).out_corpus
         if isinstance(source, Sequence) and not isinstance(source, str):
             return ConcatCorpora([load(f"{part}/{number}", each) for number, each in enumerate(source, 1)]).out_corpus
-        source = os.path.expanduser(source) if isinstance(source, str) else source
-        job = ImportCorpus(source, f"{name}/{part}", vocabulary=checked_against, **options).set_options(shards=shards)
+        job = ImportCorpus(_expanded(source), f"{name}/{part}", vocabulary=checked_against, **options)
+        job.set_options(shards=shards)
         job.add_alias(f"{name}/corpora/{part}")
         return job.out_corpus
 
@@ -66,11 +67,12 @@ def own_data(
     split = SplitCorpus(corpus, dev=0.05 if dev is None else 0, test=0.05 if test is None else 0)
     train_corpus = split.out_train if dev is None or test is None else corpus
     dev_corpus = split.out_dev if dev is None else load("dev", dev)
-    lm_text = text if text is None or isinstance(text, tk.Path) else tk.Path(os.fspath(text))
+    lm_text = text if text is None or isinstance(text, tk.Path) else tk.Path(os.fspath(_expanded(text)))
     if normalization is not None:
         train_corpus = NormalizeCorpus(train_corpus, normalization, options.get("keep_empty", False)).out_corpus
         dev_corpus = NormalizeCorpus(dev_corpus, normalization, keep_empty=True).out_corpus
-        lm_text = None if lm_text is None else NormalizeText(lm_text, normalization).out_text
+    if lm_text is not None and (normalization is not None or text_encoding is not None):
+        lm_text = NormalizeText(lm_text, normalization or Normalization(), text_encoding).out_text
     sources = test if isinstance(test, Mapping) else {} if test is None else {"test": test}
     transcripts = CorpusText(train_corpus).out_text
     return Data(
@@ -81,3 +83,7 @@ def own_data(
         text=transcripts if lm_text is None else lm_text,
         vocabulary=vocabulary or BuildVocabulary(transcripts, unit, size, unknown_label="<unk>").out_vocabulary,
     )
+
+
+def _expanded(source: Source) -> Source:
+    return os.path.expanduser(source) if isinstance(source, str) else source

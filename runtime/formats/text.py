@@ -33,8 +33,12 @@ _ENCODINGS = (
 )
 _DECLARED_ENCODING = re.compile(r"""<\?xml[^>]*encoding\s*=\s*["']([^"']+)""")
 _DETECTED_ENCODINGS = re.compile(r"utf-?(8|16|32)(le|be)?|iso-8859-1|latin-?1|(windows-|cp)1252|(us-)?ascii", re.I)
+_START_BYTES = 4096
 _BLOCK_BYTES = 1024  # small, since a sample that begins with much ASCII misleads chardet
-_OVERRIDE = "name its encoding (encoding= of an import, --encoding of a command), or save it as UTF-8"
+_OVERRIDE = (
+    "name its encoding (encoding= of an import, text_encoding= of own_data, --encoding of a command), "
+    "or save it as UTF-8"
+)
 
 log = logging.getLogger(__name__)
 
@@ -86,8 +90,22 @@ def read_text(path: FilePath, encoding: str | None = None) -> str:
 def first_characters(path: FilePath, encoding: str | None = None) -> str:
     """The beginning of a text file, without leading white space: enough to tell its format."""
     with open_binary(path) as file:
-        start = file.read(4096)
+        start = file.read(_START_BYTES)
     return start.decode(encoding or _detect_once(start), "replace").removeprefix("\ufeff").lstrip()
+
+
+def common_encodings(paths: Iterable[str], name: FilePath) -> dict[str, str]:
+    """For those of many short files that are not Unicode, the encoding that chardet tells from all of them together.
+
+    It would misread many of them one by one, since a sentence has few accents. `name` is for the log.
+    """
+    starts = {}
+    for path in paths:
+        with open(path, "rb") as file:
+            start = file.read(_START_BYTES)
+        if not start.isascii() and not _detect(start).startswith("utf"):
+            starts[path] = start
+    return dict.fromkeys(starts, _detect_and_log(b"\n".join(starts.values()), name))
 
 
 def declared_encoding(path: FilePath) -> str | None:
@@ -129,6 +147,14 @@ def _detect(data: bytes) -> str:
 _detect_once = functools.lru_cache(maxsize=8)(_detect)  # Each reader in turn asks for a file's first characters.
 
 
+def _detect_and_log(data: bytes, name: FilePath) -> str:
+    encoding = _detect(data)
+    if not encoding.startswith("utf-8"):
+        example = re.search(r"[!-~]{0,20}[^\0-\x7f\ufeff]\S{0,20}", data.decode(encoding, "replace"))
+        _log_encoding(os.fspath(name), encoding, example and example[0])
+    return encoding
+
+
 def _decode_blocks(file: io.BufferedIOBase, name: FilePath, encoding: str | None) -> Iterator[str]:
     """The text, piece by piece. ASCII says nothing of the encoding, so chardet's sample begins where that ends."""
     lines_before = 0
@@ -141,10 +167,7 @@ def _decode_blocks(file: io.BufferedIOBase, name: FilePath, encoding: str | None
         block = file.read(_BLOCK_BYTES)
     if encoding is None:
         block += file.read(chardet.DEFAULT_MAX_BYTES)
-        encoding = _detect(block)
-        if not encoding.startswith("utf-8"):
-            example = re.search(r"[!-~]{0,20}[^\0-\x7f\ufeff]\S{0,20}", block.decode(encoding, "replace"))
-            _log_encoding(os.fspath(name), encoding, example and example[0])
+        encoding = _detect_and_log(block, name)
     try:
         decoder = codecs.getincrementaldecoder(encoding)()
         while block:

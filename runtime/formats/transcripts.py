@@ -12,6 +12,6 @@ def read_transcripts(path: FilePath) -> dict[str, str]:
     return {utterance.tag: utterance.text for utterance in Corpus(path)} if is_corpus(path) else read_best(path)
 
 
-def read_sentences(path: FilePath) -> Iterator[str]:
+def read_sentences(path: FilePath, encoding: str | None = None) -> Iterator[str]:
     """The transcripts of a corpus, or the lines of a text file."""
-    return (utterance.text for utterance in Corpus(path)) if is_corpus(path) else read_lines(path)
+    return (utterance.text for utterance in Corpus(path)) if is_corpus(path) else read_lines(path, encoding)

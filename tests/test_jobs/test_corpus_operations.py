@@ -185,6 +185,17 @@ def test_pseudo_labels_refuse_two_hypotheses_for_one_tag(refusal, saved, tmp_pat
     assert "'a' occurs twice" in refusal(PseudoLabel(saved(CALLS), tmp_path / "best.py"))
 
 
+def test_own_data_reads_its_text_in_the_named_encoding(run, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "lm.txt").write_text("Déjà vu\n", encoding="cp1252")  # chardet takes it for Cyrillic
+    data = corpora.own_data("encoded", "/recordings", text="~/lm.txt", text_encoding="cp1252")
+    run_jobs([data.text.creator])
+    with open(data.text, encoding="utf-8") as text:
+        assert text.read() == "Déjà vu\n"
+    with pytest.raises(SpecError, match="no encoding 'ansi-fr'"):
+        corpora.own_data("encoded", "/recordings", text="~/lm.txt", text_encoding="ansi-fr")
+
+
 def test_own_data_joins_and_normalises_its_sources(run, tones, tmp_path, monkeypatch):
     monkeypatch.setattr("runtime.tasks.import_corpus.plot_lengths", lambda path, _: path.touch())
     for number, utterance in enumerate(Corpus(tones.dev)[:2]):

@@ -32,12 +32,12 @@ def normalize_corpus(
     write_outcome(verdicts(), out_corpus, out_dropped, out_summary)
 
 
-def normalize_text(text: Path, normalization: Normalization, out_text: Path) -> None:
+def normalize_text(text: Path, normalization: Normalization, encoding: str | None, out_text: Path) -> None:
     normalize = Normalizer(normalization)
 
     def lines() -> Iterator[str]:
         kept = dropped = 0
-        for line in read_sentences(text):
+        for line in read_sentences(text, encoding):
             if words := normalize(line):
                 kept += 1
                 yield " ".join(words)

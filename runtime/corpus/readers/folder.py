@@ -13,7 +13,7 @@ from typing import NamedTuple
 from runtime.corpus.readers.entries import Finding, Place, Problem, ReadOptions, make_entry, malformed
 from runtime.corpus.readers.fields import AUDIO_SUFFIXES, is_audio_name
 from runtime.errors import DataError
-from runtime.formats.text import composed, read_lines
+from runtime.formats.text import common_encodings, composed, read_lines
 
 _TRANSCRIPT_SUFFIX = re.compile(r"\.(?:normalized\.txt|txt|lab)$|(?:(?<=/)|^)text$", re.IGNORECASE)
 _DOCUMENTATION = re.compile(r"readme|licen[cs]e|copying|notes|changelog|books|chapters|speaker.?(s|info)", re.I)
@@ -35,8 +35,10 @@ def read_folder(folder: str, options: ReadOptions) -> Iterator[Finding]:
     if not recordings.files:
         raise DataError(f"{folder} is no corpus: it holds no audio files, no manifest and no wav.scp.")
     transcripts: dict[str, _Transcript] = {}
-    for name in filter(_TRANSCRIPT_SUFFIX.search, files):
-        for found in _read_transcripts(folder, name, recordings, options.encoding):
+    texts = {os.path.join(folder, name): name for name in files if _may_hold_transcripts(name, recordings)}
+    encodings = {} if options.encoding else common_encodings(texts, f"the transcripts in {folder}")
+    for path, name in texts.items():
+        for found in _read_transcripts(path, name, recordings, encodings.get(path, options.encoding)):
             if isinstance(found, Problem):
                 yield found
             elif (first := transcripts.setdefault(*found)) is not found[1]:
@@ -82,15 +84,19 @@ class _Recordings:
         return len(self._keys_by_stem.get(stem, [])) == 1
 
 
+def _may_hold_transcripts(name: str, recordings: _Recordings) -> bool:
+    if not _TRANSCRIPT_SUFFIX.search(name) or name.endswith(".original.txt"):  # LibriTTS has a normalised one too
+        return False
+    near, stem = os.path.split(_TRANSCRIPT_SUFFIX.sub("", name))
+    return not _DOCUMENTATION.fullmatch(stem) or recordings.find(stem, near) is not None
+
+
 def _read_transcripts(
-    folder: str, name: str, recordings: _Recordings, encoding: str | None
+    path: str, name: str, recordings: _Recordings, encoding: str | None
 ) -> Iterator[tuple[str, _Transcript] | Problem]:
     """The transcripts in one text file, each with the key of its audio."""
-    path = os.path.join(folder, name)
     near, stem = os.path.split(_TRANSCRIPT_SUFFIX.sub("", name))
     key = recordings.find(stem, near) if stem else None
-    if (key is None and _DOCUMENTATION.fullmatch(stem)) or name.endswith(".original.txt"):  # LibriTTS has both
-        return
     try:
         lines = list(read_lines(path, encoding))
     except DataError as error:

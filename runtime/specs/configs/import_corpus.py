@@ -1,3 +1,5 @@
+"""Configs of the tasks that import and split a corpus."""
+
 from collections.abc import Mapping
 from typing import Literal, TypeAlias
 
@@ -11,6 +13,13 @@ ManifestField: TypeAlias = Literal[
 CorpusFormat: TypeAlias = Literal[
     "csv", "json", "folder", "kaldi", "lhotse", "speechbrain", "parquet", "arrow", "webdataset", "bliss", "oggzip"
 ]
+
+
+def check_encoding(name: str | None) -> None:
+    try:
+        "a".encode("utf-8" if name is None else name)
+    except LookupError:
+        raise SpecError(f'There is no encoding {name!r}. Use a name such as "cp1250"') from None
 
 
 class ImportCorpusConfig(Config, task="import_corpus", builds="runtime.tasks.import_corpus:run"):
@@ -36,10 +45,7 @@ class ImportCorpusConfig(Config, task="import_corpus", builds="runtime.tasks.imp
     """Which share the step "check" takes, counted from 1."""
 
     def validate(self) -> None:
-        try:
-            "a".encode("utf-8" if self.encoding is None else self.encoding)
-        except LookupError:
-            raise SpecError(f'There is no encoding {self.encoding!r}. Use a name such as "cp1250"') from None
+        check_encoding(self.encoding)
 
 
 class SplitCorpusConfig(Config, task="split_corpus", builds="runtime.tasks.split_corpus:run"):

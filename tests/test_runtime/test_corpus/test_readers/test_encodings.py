@@ -1,4 +1,4 @@
-"""A named encoding reaches every reader. chardet is not offered this one, so nothing else gives the right words."""
+"""Corpora that are not in UTF-8. chardet is not offered ENCODING, so only naming it gives the right words."""
 
 import json
 
@@ -39,6 +39,30 @@ def test_import_and_dump(tmp_path, capsys, files):
     assert json.loads(capsys.readouterr().out)["text"] == WORDS
     import_corpus.run(ImportCorpusConfig(source=str(source), encoding=ENCODING, output_dir=str(tmp_path)))
     assert [utterance.text for utterance in Corpus(tmp_path / "corpus.jsonl")] == [WORDS]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "sentences"),
+    [
+        ("cp1252", "déjà vu, naïve, très bien, à côté de l’église, il a été là, une fenêtre fermée"),
+        ("cp1252", "perché no, il treno è già partito, domani andiamo in città, ci vediamo più tardi, lui non può"),
+        ("cp1252", "você é, não sei, está lá, a estação é ali, três irmãos, às vezes"),
+        ("cp1252", "på torget, två öl, här är jag, så länge, för många år, går det"),
+        ("cp1250", "cześć, dzień dobry, proszę bardzo, już idę, gdzie są, mały żółw"),
+        ("cp1251", "да, нет, привет, как дела, это я, до свидания"),
+    ],
+    ids=["French", "Italian", "Portuguese", "Swedish", "Polish", "Russian"],
+)
+def test_the_short_transcripts_of_a_folder_are_detected_together(tmp_path, capsys, encoding, sentences):
+    """chardet misreads the first sentence of each Western language by itself."""
+    texts = [*sentences.split(", "), "plain", "saved anew: ñ"]
+    for number, text in enumerate(texts):
+        soundfile.write(tmp_path / f"{number}.wav", np.zeros(800), 8000)
+        (tmp_path / f"{number}.txt").write_text(text, encoding="utf-8" if text is texts[-1] else encoding)
+    assert main(["dump", str(tmp_path)]) == 0
+    printed = capsys.readouterr()
+    assert [json.loads(line)["text"] for line in printed.out.splitlines()] == texts
+    assert printed.err.count("Reading") == 1
 
 
 @pytest.mark.parametrize(("name", "layout"), [("text", "u1 {}"), ("a.trn", "{} (u1)"), ("a.csv", "id,text\nu1,{}")])
