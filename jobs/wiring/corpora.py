@@ -69,6 +69,7 @@ def own_data(
     dev_corpus = split.out_dev if dev is None else load("dev", dev)
     lm_text = text if text is None or isinstance(text, tk.Path) else tk.Path(os.fspath(_expanded(text)))
     if normalization is not None:
+        normalization = normalization.replace(split_characters=False)  # or the model would learn to write spaces
         train_corpus = NormalizeCorpus(train_corpus, normalization, options.get("keep_empty", False)).out_corpus
         dev_corpus = NormalizeCorpus(dev_corpus, normalization, keep_empty=True).out_corpus
     if lm_text is not None and (normalization is not None or text_encoding is not None):

@@ -41,6 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     text.add_argument("--ignore-case", action="store_true", help="as sclite does by default")
     text.add_argument("--dotless-i", action="store_true", help="with it, lower I as Turkish does")
     text.add_argument("--strip-punctuation", action="store_true", help="but not within words such as it's and 3.5")
+    text.add_argument("--split-characters", action="store_true", help="of Chinese, Japanese, Thai: each is a word")
     text.add_argument("--word-map", metavar="FILE", help="lines of a word and the words, if any, that replace it")
     parser.add_argument(
         "--optional-words", action="store_true", help="a (word) in STM, CTM or trn may be left out (sclite's -D)"
@@ -84,5 +85,6 @@ def _rules(arguments: argparse.Namespace) -> Normalization:
         ignore_case=arguments.ignore_case,
         dotless_i=arguments.dotless_i,
         strip_punctuation=arguments.strip_punctuation,
+        split_characters=arguments.split_characters,
         word_map=read_word_map(arguments.word_map) if arguments.word_map else {},
     )

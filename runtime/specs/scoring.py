@@ -15,14 +15,20 @@ class Normalization(Spec, kind="normalization/1"):
     """Whisper's normalizer.json, which lists British spellings. With it, the whole text first goes through Whisper's
     English normalisation, which needs the extra `hf`. `ImportWhisper.out_normalization` has this set."""
     drop_bracketed: bool = False
-    """Drops words such as [noise], [door slams] and <unk>."""
+    """Drops words such as [noise], [door slams] and <unk>, also in text without spaces. b[1] stays."""
     ignore_case: bool = False
+    """Lower case, in every script. In scoring, the capitals SS and I also match the other side's ß and dotless i."""
     dotless_i: bool = False
     """With `ignore_case`, the small form of I is the dotless i, as in Turkish and Azerbaijani."""
     strip_punctuation: bool = False
-    """Dashes and slashes become spaces. Apostrophes inside words, and points and commas inside numbers, stay."""
+    """Dashes, slashes and the comma of "yes,no" become spaces. Other marks are removed, invisible ones too, except
+    apostrophes inside words, and points and commas inside numbers."""
+    split_characters: bool = False
+    """Each character of Chinese, Japanese, Thai, Lao, Khmer and Myanmar becomes a word. The WER is then a character
+    error rate, or in code-switched text the mixed error rate."""
     word_map: Mapping[str, str] = dataclasses.field(default_factory=dict)
-    """What single words turn into: any number of words, or none. Both go through the rules above."""
+    """What single words turn into: any number of words, or none. Both go through the rules above, so the key "U.S."
+    can also match "us". A key that is all punctuation, such as "&", matches where it stands alone."""
 
     def validate(self) -> None:
         if self.dotless_i and not self.ignore_case:
@@ -55,4 +61,6 @@ class ReportTuning(Spec, kind="report-tuning/1"):
     """The outputs of one `ScaleTuning`."""
 
     plot: File
+    """`ScaleTuning.out_plot`."""
     scales: File
+    """`ScaleTuning.out_real_scales`."""

@@ -19,8 +19,10 @@ _DOTLESS_I = "\N{LATIN SMALL LETTER DOTLESS I}"
 _DOTTED_CAPITAL_I = "\N{LATIN CAPITAL LETTER I WITH DOT ABOVE}"
 _HOLE = "\0"  # where something in brackets stood
 
+_UNSPACED = r"[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
+_UNSPACED_CHARACTER = regex.compile(rf"([{_UNSPACED}--\p{{scx=Latin}}])", regex.V1)
 # Of a script that puts spaces between words. Elsewhere, a mark or a bracket between two letters is no word boundary.
-_LETTER = r"[\w--\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
+_LETTER = rf"[\w--{_UNSPACED}]"
 _IN_BRACKETS = r"\[[^\[\]]*\]|<[^\s<>](?:[^<>]*[^\s<>])?>|【[^【】]*】|\uff3b[^\uff3b\uff3d]*\uff3d"
 _BRACKETED = regex.compile(rf"(?<!{_LETTER})(?:{_IN_BRACKETS})(?!{_LETTER})", regex.V1)
 _BRACKETED_WORD = regex.compile(r"\[.*\]|<.*>")
@@ -39,6 +41,7 @@ _NAMES = {
     "ignore_case": "case ignored",
     "dotless_i": "Turkish I",
     "strip_punctuation": "punctuation stripped",
+    "split_characters": "characters as words in scripts without spaces",
     "optional_words": "words in parentheses optional",
 }
 
@@ -63,7 +66,7 @@ class Normalizer:
     def _unmapped(self, text: str) -> list[str]:
         text = composed(text)
         words = _without_bracketed(text) if self._rules.drop_bracketed else text.split()
-        if self._rules.ignore_case or self._rules.strip_punctuation:
+        if self._rules.ignore_case or self._rules.strip_punctuation or self._rules.split_characters:
             return list(itertools.chain.from_iterable(map(self._parts, words)))
         return words
 
@@ -72,7 +75,10 @@ class Normalizer:
             return [word]
         if self._rules.ignore_case:
             word = _lower(word, self._rules.dotless_i)
-        return _without_punctuation(word) if self._rules.strip_punctuation else [word]
+        parts = _without_punctuation(word) if self._rules.strip_punctuation else [word]
+        if self._rules.split_characters:
+            return [piece for part in parts for piece in _UNSPACED_CHARACTER.split(part) if piece]
+        return parts
 
     def _read_word_map(self) -> None:
         """Keys and values go through the other rules, so that the map never parts what those make equal."""

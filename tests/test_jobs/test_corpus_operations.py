@@ -196,6 +196,14 @@ def test_own_data_reads_its_text_in_the_named_encoding(run, tmp_path, monkeypatc
         corpora.own_data("encoded", "/recordings", text="~/lm.txt", text_encoding="ansi-fr")
 
 
+def test_own_data_splits_no_characters_in_training_transcripts():
+    plain, split = (
+        corpora.own_data("unsplit", "/recordings", normalization=PLAIN.replace(split_characters=each))
+        for each in (False, True)
+    )
+    assert split == plain
+
+
 def test_own_data_joins_and_normalises_its_sources(run, tones, tmp_path, monkeypatch):
     monkeypatch.setattr("runtime.tasks.import_corpus.plot_lengths", lambda path, _: path.touch())
     for number, utterance in enumerate(Corpus(tones.dev)[:2]):

@@ -65,6 +65,15 @@ def test_hypotheses_have_the_same_notation(tmp_path, make, flags):
     assert {each.tag: kinds(each) for each in scored(*files, bool(flags))} == sclite(*files, *flags)
 
 
+def test_split_characters_give_sclites_mixed_error_rate(tmp_path):
+    def mixed(rng):
+        return words(rng, "我们 我 们ok ok 好 コー", most=6)
+
+    files = trn_files(tmp_path, mixed, mixed, count=150)
+    ours = {each.tag: kinds(each) for each in scored(*files, split_characters=True)}
+    assert ours == sclite(*files, "-s", "-c", "NOASCII")
+
+
 def test_timed_alternatives_and_names_in_another_case(tmp_path):
     rng = random.Random(3)
     segments, lines = [], []

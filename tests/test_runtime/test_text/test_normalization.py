@@ -12,6 +12,12 @@ from runtime.text.normalization import normalize, spell_capitals_as
     [
         ({}, "Hello,  [noise]\tcafe\u0301", "Hello, [noise] café"),
         ({"drop_bracketed": True}, "[noise] a <unk> b[1]", "a b[1]"),
+        (
+            {"split_characters": True},
+            "我用iPhone打 电话 コーヒー ไทย col·la 한국",
+            "我 用 iPhone 打 电 话 コ ー ヒ ー ไ ท ย col·la 한국",
+        ),
+        ({"split_characters": True, "strip_punctuation": True, "word_map": {"那个": ""}}, "我那个走。", "我 走"),
         ({"ignore_case": True}, "ÜBER Straße", "über straße"),
         ({"strip_punctuation": True}, "“Well—it’s 3.5, 'and/or' ...” ¿qué? 好。", "Well it's 3.5 and or qué 好"),
         ({"word_map": {"uh": "", "gonna": "going to", "to": "2"}}, "uh gonna to", "going to 2"),
