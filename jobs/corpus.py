@@ -33,18 +33,23 @@ class _OneSourcePerName(type(RuntimeJob)):  # type: ignore[misc]
 
 
 class ImportCorpus(RuntimeJob, kind="import-corpus/1", metaclass=_OneSourcePerName):
-    """Reads a corpus in any format of docs/formats.md and checks all of it. The audio stays where it is.
+    """Reads a corpus in any format of docs/formats.md and checks all of it.
 
-    `set_options(shards=16)` spreads the checks over array tasks.
+    The audio stays where it is, unless it lies in Parquet, Arrow or a gzipped tar: that is copied, still encoded.
+    `out_corpus` is what all other jobs take. `out_statistics` has hours, speakers, languages, sample rates, words,
+    characters and the share of unknown labels, and `out_histogram` the lengths. `out_problems` lists every problem
+    with its file and line. `set_options(shards=16)` spreads the checks over array tasks, under the same id.
     """
 
     source: File
+    """A manifest, an archive or a folder."""
     name: str | None = None
     """Stands in the id for `source` and `audio_root`, so ids are equal on every site. Other data need a new name."""
     audio_root: File | None = None
     """What relative names of audio files start from. By default, the manifest's folder."""
     columns: Mapping[ManifestField, str | None] | None = None
-    """A manifest's columns or keys where their names are unusual, such as {"text": "normalised"}. None means none."""
+    """A manifest's columns or keys where their names are unusual, such as {"text": "normalised"}, or "segment.start"
+    for a nested one. None says that there is no such column."""
     vocabulary: Vocabulary | None = None
     """Symbols that it lacks are problems, unless it has an unknown_label."""
     keep_empty: bool = False
@@ -52,7 +57,8 @@ class ImportCorpus(RuntimeJob, kind="import-corpus/1", metaclass=_OneSourcePerNa
     drop_faulty: bool = False
     """Leave out entries with problems, and list them in `out_problems`, instead of failing."""
     run_commands: bool = False
-    """Run the shell commands that a Kaldi or Lhotse corpus has in place of files. Only for a source that you trust."""
+    """Run the shell commands that a Kaldi or Lhotse corpus has in place of files, once, and keep the audio that they
+    print. Only for a source that you trust."""
     encoding: str | None = None
     """Of the source's text files, such as "cp1250". By default it is detected, and logged unless it is UTF-8."""
     format: CorpusFormat | None = None
@@ -202,12 +208,16 @@ class PreparePrompts(RuntimeJob, kind="prepare-prompts/1"):
 
 
 class SynthesizeCorpus(RuntimeJob, kind="synthesize-corpus/1"):
-    """Synthetic speech at 8 kHz: sentences of about two seconds, from a grammar of 48 words."""
+    """Synthetic speech at 8 kHz: sentences of about two seconds, from a grammar of 48 words.
+
+    `out_word_times` is a CTM file of the true word boundaries.
+    """
 
     utterances: PositiveInt
     seed: Count
     """Corpora with different seeds share no speaker."""
     speakers: PositiveInt = 50
+    """Voices differ in pitch, vocal tract and tempo."""
     snr: float = 15.0
     """The mean signal-to-noise ratio in decibels. Utterances lie up to 8 above or below it."""
     word_lists: NonNegative = 0.0
@@ -277,6 +287,7 @@ class SplitLibriSpeechDev(
     """
 
     corpus: File
+    """An imported part, such as dev-clean."""
 
     mini_task = True
 

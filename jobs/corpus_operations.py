@@ -13,7 +13,10 @@ _OPERATIONS = "runtime.corpus.operations"
 
 
 class _CorpusOperation(RuntimeJob):
-    """`out_dropped` lists each utterance that is not in `out_corpus` with the reason, and `out_summary` counts them."""
+    """`out_dropped` lists each utterance that is not in `out_corpus` with the reason, and `out_summary` counts them.
+
+    The job fails if it would keep nothing.
+    """
 
     mini_task = True
 
@@ -59,14 +62,17 @@ class FilterCorpus(_CorpusOperation, kind="filter-corpus/1", builds=f"{_OPERATIO
     min_words: Count | None = None
     max_words: Count | None = None
     min_characters_per_second: NonNegative | None = None
-    max_characters_per_second: NonNegative | None = None
     """The speaking rate, without spaces. An odd one often means that the transcript does not fit the audio."""
+    max_characters_per_second: NonNegative | None = None
     keep_text: str | None = None
+    """A regular expression that must be found somewhere in the transcript."""
     drop_text: str | None = None
-    """Regular expressions, which are searched for anywhere in the transcript."""
+    """A regular expression that must not be found in it."""
     keep: Mapping[str, Sequence[str | bool | int]] | None = None
+    """Values of "speaker", "language", "recording", "tag" or a free attribute, such as {"speaker": ["anna"]}.
+    A value that the corpus lacks is an error."""
     drop: Mapping[str, Sequence[str | bool | int]] | None = None
-    """Values of "speaker", "language", "recording", "tag" or a free attribute, such as {"speaker": ["anna"]}."""
+    """The same for values to leave out. One that the corpus lacks gives a warning."""
 
     def declare(self) -> None:
         super().declare()
@@ -106,7 +112,7 @@ class SubsetCorpus(_CorpusOperation, kind="subset-corpus/1", builds=f"{_OPERATIO
 class HoldOutSpeakers(
     _CorpusOperation, kind="hold-out-speakers/1", builds=f"{_OPERATIONS}.filtering:hold_out_speakers"
 ):
-    """`out_held_out` has the utterances of `speakers`, and `out_corpus` all others."""
+    """`out_held_out` has the utterances of `speakers`, and `out_corpus` all others. An unknown name is an error."""
 
     corpus: File
     speakers: Sequence[str | int]
@@ -122,7 +128,8 @@ class ConcatCorpora(_CorpusOperation, kind="concat-corpora/1", builds=f"{_OPERAT
     """Several corpora as one. An utterance that occurs twice is kept once."""
 
     corpora: Sequence[File] | Mapping[str, File]
-    """The names of a dict are put before tags and recordings, and become the attribute "corpus"."""
+    """Where one tag names different utterances, give a dict. Its names are put before tags and recordings, and become
+    the attribute "corpus"."""
 
     def declare(self) -> None:
         super().declare()
@@ -133,14 +140,19 @@ class ConcatCorpora(_CorpusOperation, kind="concat-corpora/1", builds=f"{_OPERAT
 
 
 class PseudoLabel(_CorpusOperation, kind="pseudo-label/1", builds=f"{_OPERATIONS}.pseudo_labels:pseudo_label"):
-    """The corpus with a recognition's words as its transcripts. Utterances without any are dropped."""
+    """The corpus with a recognition's words as its transcripts. Utterances without any are dropped.
+
+    Hypotheses and timed words are held in a file in TMPDIR, not in memory.
+    """
 
     corpus: File
     hypotheses: File
     """`Recog.out_best`."""
     ctm: File | None = None
-    """`Recog.out_ctm`. The mean confidence of an utterance's words becomes its attribute "confidence"."""
+    """`Recog.out_ctm`. The mean confidence of an utterance's words becomes its attribute "confidence". A word that the
+    file lacks counts as 0."""
     min_confidence: NonNegative = 0.0
+    """The least such mean. It is not calibrated, so choose it on dev."""
 
     mini_task = False
 

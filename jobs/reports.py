@@ -26,20 +26,26 @@ _J = TypeVar("_J", bound=Job)
 
 
 class Report(RuntimeJob, kind="report/1"):
-    """One self-contained page, its table in other formats, and JSON. Register `out_dir`, which holds them all."""
+    """One self-contained page, its table in other formats, and JSON. Register `out_dir`, which holds them all.
+
+    `out_html` is the page, `out_results` is results.json, and `out_tables` has "md", "tex", "csv" and "txt".
+    """
 
     name: str
+    """The title."""
     rows: Sequence[ReportRow]
     trainings: Mapping[str, File] | None = None
     """The `learning_rates` file of each training, by name."""
     tunings: Mapping[str, ReportTuning] | None = None
+    """The scale tunings whose plots are shown, by name."""
     description: str = ""
+    """The line below the title."""
     credit: str = ""
     """Who made the corpus, and under which licence."""
     baseline: str | None = None
-    """The system that the others are tested against. By default the first."""
+    """The system that the others are tested against. By default the first, and in a sweep none."""
     worst_utterances: Count = 10
-    """How many to show for each test set."""
+    """How many to show for each test set. With 0, the page holds neither audio nor transcripts."""
     varied: Mapping[str, Mapping[str, str]] | None = None
     """For a sweep, the options of each system. Those that differ in "seed" alone share a line."""
     sort_by: str | None = None

@@ -10,7 +10,10 @@ _Rt60 = Annotated[float, Range(at_least=0.15, below=1.21)]
 
 
 class SimulateRooms(RuntimeJob, kind="simulate-rooms/1", builds="runtime.tasks.simulate_rooms:run"):
-    """A corpus of impulse responses of random rooms, for `Reverberate`. It needs the extra `rooms`."""
+    """A corpus of impulse responses of random shoebox rooms, 3 to 15 m long, for `Reverberate`.
+
+    It needs the extra `rooms`.
+    """
 
     rooms: PositiveInt = 200
     rt60: tuple[_Rt60, _Rt60] = (0.2, 0.8)

@@ -12,7 +12,9 @@ from runtime.specs.configs.scoring import ScoreConfig
 class Score(RuntimeJob, kind="score/1"):
     """Word, character and sentence errors, with the counts of NIST's sclite and the outputs of i6_core's ScliteJob.
 
-    Rates are in percent and not rounded. Missing and surplus utterances are refused.
+    Rates are in percent and not rounded. Missing and surplus utterances are refused. `out_score` is score.json.
+    `out_hypotheses` and `out_references` are 1-best files of the words as scored: normalised, with alternatives
+    resolved. `out_report_dir` has summary.txt, alignments.txt, and the same words as STM, CTM and trn.
     """
 
     hypotheses: File
@@ -22,7 +24,7 @@ class Score(RuntimeJob, kind="score/1"):
     normalization: Normalization = Normalization()
     """By default words are compared as they are, case included."""
     optional_words: bool = False
-    """Whether a word in parentheses in STM or trn references may be left out, as with sclite's -D."""
+    """Whether a word in parentheses in STM, CTM or trn may be left out, as with sclite's -D."""
 
     mini_task = True
 

@@ -60,7 +60,8 @@ class BuildVocabulary(RuntimeJob, kind="build-vocabulary/1"):
 class TokenizeText(RuntimeJob, kind="tokenize-text/1", builds="runtime.tasks.tokenize_text:run"):
     """The labels of a text as `out_labels`, which a training takes in its place and maps into memory.
 
-    Train adds this job itself for a language model.
+    Train adds this job itself for a language model, which changes neither its id nor its result. For a model that is
+    a Ref, pass `out_labels` yourself. A label takes two bytes (four with over 65,536 labels), and a sentence 16.
     """
 
     text: File

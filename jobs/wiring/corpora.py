@@ -17,7 +17,10 @@ _Sources = Source | Sequence[Source] | Mapping[str, Source]
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Data:
+    """The corpora, the text and the vocabulary of an experiment. Change a part with `dataclasses.replace`."""
+
     name: str
+    """Names the folder in `alias/`."""
     train: tk.Path
     dev: tk.Path
     """Every choice is made on this: the checkpoint, and the scales."""
@@ -26,7 +29,9 @@ class Data:
     """For language models, one sentence per line."""
     vocabulary: Vocabulary
     description: str = ""
+    """The line below the title of a report."""
     credit: str = ""
+    """Who made the corpus, and under which licence."""
 
 
 def own_data(
@@ -46,10 +51,15 @@ def own_data(
 ) -> Data:
     """Corpora in any format of Merope's docs/formats.md. Without `dev` or `test`, 5% of `train` are held out for it.
 
-    `name` stands for the files in all ids, so other data need a new name. A list or dict of sources is joined as by
-    ConcatCorpora, but a dict for `test` names several test sets. Unless a `vocabulary` is given, one is built from
-    `train`. `text` is for language models. `normalization` rewrites `train`, `dev` and `text`; the tests stay as they
-    are, to be normalised by scoring. `options` are those of ImportCorpus.
+    `name` stands for the corpora's files in all ids, so other data need a new name. A list or dict of sources is joined
+    as by ConcatCorpora, but a dict for `test` names several test sets. A list's sources are known by their position,
+    so add new ones at its end.
+
+    Unless a `vocabulary` is given, one of `unit` and `size` is built from `train`, as by BuildVocabulary. `text` is for
+    language models, by default the training transcripts; `text_encoding` overrides the detection of its encoding.
+
+    `normalization` rewrites `train`, `dev` and `text`, apart from its `split_characters`. The tests stay as they are,
+    so pass it to scoring too. `shards` and `options` are those of ImportCorpus.
     """
     checked_against = vocabulary if normalization is None else None
 

@@ -37,7 +37,7 @@ class _Point(NamedTuple):
 
 def sweep(
     name: str,
-    model: ModelDef | Ref,
+    model: ModelDef | Ref | TrainedModel,
     data: Data,
     training: Training,
     vary: _Grid | Sequence[_Grid] | None = None,
@@ -52,7 +52,12 @@ def sweep(
     """Train each combination in `vary` with each seed, recognise dev and the tests, and report in `output/<name>/`.
 
     `vary` maps paths such as "encoder.dim" to their values; a dict of values names them. A list of such grids is
-    their union. Where `checkpoints` gives several, the best on dev is taken. `options` are those of `asr.report`.
+    their union. A path leads into `model`, `training`, `search` or `data`. That first word is needed only for a new
+    option of a Ref, or where two of them have the name.
+
+    `search` may be a function of the model, such as one that calls `asr.tune_scales`. `checkpoints` is a function of
+    the run; where it gives several models, the best in a greedy search of dev is taken. `normalization` is for that
+    choice and for the results. `preload` is as in `asr.train`, and `options` are those of `asr.report`.
     """
     base = {"model": model, "training": training, "search": search, "data": data}
     grids = [vary or {}] if vary is None or isinstance(vary, Mapping) else vary

@@ -1,1 +1,1 @@
-"""From corpora and texts to what a model sees: import, vocabularies, datasets and batches."""
+"""From corpora and texts to what a model sees: datasets, transforms, batching and loading."""

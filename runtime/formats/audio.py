@@ -75,11 +75,6 @@ def write_audio(path: FilePath, samples: npt.ArrayLike, sample_rate: int) -> Non
         soundfile.write(partial, np.asarray(samples), sample_rate)
 
 
-def sample_rate_of(audio: str) -> int:
-    with _open(audio, until=0) as decoder:
-        return decoder.sample_rate
-
-
 def layout_of(audio: str) -> tuple[int, int]:
     """The sample rate and the number of channels, from the start of the file alone."""
     with _open(audio, until=0) as decoder:

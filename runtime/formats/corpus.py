@@ -37,16 +37,24 @@ _encode_json = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
 class Utterance:
     """A stretch of one audio file, and what is said in it."""
 
-    tag: str  # unique in its corpus
+    tag: str
+    """The id, unique in its corpus."""
     text: str = ""
-    audio: str | None = None  # a file or a member of an archive (see audio_members); None in a corpus of text only
-    start: float = 0.0  # seconds into the file
-    duration: float = math.inf  # seconds; inf means "to the end of the file", and never occurs in a Corpus
-    channel: int | None = None  # counted from 0; None averages all channels
+    audio: str | None = None
+    """A file, or a member of an archive. None in a corpus of text only."""
+    start: float = 0.0
+    """Seconds into the file."""
+    duration: float = math.inf
+    """In seconds. Infinity means to the end of the file, and never occurs in a Corpus."""
+    channel: int | None = None
+    """Counted from 0. None averages all channels."""
     speaker: str | None = None
-    recording: str | None = None  # shared by the segments of one file; its name in STM and CTM files
-    language: str | None = None  # as the manifest spells it, such as "en" or "Mandarin"
-    attributes: Mapping[str, Any] = dataclasses.field(default_factory=dict, hash=False)  # any further JSON values
+    recording: str | None = None
+    """Shared by the segments of one file, and its name in STM and CTM files."""
+    language: str | None = None
+    """As the manifest spells it, such as "en" or "Mandarin"."""
+    attributes: Mapping[str, Any] = dataclasses.field(default_factory=dict, hash=False)
+    """Any further JSON values."""
 
 
 _DEFAULTS: dict[str, Any] = {field.name: field.default for field in dataclasses.fields(Utterance)} | {"attributes": {}}

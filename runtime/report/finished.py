@@ -10,12 +10,11 @@ from runtime.errors import DataError, abridged
 from runtime.formats.search_output import read_best
 from runtime.formats.text import read_text
 from runtime.formats.versions import check_version
-from runtime.report.results import FORMAT, VERSION, Result, digest_references
+from runtime.report.results import FORMAT, SPEED_KEYS, VERSION, Result, digest_references
 from runtime.report.sweep import SweepTable
 from runtime.report.table import Table
 
 _FIGURES = ("wer", "errors", "words", "substitutions", "deletions", "insertions")
-_SPEED = ("audio_seconds", "compute_seconds", "real_time_factor")
 
 
 class _Report(NamedTuple):
@@ -69,7 +68,7 @@ def _read(path: Path) -> _Report:
 
 def _result(row: dict[str, Any], folder: Path) -> Result:
     low, high = map(float, row["wer_interval"])
-    figures = {key: row[key] + 0 for key in _FIGURES} | {key: row[key] and float(row[key]) for key in _SPEED}
+    figures = {key: row[key] + 0 for key in _FIGURES} | {key: row[key] and float(row[key]) for key in SPEED_KEYS}
     digest = row.get("references_digest")
     if digest is None:  # 0.1.0 wrote it
         file = folder / row["references"]

@@ -13,13 +13,13 @@ from runtime.formats.text import FilePath, read_text
 from runtime.report.lineage import Lineage
 from runtime.scoring.outputs import write_best_files
 from runtime.scoring.results import ScoredUtterance, compare, read_score, totals, wer_interval
+from runtime.scoring.statistics import SIGNIFICANCE_LEVEL
 from runtime.specs.configs.scoring import ReportConfig
 from runtime.specs.scoring import ReportRow
 
 FORMAT = "merope-results"
 VERSION = 1
-SIGNIFICANCE_LEVEL = 0.05
-_SPEED_KEYS = ("audio_seconds", "compute_seconds", "real_time_factor")
+SPEED_KEYS = ("audio_seconds", "compute_seconds", "real_time_factor")
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ def digest_references(texts: Mapping[str, str]) -> str:
 def _load(row: ReportRow, lineage: Lineage) -> Result:
     utterances, normalization = read_score(row.score)
     stats = json.loads(read_text(row.stats)) if row.stats else {}
-    speed = {key: stats.get(key) for key in _SPEED_KEYS}
+    speed = {key: stats.get(key) for key in SPEED_KEYS}
     figures = {**totals(utterances), "wer_interval": wer_interval(utterances), **speed}
     in_graph = lineage.row(row.system, row.test_set)
     return Result(

@@ -4,7 +4,8 @@ import collections
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from runtime.report.results import SIGNIFICANCE_LEVEL, Result, by_test_set
+from runtime.report.results import Result, by_test_set
+from runtime.scoring.statistics import SIGNIFICANCE_LEVEL
 from runtime.text.normalization import name_normalization
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 DRAWS = 10_000
 CONFIDENCE = 0.95
+SIGNIFICANCE_LEVEL = 0.05
 
 
 def bootstrap_interval(errors: Sequence[int], words: Sequence[int]) -> tuple[float, float]:

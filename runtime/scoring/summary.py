@@ -10,6 +10,7 @@ from rich.cells import cell_len
 
 from runtime.scoring.edits import CORRECT, DELETION, INSERTION, Columns
 from runtime.scoring.results import ScoredUtterance
+from runtime.scoring.statistics import SIGNIFICANCE_LEVEL
 from runtime.text.normalization import name_normalization
 
 _COLUMNS = {
@@ -54,7 +55,7 @@ def format_details(description: Mapping[str, Any]) -> str:
 
 
 def format_comparison(comparison: Mapping[str, Any]) -> str:
-    verdict = "significant" if comparison["p_value"] < 0.05 else "not significant"
+    verdict = "significant" if comparison["p_value"] < SIGNIFICANCE_LEVEL else "not significant"
     return (
         "The second system has a WER of {wer:.2f}%: {difference:+.2f} points, 95% interval "
         "{difference_interval[0]:+.2f} to {difference_interval[1]:+.2f}.\n"

@@ -14,7 +14,7 @@ Decibels: TypeAlias = Annotated[float, Range(above=-200, below=200)]
 
 class _Occasional(Transform):
     probability: NonNegative = 1.0
-    """That an utterance is changed in a pass."""
+    """The chance that an utterance is changed in a pass."""
 
     def validate(self) -> None:
         if self.probability > 1:
@@ -26,7 +26,10 @@ class _OfAudio(_Occasional):
 
 
 class AddNoise(_OfAudio, kind="add-noise/1", builds=f"{_TRANSFORMS}.acoustics:AddNoise"):
-    """Adds a random stretch of a corpus of noise, music or speech. A recording that is too short is repeated."""
+    """Adds a random stretch of a corpus of noise, music or speech.
+
+    Recordings are drawn by their duration, and repeated if they are too short.
+    """
 
     corpus: File
     snr: tuple[Decibels, Decibels] = (10.0, 20.0)
@@ -42,12 +45,13 @@ class Reverberate(_OfAudio, kind="reverberate/1", builds=f"{_TRANSFORMS}.acousti
     """Convolves with a room impulse response. The length, the timing and the power stay as they are."""
 
     corpus: File
-    """Each utterance is one impulse response: imported, or from SimulateRooms."""
+    """Each utterance is one impulse response: imported, or from SimulateRooms. Its first channel and first four
+    seconds are used."""
     probability: NonNegative = 0.5
 
 
 class Gain(_OfAudio, kind="gain/1", builds=f"{_TRANSFORMS}.acoustics:Gain"):
-    """Changes the volume, without clipping."""
+    """Changes the volume, without clipping. Features that are normalised per utterance undo most of it."""
 
     decibels: tuple[Decibels, Decibels] = (-10.0, 10.0)
 
@@ -64,23 +68,32 @@ class TimeWarp(_OfAudio, kind="time-warp/1", builds=f"{_TRANSFORMS}.time_warp:Ti
 
 
 class JoinUtterances(_OfAudio, kind="join-utterances/1", builds=f"{_TRANSFORMS}.joining:JoinUtterances"):
-    """Plays random utterances one after another, as one. Each still occurs once in a pass."""
+    """Plays random utterances one after another, as one. Each still occurs once in a pass.
+
+    The result keeps the attributes that they share.
+    """
 
     max_seconds: Positive
+    """The longest result."""
     max_utterances: Annotated[int, Range(at_least=2)] = 2
     gap_seconds: NonNegative = 0.1
-    """Of silence between them."""
+    """The silence between them."""
     same_speaker: bool = False
+    """Join only utterances of one speaker. This reads the manifest once for each pass."""
     probability: NonNegative = 0.5
 
 
 class SampleSubwords(_Occasional, kind="sample-subwords/1", builds=f"{_TRANSFORMS}.subwords:SampleSubwords"):
-    """Spells the same words in other pieces of a BPE or SentencePiece vocabulary."""
+    """Subword regularisation: other segmentations of the same words, in a BPE or SentencePiece vocabulary.
+
+    It also serves text, whose batches then exceed `batch_labels` by the pieces that it adds.
+    """
 
     dropout: Fraction = 0.1
     """For BPE: the chance that a merge is passed over (Provilkov et al., 2020)."""
     alpha: NonNegative = 0.1
-    """For a unigram model: segmentations are drawn by their probability to this power (Kudo, 2018)."""
+    """For a unigram model: segmentations are drawn by their probability to this power (Kudo, 2018). Lower is
+    more random."""
 
 
 def check_range(bounds: Sequence[float], where: str) -> None:

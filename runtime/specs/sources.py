@@ -20,6 +20,8 @@ class Labels(Spec, kind="labels/1"):
 
 
 class RawAudio(Spec, kind="raw-audio/1"):
+    """How an OggZipDataset serves its samples: the "audio" dict of RETURNN."""
+
     features: Literal["raw"] = "raw"
     sample_rate: PositiveInt | None = None
     """By default the model's, or else that of the first recording."""
@@ -30,6 +32,8 @@ class RawAudio(Spec, kind="raw-audio/1"):
 
 
 class Source(Spec):
+    """The base of the datasets, with the options that select sequences."""
+
     seq_list_filter_file: File | None = None
     """Lists the tags to keep, one per line."""
     fixed_random_subset: Positive | None = None
@@ -38,6 +42,8 @@ class Source(Spec):
 
 
 class HDFDataset(Source, kind="hdf-dataset/1", builds="runtime.data.sources:open_hdf"):
+    """The streams of numbers in RETURNN's HDF files, which must all have the same streams."""
+
     files: Sequence[File]
 
     def validate(self) -> None:

@@ -99,6 +99,12 @@ def test_mistakes_are_named(sweep, vary, message):
         sweep(vary)
 
 
+def test_a_trained_model_is_fine_tuned_with_each_seed(sweep):
+    [start] = (run.last() for run in sweep(None).runs.values())
+    runs = sweep(None, model=start, seeds=[5, 6]).runs
+    assert {name: run.job.model for name, run in runs.items()} == {"seed=5": start, "seed=6": start}
+
+
 def test_checkpoints_are_chosen_with_the_reported_normalisation(sweep):
     found = sweep(None, normalization=LOWER, checkpoints=lambda run: [run.last(), run.best()])
     assert {job.normalization == LOWER for job in upstream_jobs(found.report) if isinstance(job, Score)} == {True}

@@ -10,7 +10,7 @@ from runtime.corpus.readers.entries import Entry, Finding, Place, ReadOptions, m
 from runtime.corpus.readers.fields import IN_SAMPLES, TIMES, Column, match_columns, require_columns
 from runtime.corpus.readers.stray_times import find_stray_times, refuse_times_of_any_name
 from runtime.errors import DataError
-from runtime.formats.audio import sample_rate_of
+from runtime.formats.audio import layout_of
 from runtime.formats.corpus import Utterance
 
 Columns = Mapping[str, Column]
@@ -31,7 +31,7 @@ class Manifest:
         self._options = options
         self._finder = AudioFinder(path, options)
         self.columns_of = functools.lru_cache(maxsize=100)(self._match)
-        self._sample_rate = functools.lru_cache(maxsize=100)(sample_rate_of)
+        self._layout_of = functools.lru_cache(maxsize=100)(layout_of)
         self._previous: Utterance | None = None
 
     def entry(self, place: Place, record: dict[str, Any], columns: Columns | None = None) -> Finding:
@@ -144,7 +144,8 @@ class Manifest:
             raise DataError(f"{column.name!r} is in samples, which needs audio in files")
         if audio is None or not (self._options.needs_audio or os.path.isfile(audio)):
             return None
-        return parse_seconds(value, f"the {field}", self._sample_rate(audio))
+        sample_rate, _ = self._layout_of(audio)
+        return parse_seconds(value, f"the {field}", sample_rate)
 
 
 def note_columns(columns: Columns, options: ReadOptions) -> None:

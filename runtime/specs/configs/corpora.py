@@ -19,6 +19,8 @@ LibriSpeechPart: TypeAlias = Literal[
 
 
 class PrepareDigitsConfig(Config, task="prepare_digits", builds="runtime.tasks.prepare_digits:run"):
+    """The task of `jobs.PrepareDigits`."""
+
     source: File | None = None
     """The dataset's archive or folder. Without one it is downloaded."""
     train_passes: PositiveInt
@@ -28,6 +30,8 @@ class PrepareDigitsConfig(Config, task="prepare_digits", builds="runtime.tasks.p
 
 
 class PreparePromptsConfig(Config, task="prepare_prompts", builds="runtime.tasks.prepare_prompts:run"):
+    """The task of `jobs.PreparePrompts`."""
+
     source: File | None = None
     """The folder of the WAV files. Without one, that of Debian's package."""
     output_dir: File
@@ -35,6 +39,8 @@ class PreparePromptsConfig(Config, task="prepare_prompts", builds="runtime.tasks
 
 
 class SynthesizeCorpusConfig(Config, task="synthesize_corpus", builds="runtime.tasks.synthesize_corpus:run"):
+    """The task of `jobs.SynthesizeCorpus`."""
+
     utterances: PositiveInt
     random_seed: Count
     speakers: PositiveInt
@@ -50,12 +56,16 @@ class SynthesizeCorpusConfig(Config, task="synthesize_corpus", builds="runtime.t
 
 
 class SynthesizeTextConfig(Config, task="synthesize_text", builds="runtime.tasks.synthesize_text:run"):
+    """The task of `jobs.SynthesizeText`."""
+
     sentences: PositiveInt
     random_seed: Count
     output_file: File
 
 
 class FetchLibriSpeechConfig(Config, task="fetch_librispeech", builds="runtime.tasks.fetch_librispeech:run"):
+    """The task of `jobs.FetchLibriSpeech`."""
+
     source: File | None = None
     """A folder with the parts, or with their archives. Without one they are downloaded."""
     parts: Sequence[LibriSpeechPart]
@@ -65,11 +75,15 @@ class FetchLibriSpeechConfig(Config, task="fetch_librispeech", builds="runtime.t
 class FetchLibriSpeechTextConfig(
     Config, task="fetch_librispeech_text", builds="runtime.tasks.fetch_librispeech_text:run"
 ):
+    """The task of `jobs.FetchLibriSpeechText`."""
+
     source: File | None = None
     output_file: File
 
 
 class SplitTimitConfig(Config, task="split_timit", builds="runtime.tasks.split_timit:run"):
+    """The task of `jobs.SplitTimit`."""
+
     source: File | None = None
     output_dir: File
     """Gets train.jsonl, dev.jsonl and test.jsonl."""

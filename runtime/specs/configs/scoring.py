@@ -9,6 +9,8 @@ from runtime.specs.scoring import Normalization, ReportRow, ReportTuning
 
 
 class ScoreConfig(Config, task="score", builds="runtime.tasks.score:run"):
+    """Counts errors, and writes score.json and the reports. See `jobs.Score`."""
+
     hypotheses: File
     references: File
     normalization: Normalization = Normalization()
@@ -17,6 +19,8 @@ class ScoreConfig(Config, task="score", builds="runtime.tasks.score:run"):
 
 
 class ReportConfig(Config, task="report", builds="runtime.tasks.report:run"):
+    """Writes report.html, the tables and results.json. See `jobs.Report`."""
+
     name: str
     rows: Sequence[ReportRow]
     trainings: Mapping[str, File] = dataclasses.field(default_factory=dict)
@@ -24,7 +28,7 @@ class ReportConfig(Config, task="report", builds="runtime.tasks.report:run"):
     description: str = ""
     credit: str = ""
     baseline: str | None = None
-    """The system that the others are tested against. By default the first."""
+    """The system that the others are tested against. By default the first, and in a sweep none."""
     worst_utterances: Count = 10
     """How many to show for each test set."""
     varied: Mapping[str, Mapping[str, str]] = dataclasses.field(default_factory=dict)

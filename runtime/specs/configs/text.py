@@ -1,3 +1,5 @@
+"""Configs of the tasks for text and vocabularies."""
+
 from collections.abc import Sequence
 
 from runtime.specs._types import File, PositiveInt
