@@ -13,6 +13,7 @@ from runtime.corpus.readers.sources import read_source, recognise
 from runtime.corpus.statistics import Statistics, describe_lengths
 from runtime.corpus.unpacking import unpack_audio
 from runtime.formats.search_output import best_words, read_search_output
+from runtime.progress import with_progress
 
 
 class View(abc.ABC):
@@ -59,7 +60,8 @@ class _CorpusView(View):
         """Audio that only an import would unpack is shown as the place of its record."""
         checker = Checker()
         with tempfile.TemporaryDirectory() as scratch:
-            for listed in unpack_audio(read_source(self._path, self._options), scratch, keep=False):
+            listing = unpack_audio(read_source(self._path, self._options), scratch, keep=False)
+            for listed in with_progress(listing, "entries"):
                 for finding in checker.check(listed) if self._check else [_measured(listed, checker)]:
                     if isinstance(finding, Problem):
                         self.problems.append(finding)

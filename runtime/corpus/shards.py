@@ -14,6 +14,7 @@ from runtime.corpus.checks import Checker
 from runtime.corpus.readers.entries import Entry, Finding, Place, Problem
 from runtime.formats.atomic import write_text
 from runtime.formats.corpus import Utterance, utterance_fields
+from runtime.progress import with_progress
 
 PART_ENTRIES = 2000
 
@@ -36,7 +37,8 @@ class Parts:
 
     def check(self, checker: Checker, shard: int = 1, shards: int = 1) -> None:
         """Check the parts of one shard, counted from 1, unless that has been done."""
-        for part in range(shard - 1, self._count(), shards):
+        parts = range(shard - 1, self._count(), shards)
+        for part in with_progress(parts, "entries", len(parts)):
             if not self._file("checked", part).exists():
                 listed = _read(self._file("listed", part))
                 _write(self._file("checked", part), (each for finding in listed for each in checker.check(finding)))

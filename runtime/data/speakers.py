@@ -16,6 +16,7 @@ import numpy as np
 
 from runtime.data.batch import Attributes, Batch
 from runtime.data.datasets import Dataset, DatasetWrapper
+from runtime.progress import with_progress
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +45,8 @@ class WithSpeakerStatistics(DatasetWrapper):
             log.warning("%d of %d utterances name no speaker, so each is normalised alone", len(unknown), len(source))
         if indices:
             log.info("Measuring the features of each speaker, of whom there are %d", len(indices))
-        self._statistics = {speaker: measure(source, np.array(own)) for speaker, own in indices.items()}
+        speakers = with_progress(indices.items(), "speakers", len(indices))
+        self._statistics = {speaker: measure(source, np.array(own)) for speaker, own in speakers}
 
     def attributes(self, index: int) -> Attributes:
         attributes = self.source.attributes(index)

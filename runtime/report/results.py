@@ -10,6 +10,7 @@ from typing import Any
 
 from runtime.formats.atomic import write_json
 from runtime.formats.text import FilePath, read_text
+from runtime.progress import with_progress
 from runtime.report.lineage import Lineage
 from runtime.scoring.outputs import write_best_files
 from runtime.scoring.results import ScoredUtterance, compare, read_score, totals, wer_interval
@@ -43,7 +44,7 @@ class Result:
 
 
 def load_results(rows: Sequence[ReportRow], baseline: str | None, lineage: Lineage | None = None) -> list[Result]:
-    results = [_load(row, lineage or Lineage({}, [])) for row in rows]
+    results = [_load(row, lineage or Lineage({}, [])) for row in with_progress(rows, "results", len(rows))]
     baselines = {result.test_set: result for result in results if result.system == baseline}
     return [replace(result, comparison=_compare(baselines.get(result.test_set), result)) for result in results]
 

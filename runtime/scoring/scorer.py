@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from runtime.errors import DataError
+from runtime.progress import with_progress
 from runtime.scoring import alignment
 from runtime.scoring.batched import align_words, count_character_errors
 from runtime.scoring.edits import Columns, Token, TooLongError, check_size
@@ -37,7 +38,7 @@ def score(
     """`optional_words` lets a word in parentheses be left out, as sclite's -D does."""
     normalizer = Normalizer(rules)
     scored = []
-    tags = iter(hypotheses)
+    tags = with_progress(hypotheses, "utterances", len(hypotheses))
     while chunk := list(itertools.islice(tags, _CHUNK)):
         outcomes, plain = {}, {}
         for tag in chunk:

@@ -15,6 +15,7 @@ from runtime.formats.text import write_lines
 from runtime.models.protocols import Features
 from runtime.models.slots import build_features
 from runtime.moments import Moments
+from runtime.progress import with_progress
 from runtime.specs.configs.analyze_data import AnalyzeDataConfig
 from runtime.text.tokenizer import load_tokenizer
 
@@ -53,7 +54,7 @@ def _gather(
     config: AnalyzeDataConfig, dataset: Dataset, features: Features | None
 ) -> tuple[Moments, collections.Counter[int]]:
     inputs, labels = Moments(), collections.Counter[int]()
-    for tag, streams in map(dataset.load, range(len(dataset))):
+    for tag, streams in map(dataset.load, with_progress(range(len(dataset)), "sequences", len(dataset))):
         if (frames := streams.get(config.data_key)) is not None:
             if not np.isfinite(frames).all():
                 raise DataError(f"The sequence {tag!r} holds NaN or infinity")

@@ -16,6 +16,7 @@ from runtime.errors import DataError
 from runtime.formats.atomic import write_json
 from runtime.formats.corpus import Utterance, write_corpus
 from runtime.formats.text import write_lines
+from runtime.progress import with_progress
 from runtime.specs.configs.import_corpus import ImportCorpusConfig
 from runtime.text.tokenizer import load_tokenizer
 from runtime.text.unknown_labels import UnknownLabels
@@ -52,7 +53,8 @@ def _listing(config: ImportCorpusConfig) -> Iterator[Finding]:
         needs_text=not config.keep_empty,
         run_commands=config.run_commands,
     )
-    return unpack_audio(read_source(os.fspath(config.source), options), _audio_folder(config))
+    findings = read_source(os.fspath(config.source), options)
+    return with_progress(unpack_audio(findings, _audio_folder(config)), "entries")
 
 
 def _audio_folder(config: ImportCorpusConfig) -> str:

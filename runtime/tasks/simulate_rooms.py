@@ -10,6 +10,7 @@ import numpy as np
 from runtime.extras import import_extra
 from runtime.formats.audio import write_audio
 from runtime.formats.corpus import Utterance, write_corpus
+from runtime.progress import with_progress
 
 _SMALLEST, _LARGEST = (3, 3, 2.5), (15, 10, 6)  # metres
 _WALL_METRES = 0.5  # the least distance from a wall, and between speaker and microphone
@@ -21,7 +22,7 @@ def run(rooms: int, rt60: tuple[float, float], sample_rate: int, seed: int, out_
     acoustics.constants.set("num_threads", 1)  # or the order of its sums would follow the machine
 
     def responses() -> Iterator[Utterance]:
-        for number in range(rooms):
+        for number in with_progress(range(rooms), "rooms", rooms):
             rng = np.random.default_rng([seed, number])
             seconds = rng.uniform(*rt60)
             response = _simulate(acoustics, seconds, sample_rate, rng)

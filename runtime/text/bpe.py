@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 
 from runtime.formats.vocabulary import END_OF_WORD
+from runtime.progress import with_progress
 
 CONTINUATION = "@@"  # ends every piece but the last of a word
 
@@ -92,7 +93,7 @@ def learn_merges(word_counts: Mapping[str, int], limit: int) -> tuple[list[Pair]
     changed = set(words.pair_counts)
     heap: list[tuple[int, Pair]] = []  # outdated counts stay in it, and are skipped when they come up
     merges: list[Pair] = []
-    while len(merges) < limit:
+    for _ in with_progress(range(limit), "merges", limit):
         for pair in changed:
             if words.pair_counts[pair] >= 2:
                 heapq.heappush(heap, (-words.pair_counts[pair], pair))

@@ -8,6 +8,7 @@ from runtime.errors import DataError
 from runtime.formats.text import FilePath
 from runtime.formats.tokenized_text import label_type
 from runtime.formats.transcripts import read_sentences
+from runtime.progress import with_progress
 from runtime.text.tokenizer import Tokenizer
 
 _CACHED_WORDS = 1 << 21
@@ -17,7 +18,7 @@ def tokenize(path: FilePath, tokenizer: Tokenizer) -> Iterator[tuple[int, bytes]
     """The number and the labels, in `label_type`, of each line or transcript that is not empty."""
     cache = _WordCache(tokenizer)
     by_word = tokenizer.unit in ("word", "bpe")  # in these units, no label depends on a neighbouring word
-    for number, line in enumerate(read_sentences(path), 1):
+    for number, line in enumerate(with_progress(read_sentences(path), "lines tokenised"), 1):
         if words := line.split():
             try:
                 yield number, b"".join(map(cache.__getitem__, words)) if by_word else cache.encode(line)

@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
@@ -9,11 +10,14 @@ from runtime.errors import DataError
 from runtime.formats.atomic import atomic_path
 from runtime.formats.text import clean_transcript
 from runtime.formats.vocabulary import write_merges, write_vocabulary
+from runtime.progress import with_progress
 from runtime.specs import Vocabulary
 from runtime.text.bpe import CONTINUATION, learn_merges
 from runtime.text.tokenizer import UNKNOWN_WORD, character_pattern
 
 MAX_SENTENCEPIECE_LINES = 5_000_000  # beyond this it trains on a sample, since it holds all lines in memory
+
+log = logging.getLogger(__name__)
 
 
 def build_vocabulary(lines: Iterable[str], spec: Vocabulary, size: int | None) -> None:
@@ -21,7 +25,7 @@ def build_vocabulary(lines: Iterable[str], spec: Vocabulary, size: int | None) -
 
     `size` is the largest number of labels; for BPE it is the number of merges, as in subword-nmt.
     """
-    sentences = filter(None, map(clean_transcript, lines))
+    sentences = filter(None, map(clean_transcript, with_progress(lines, "lines")))
     first = next(sentences, None)
     if first is None:
         raise DataError("Cannot build a vocabulary: the text has no words.")
@@ -82,6 +86,7 @@ def _learn_bpe(words: Counter[str], spec: Vocabulary, size: int | None) -> set[s
 def _train_sentencepiece(sentences: Iterator[str], spec: Vocabulary, size: int | None) -> None:
     import sentencepiece  # slow to import, and only this unit needs it
 
+    log.info("Training SentencePiece, which can take minutes and reports no progress")
     model = io.BytesIO()
     sentencepiece.set_random_generator_seed(1)
     try:

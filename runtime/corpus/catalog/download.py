@@ -13,6 +13,7 @@ from pathlib import Path
 from runtime.corpus.catalog.transfer import Transfer
 from runtime.errors import DataError, MeropeError
 from runtime.formats.text import open_binary
+from runtime.progress import with_progress
 
 log = logging.getLogger(__name__)
 
@@ -84,7 +85,7 @@ def extract(archive: Path, folder: Path) -> None:
         with open_binary(archive) as stream:
             if stream.peek(2)[:2] == b"PK":
                 with zipfile.ZipFile(archive) as zipped:
-                    zipped.extractall(folder)
+                    zipped.extractall(folder, with_progress(zipped.infolist(), "files", len(zipped.infolist())))
             else:
                 with tarfile.open(fileobj=stream, mode="r|*") as tarred:
                     _extract_tar(tarred, folder)
@@ -96,10 +97,11 @@ def extract(archive: Path, folder: Path) -> None:
 
 
 def _extract_tar(archive: tarfile.TarFile, folder: Path) -> None:
+    members = with_progress(archive, "files unpacked")
     if hasattr(tarfile, "data_filter"):
-        archive.extractall(folder, filter="data")
+        archive.extractall(folder, members, filter="data")
         return
-    for member in archive:  # Debian 12 has Python 3.11.2, and filters came with 3.11.4
+    for member in members:  # Debian 12 has Python 3.11.2, and filters came with 3.11.4
         if not (member.isfile() or member.isdir()) or member.name.startswith("/") or ".." in Path(member.name).parts:
             raise tarfile.TarError(f"{member.name!r} is no plain file inside the folder")
         archive.extract(member, folder, set_attrs=False)

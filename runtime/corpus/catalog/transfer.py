@@ -12,6 +12,8 @@ import urllib.request
 from http import HTTPStatus
 from pathlib import Path
 
+from runtime.progress import with_progress
+
 TIMEOUT_SECONDS = 30
 #: Seconds before each further try. They start anew whenever a try has got further than all before it.
 PAUSES: tuple[float, ...] = (1, 2, 5, 15, 30, 60)
@@ -84,7 +86,8 @@ class Transfer:
                 self.discard()
                 raise ConnectionError("the server has sent a part of another file")
             with open(self._partial, "ab") as file:
-                while block := reply.read1(1 << 20):
+                blocks = iter(lambda: reply.read1(1 << 20), b"")
+                for block in with_progress(blocks, "bytes", reply.length, size=len):
                     file.write(block)
                 os.fsync(file.fileno())
             if reply.length:  # reading in pieces does not raise when the server hangs up early

@@ -10,6 +10,7 @@ from runtime.errors import DataError
 from runtime.formats.corpus import Corpus
 from runtime.formats.text import write_lines
 from runtime.formats.transcripts import read_sentences
+from runtime.progress import with_progress
 from runtime.specs import Normalization
 from runtime.text.normalization import Normalizer
 
@@ -37,7 +38,7 @@ def normalize_text(text: Path, normalization: Normalization, encoding: str | Non
 
     def lines() -> Iterator[str]:
         kept = dropped = 0
-        for line in read_sentences(text, encoding):
+        for line in with_progress(read_sentences(text, encoding), "lines"):
             if words := normalize(line):
                 kept += 1
                 yield " ".join(words)

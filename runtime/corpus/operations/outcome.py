@@ -11,6 +11,7 @@ from typing import NamedTuple, TextIO
 from runtime.errors import DataError
 from runtime.formats.atomic import atomic_path, write_json
 from runtime.formats.corpus import Utterance, write_corpus
+from runtime.progress import with_progress
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +46,7 @@ def write_outcome(verdicts: Iterable[Verdict], out_corpus: Path, out_dropped: Pa
     kept, dropped = _Amount(), defaultdict[str, _Amount](_Amount)
 
     def kept_utterances(listing: TextIO) -> Iterator[Utterance]:
-        for verdict in verdicts:
+        for verdict in with_progress(verdicts, "utterances"):
             if isinstance(verdict, Dropped):
                 utterance, reason, details = verdict
                 dropped[reason].add(utterance)

@@ -92,6 +92,13 @@ def test_a_retried_task_resumes_its_download_and_keeps_no_faulty_one(flaky, tmp_
     assert not list(tmp_path.iterdir())
 
 
+def test_a_download_logs_its_progress(flaky, monkeypatch, caplog):
+    monkeypatch.setattr("runtime.progress._SECONDS_BETWEEN_LINES", -1)
+    with caplog.at_level("INFO", "runtime"):
+        flaky(400)
+    assert any(message.startswith("40% of the bytes") for message in caplog.messages)
+
+
 def test_a_file_with_another_md5_sum_is_not_kept(flaky, tmp_path):
     with pytest.raises(MeropeError, match=f"MD5 sum {hashlib.md5(CONTENT).hexdigest()}, not 123"):
         flaky(md5="123")
