@@ -44,8 +44,6 @@ nav:
           - web.md
           - clusters.md
           - runtime.md
-          - jobs.md
-          - keys.md
   - Extending:
       - parts.md
       - own-model.md
@@ -88,7 +86,7 @@ extra:
 
 plugins:
   - search:
-      separator: '[\s\-.,:=()\[\]"/`]+'
+      separator: '[\s\-_.,:=()\[\]"/`]+'
   - offline
 
 markdown_extensions:

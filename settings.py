@@ -15,6 +15,7 @@ SLURM: bool | dict[str, Any] | None = None
 FSDD_PATH: str | None = None
 # A local copy of AN4: its archive or folder. Without one, it is downloaded.
 AN4_PATH: str | None = None
+# A local copy of CMUdict. Without one, it is downloaded.
 CMUDICT_PATH: str | None = None
 # The folder of Asterisk's English WAV prompts. Without one, Debian's packages are used.
 ASTERISK_PROMPTS_PATH: str | None = None
@@ -32,7 +33,7 @@ KERNEL_CACHE_DIR: str | None = None
 GPUS: int | None = None
 
 # What jobs ask for, by class, in place of their own defaults and of GPUS: cpu, gpu, mem (GiB) and time (hours).
-# For example {"Train": {"mem": 16, "time": 48}, "Recog": {"gpu": 0}}.
+# For example, {"Train": {"mem": 16, "time": 48}, "Recog": {"gpu": 0}} also keeps searches on the CPU.
 RESOURCES: dict[str, dict[str, Any]] = {}
 
 # Tasks get the environment in which the manager was started: its modules, PATH, proxies and so on.

@@ -29,10 +29,15 @@ class RuntimeJob(Job):
     names or is, which takes the fields and the outputs by name. Or else it is the Ref in a field `task`, or the Config
     that `config` returns.
     The version in `kind` goes up when the same arguments give other results.
+
+    A job that ends without one of its outputs fails at once. It computes with as many threads as it has cores, less
+    one for each data loader process.
     """
 
     kind: ClassVar[str] = ""
+    """Stands for the class and its version in ids."""
     builds: ClassVar[str] = ""
+    """The task's function, as "module:name"."""
     default_rqmt: ClassVar[dict[str, float]] = {"cpu": 1, "mem": 2, "time": 1}
     """Overridden by `RESOURCES[class name]` in the settings, and then by changes to `job.rqmt`."""
     runs_model: ClassVar[bool] = False

@@ -61,10 +61,14 @@ __all__ = [
 ]
 
 GREEDY = Greedy()
+"""The default search."""
 VERBATIM = Normalization()
+"""The default normalisation: words are compared as they are."""
 
-Scores = Mapping[str, str | os.PathLike[str]]  # an N-best file for each name
-Results = Mapping[str, tuple[Recog | TakeBest, Score]]  # by test set
+Scores = Mapping[str, str | os.PathLike[str]]
+"""An N-best file for each score name, such as the `out_scores` of a Recog."""
+Results = Mapping[str, tuple[Recog | TakeBest, Score]]
+"""For each test set, the job that made the hypotheses and the job that scored them."""
 _Tunable = TypeVar("_Tunable", BeamSearch, LexiconSearch)
 
 
@@ -75,6 +79,7 @@ class Run:
     job: Train
 
     def last(self) -> TrainedModel:
+        """The last epoch."""
         return self.job.out_model
 
     def best(self, index: int = 0) -> TrainedModel:
@@ -82,7 +87,7 @@ class Run:
         return BestCheckpoint(self.last(), self.job.out_model_dir, self.job.out_learning_rates, index=index).out_model
 
     def average(self, best: int) -> TrainedModel:
-        """The mean of the `best` epochs with the lowest dev losses."""
+        """Checkpoint averaging over the `best` epochs with the lowest dev losses."""
         if best > self.job.training.epochs:
             raise SpecError(f"Cannot average {best} epochs of a training that has {self.job.training.epochs}")
         return AvgCheckpoints([self.best(index) for index in range(best)]).out_model
@@ -116,7 +121,7 @@ def train(
     mix: Mix | None = None,
     eval_datasets: Mapping[str, tk.Path] | None = None,
 ) -> Run:
-    """Train a definition from scratch, or fine-tune a model that has weights, and keeps its vocabulary.
+    """Train a definition from scratch, or fine-tune a `TrainedModel`, which keeps its own vocabulary.
 
     `name` labels the learning curve and the link in `alias/`; it is in no id of a model.
     A `mix` is trained on in place of `data.train`. `eval_datasets` are further dev sets.
@@ -205,7 +210,7 @@ def rescore(
     lm: TextScorer,
     normalization: Normalization = VERBATIM,
 ) -> Results:
-    """Like `recognize`, but `lm` has a say in the N-best lists. All scales of that second pass are tuned on dev."""
+    """Recognise each test set, rescore its N-best lists with `lm`, and score. The scales are tuned on dev."""
 
     def scores(corpus: tk.Path) -> Scores:
         return Rescore(Recog(model, corpus, search).out_scores, "rescoring_lm", lm).out_scores

@@ -12,6 +12,7 @@ from sisyphus import tk
 __all__ = ["Data", "Source", "own_data"]
 
 Source = str | os.PathLike[str]
+"""A file or folder in any format that ImportCorpus reads."""
 _Sources = Source | Sequence[Source] | Mapping[str, Source]
 
 

@@ -46,6 +46,8 @@ class Page:
     """Markdown."""
     sections: dict[str, list[Entry]]
     """By heading. A page without headings has the one section ""."""
+    weight: float = 1
+    """Of its entries among the results of a search."""
 
     @property
     def file(self) -> str:

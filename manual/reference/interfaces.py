@@ -7,6 +7,7 @@ import importlib
 import inspect
 import pkgutil
 import re
+import typing
 from collections.abc import Collection
 from typing import Any
 
@@ -74,7 +75,7 @@ def pages() -> list[Page]:
     found = []
     for (name, title), listed in (_MODULES | {("python-other", "Engines and other modules"): others}).items():
         sections = {module: entries for module in listed if (entries := new_entries(module))}
-        found.append(Page(name, title, "", sections))
+        found.append(Page(name, title, "", sections, weight=0.5))
     for name, target in _REACHED_BY_VALUE.items():
         owner = next(each for page in found for each in page.entries() if name in each.names)
         owner.tables.append(Table("Member", member_rows(pkgutil.resolve_name(target), promised()[name])))
@@ -119,7 +120,10 @@ def _class_entry(title: str, cls: Any, names: list[str]) -> Entry:
         for name, each in source.attributes(cls).items()
         if not name.startswith("_")
     ]
-    description, signature = source.docstring(cls), ""
+    if typing.Protocol in cls.__bases__:
+        members.append("__call__")
+    inherited = (source.docstring(base) for base in cls.__mro__ if source.is_ours(base))
+    description, signature = next(filter(None, inherited), ""), ""
     if inspect.isfunction(init := cls.__init__) and source.is_ours(init) and init.__code__.co_filename.endswith(".py"):
         signature = source.call_text(title, source.parameters(source.definition(init)))
         description = f"{description}\n\n{source.docstring(init)}".strip()

@@ -159,11 +159,11 @@ def _output_type(name: str, value: ast.expr) -> str:
         case ast.GeneratorExp(elt=item):
             return _output_type(name, item)
         case ast.Dict() | ast.DictComp():
-            return "dict[str, Path]"
+            return "dict[str, tk.Path]"
         case ast.Call(func=ast.Attribute(attr="output_path")):
-            return "Path"
+            return "tk.Path"
         case ast.Call(func=ast.Attribute(attr="output_var")):
-            return "Variable"
+            return "tk.Variable"
         case ast.Call(func=ast.Name(id=cls)) if cls[0].isupper():
             return cls
     return "TrainedModel" if name == "out_model" else ""

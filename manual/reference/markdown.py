@@ -3,14 +3,14 @@
 import re
 import textwrap
 
-from manual.reference.entries import Entry, Page, Row, Table
+from manual.reference.entries import Entry, Page, Table
 
 _CODE = re.compile(r"(`[^`]+`)")
 _ESCAPES = str.maketrans({character: f"&#{ord(character)};" for character in "<&*_[|{#\\"})
 
 
 def page_text(page: Page) -> str:
-    parts = [f"# {page.title}", page.introduction]
+    parts = [f"---\nsearch: {{boost: {page.weight}}}\n---", f"# {page.title}", page.introduction]
     for heading, entries in page.sections.items():
         if heading:
             parts.append(f"## {heading}")
@@ -43,18 +43,19 @@ def _paragraphs(text: str, language: str) -> str:
 
 
 def _table(table: Table) -> str:
-    """Without the columns that would be empty."""
+    """Without the columns that would be empty. Beside descriptions there is no room for a column of types."""
+    is_described = any(row.description for row in table.rows)
+    names = [f"`{row.name}`{{.name}}" for row in table.rows]
+    types = [row.type and f"`{row.type}`{{.type}}" for row in table.rows]
+    stacked = ["<br>".join(filter(None, pair)) for pair in zip(names, types, strict=True)]
     columns = {
-        table.name_heading: [_name_and_type(row) for row in table.rows],
+        table.name_heading: stacked if is_described else names,
+        "Type": [] if is_described else types,
         table.value_heading: [_line(row.value) for row in table.rows],
         "Description": [_line(row.description) for row in table.rows],
     }
     filled = [[heading, "---", *cells] for heading, cells in columns.items() if any(cells)]
     return "\n".join(f"| {' | '.join(cells)} |" for cells in zip(*filled, strict=True))
-
-
-def _name_and_type(row: Row) -> str:
-    return f"`{row.name}`{{.name}}" + (f"<br>`{row.type}`{{.type}}" if row.type else "")
 
 
 def _line(text: str) -> str:

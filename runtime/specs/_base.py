@@ -29,7 +29,9 @@ class Spec:
     """
 
     kind: ClassVar[str] = ""
+    """Its name and version, such as "conformer/1"."""
     builds: ClassVar[str] = ""
+    """Its code, as "module:name"."""
     passing_files: ClassVar[tuple[str, ...]] = ()
     """Fields whose files a trained model does not need. Checkpoints, model folders and exports hold None for them."""
     executes_files: ClassVar[bool] = False

@@ -36,10 +36,15 @@ class Range:
 
 
 Count: TypeAlias = Annotated[int, Range(at_least=0)]
+"""A whole number from 0."""
 PositiveInt: TypeAlias = Annotated[int, Range(at_least=1)]
+"""A whole number from 1."""
 Positive: TypeAlias = Annotated[float, Range(above=0)]
+"""A number above 0."""
 NonNegative: TypeAlias = Annotated[float, Range(at_least=0)]
+"""A number from 0."""
 Fraction: TypeAlias = Annotated[float, Range(at_least=0, below=1)]
+"""A number from 0 and below 1."""
 File: TypeAlias = Annotated[str | os.PathLike[str], "file"]
 """A file or folder. It is held as a `pathlib.Path`, or as the manager's path while a graph is built."""
 

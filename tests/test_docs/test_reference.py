@@ -9,6 +9,7 @@ import markdown
 import pytest
 
 from manual import reference
+from manual.links import with_links
 from manual.reference.entries import Entry, Page, Row, Table
 from manual.reference.markdown import page_text
 from tests.test_releases import test_interface as interface
@@ -34,10 +35,10 @@ def recorded(pattern):
 
 
 def test_every_public_name_has_an_entry(entries):
-    names = [
-        re.sub(r"jobs\.wiring\.(sweeps\.)?", "asr." if ".sweeps." in name else "", name)
-        for name in recorded(r"^([\w.]+\.\w+)")
-    ]
+    """The functions of `jobs.wiring` have theirs under the names that `recipe` gives them."""
+    names = [name for name in recorded(r"^([\w.]+\.\w+)") if not name.startswith("jobs.wiring.")]
+    wiring = {pkgutil.resolve_name(name) for name in recorded(r"^(jobs\.wiring[\w.]+)\(")}
+    assert wiring <= {pkgutil.resolve_name(name) for name in recorded(r"^(recipe[\w.]+)\(")}
     assert len(names) > 250 and [name for name in names if name not in entries] == []
 
 
@@ -68,9 +69,9 @@ def test_settings_and_flags_are_listed(entries):
 def test_a_job_has_its_types_defaults_files_and_resources(entries):
     recog, score = rows(entries["Recog"]), rows(entries["Score"])
     assert (recog["model"].type, recog["model"].value) == ("TrainedModel", "required")
-    assert (recog["out_best"].type, recog["out_best"].value) == ("Path", "`best_search_results.py.gz`")
+    assert (recog["out_best"].type, recog["out_best"].value) == ("tk.Path", "`best_search_results.py.gz`")
     assert recog["out_scores"].value == "`scores/NAME.py.gz`"
-    assert (score["normalization"].value, score["out_wer"].type) == ("`Normalization()`", "Variable")
+    assert (score["normalization"].value, score["out_wer"].type) == ("`Normalization()`", "tk.Variable")
     assert rows(entries["SplitCorpus"])["out_dev"].value == "`dev/corpus.jsonl`"
     assert entries["Train"].facts["Resources"] == "2 CPU, 4 GiB, 24 h, GPUs as in `GPUS`"
 
@@ -81,3 +82,18 @@ def test_the_text_of_a_docstring_is_no_markup():
     page = markdown.markdown(page_text(Page("p", "P", "", {"": [entry]})), extensions=["attr_list", "tables"])
     assert html.unescape(page).count(text) == 2 and "<blank>" not in page
     assert page.count("<td>") == 2
+
+
+@pytest.mark.parametrize(
+    ("code", "page", "targets"),
+    [
+        ("<code>Train</code>", "training.html", ["reference/jobs-models.html#jobs.Train"]),
+        ("<code>sis why --all</code>", "index.html", ["reference/sis.html#sis-why"]),
+        ("<code>asr.train(name)</code>", "reference/sis.html", ["recipe.html#recipe.asr.train"]),
+        ("<code>Encoder</code>", "reference/python-models.html", ["#runtime.models.Encoder"]),
+        ('<code class="type">Tensor | Ref</code>', "reference/sis.html", ["specs-base.html#runtime.specs.Ref"]),
+        ("<code>train</code><pre><code>Train</code></pre><h2><code>Train</code></h2>", "index.html", []),
+    ],
+)
+def test_names_link_to_their_entries(code, page, targets):
+    assert re.findall(r'href="(.*?)"', with_links(code, page)) == targets
