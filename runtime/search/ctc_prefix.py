@@ -12,18 +12,18 @@ from typing import NamedTuple
 import numpy as np
 
 from runtime.search.hypothesis import Hypothesis, Pruning
-from runtime.search.label_ngram import LabelNgram, append_label, jit_without_allocation
+from runtime.search.label_ngram import LabelNgram, jit_without_allocation
 from runtime.search.prefix_beam import (
     NODE,
     PREFIX_FIELDS,
     PrefixSearch,
     adopt,
     best_labels,
+    carry_over,
     describe,
     end_sentences,
-    find_child,
+    insert_child,
     log_add,
-    make_room,
     recombine,
     score_to_beat,
     set_reach,
@@ -122,11 +122,8 @@ def _keep_prefixes(beam: np.ndarray, tree: np.ndarray, frame: np.ndarray, next_b
             if parent_slot != NONE:
                 am_label = log_add(am_label, _am_before(beam[parent_slot], old.label))
             am_label += frame[old.label]
-        am = log_add(am_blank, am_label)
-        place = make_room(next_beam, slot, am + old.fused)
-        next_beam[place] = old
-        new = next_beam[place]
-        new.score, new.am, new.am_blank, new.am_label = am + old.fused, am, am_blank, am_label
+        new = next_beam[carry_over(old, log_add(am_blank, am_label), next_beam, slot)]
+        new.am_blank, new.am_label = am_blank, am_label
 
 
 @jit_without_allocation
@@ -149,22 +146,12 @@ def _extend(
         for old in beam:
             if old.reach + gain <= to_beat:
                 continue
-            context, spelling, lm_gain = 0, 0, 0.0
-            if lm is not None:
-                context, spelling, lm_gain = append_label(lm, old.context, old.spelling, label)
             am = _am_before(old, label) + frame[label]
-            fused = old.fused + rewards[label] + lm_scale * lm_gain
-            if am + fused <= to_beat:
-                continue
-            node = find_child(tree, old.node, label)
-            if node != NONE and tree[node].slot != NONE:
-                continue  # _keep_prefixes has counted these alignments
-            count = min(count + 1, len(next_beam))
-            new = next_beam[make_room(next_beam, count - 1, am + fused)]
-            new.score, new.am, new.am_blank, new.am_label = am + fused, am, -math.inf, am
-            new.node, new.parent, new.label = node, old.node, label
-            new.fused, new.lm, new.context, new.spelling = fused, old.lm + lm_gain, context, spelling
-            to_beat = score_to_beat(next_beam, count, threshold)
+            place = insert_child(old, label, am, rewards[label], lm, lm_scale, to_beat, tree, next_beam, count)
+            if place != NONE:
+                next_beam[place].am_blank, next_beam[place].am_label = -math.inf, am
+                count = min(count + 1, len(next_beam))
+                to_beat = score_to_beat(next_beam, count, threshold)
     return count
 
 

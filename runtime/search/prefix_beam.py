@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from runtime.search.hypothesis import Hypothesis, Pruning
-from runtime.search.label_ngram import LabelNgram, end_sentence, jit_without_allocation, largest_gain
+from runtime.search.label_ngram import LabelNgram, append_label, end_sentence, jit_without_allocation, largest_gain
 from runtime.search.trace import NONE, Trace, note_step
 
 _BLOCK = 64  # labels that are passed over together when none of them is likely enough
@@ -88,7 +88,7 @@ def end_sentences(beam: np.ndarray, lm: LabelNgram, lm_scale: float, spare: np.n
         gain = end_sentence(lm, prefix.context, prefix.spelling)
         prefix.lm += gain
         prefix.score += lm_scale * gain if lm_scale else 0.0
-        spare[make_room(spare, slot, prefix.score)] = prefix
+        spare[_make_room(spare, slot, prefix.score)] = prefix
     for slot in range(len(beam)):
         beam[slot] = spare[slot]
 
@@ -141,7 +141,51 @@ def _any_above(values: np.ndarray, floor: np.float32) -> bool:
 
 
 @jit_without_allocation
-def make_room(beam: np.ndarray, last: int, score: float) -> int:
+def carry_over(old: np.record, am: float, next_beam: np.ndarray, count: int) -> int:
+    """Insert `old` with a new `am` among the `count` of `next_beam`, and return its place."""
+    place = _make_room(next_beam, count, am + old.fused)
+    next_beam[place] = old
+    next_beam[place].score, next_beam[place].am = am + old.fused, am
+    return place
+
+
+@jit_without_allocation
+def insert_child(
+    old: np.record,
+    label: int,
+    am: float,
+    reward: float,
+    lm: LabelNgram | None,
+    lm_scale: float,
+    to_beat: float,
+    tree: np.ndarray,
+    next_beam: np.ndarray,
+    count: int,
+) -> int:
+    """Insert `old` with one more `label` among the `count` of `next_beam`. A full beam loses its worst prefix.
+
+    `am` is the child's, and `reward` what the label adds to `fused` apart from the LM. Returns the child's place, where
+    the search must fill in its own fields, or NONE if the child is pruned or in the beam already.
+    """
+    context, spelling, lm_gain = 0, 0, 0.0
+    if lm is not None:
+        context, spelling, lm_gain = append_label(lm, old.context, old.spelling, label)
+    fused = old.fused + reward + lm_scale * lm_gain
+    if am + fused <= to_beat:
+        return NONE
+    node = _find_child(tree, old.node, label)
+    if node != NONE and tree[node].slot != NONE:
+        return NONE  # these alignments were counted when it was carried over
+    place = _make_room(next_beam, min(count, len(next_beam) - 1), am + fused)
+    new = next_beam[place]
+    new.score, new.am, new.fused = am + fused, am, fused
+    new.node, new.parent, new.label = node, old.node, label
+    new.lm, new.context, new.spelling = old.lm + lm_gain, context, spelling
+    return place
+
+
+@jit_without_allocation
+def _make_room(beam: np.ndarray, last: int, score: float) -> int:
     """The place for `score` in a beam sorted best first. Worse entries move down, over the one at `last`."""
     place = last
     while place > 0 and beam[place - 1].score < score:
@@ -189,7 +233,7 @@ def recombine(trace: Trace, step: int, beam: np.ndarray) -> int:
 
 
 @jit_without_allocation
-def find_child(tree: np.ndarray, node: int, label: int) -> int:
+def _find_child(tree: np.ndarray, node: int, label: int) -> int:
     child = tree[node].first_child
     while child != NONE and tree[child].label != label:
         child = tree[child].next_sibling

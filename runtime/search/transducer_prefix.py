@@ -12,18 +12,18 @@ from typing import NamedTuple
 import numpy as np
 
 from runtime.search.hypothesis import Hypothesis, Pruning
-from runtime.search.label_ngram import LabelNgram, append_label, jit_without_allocation
+from runtime.search.label_ngram import LabelNgram, jit_without_allocation
 from runtime.search.prefix_beam import (
     NODE,
     PREFIX_FIELDS,
     PrefixSearch,
     adopt,
     best_labels,
+    carry_over,
     describe,
     end_sentences,
-    find_child,
+    insert_child,
     log_add,
-    make_room,
     recombine,
     score_to_beat,
     set_reach,
@@ -235,9 +235,7 @@ def _take_blanks(beam: np.ndarray, blank: int, buffers: _Buffers) -> None:
         if parent_slot != NONE and beam[parent_slot].row != NONE:
             parent = beam[parent_slot]
             am = log_add(am, parent.am + log_probs[parent.row, old.label])
-        place = make_room(next_beam, slot, am + old.fused)
-        next_beam[place] = old
-        next_beam[place].score, next_beam[place].am = am + old.fused, am
+        carry_over(old, am, next_beam, slot)
 
 
 @jit_without_allocation
@@ -265,19 +263,11 @@ def _extend(old: np.record, lm: LabelNgram | None, settings: _Settings, buffers:
         reward = rewards[label] + settings.ilm_scale * ilm_gain
         if old.reach + log_probs[label] + reward <= to_beat:
             continue
-        context, spelling, lm_gain = 0, 0, 0.0
-        if lm is not None:
-            context, spelling, lm_gain = append_label(lm, old.context, old.spelling, label)
-        am, fused = old.am + log_probs[label], old.fused + reward + settings.lm_scale * lm_gain
-        if am + fused <= to_beat:
-            continue
-        node = find_child(tree, old.node, label)
-        if node != NONE and tree[node].slot != NONE:
-            continue  # _take_blanks has counted these alignments
-        count = min(count + 1, len(next_beam))
-        new = next_beam[make_room(next_beam, count - 1, am + fused)]
-        new.score, new.am, new.fused = am + fused, am, fused
-        new.node, new.parent, new.label, new.length, new.state = node, old.node, label, old.length + 1, NONE
-        new.lm, new.ilm, new.context, new.spelling = old.lm + lm_gain, old.ilm + ilm_gain, context, spelling
-        to_beat = score_to_beat(next_beam, count, settings.threshold)
+        am = old.am + log_probs[label]
+        place = insert_child(old, label, am, reward, lm, settings.lm_scale, to_beat, tree, next_beam, count)
+        if place != NONE:
+            new = next_beam[place]
+            new.length, new.state, new.ilm = old.length + 1, NONE, old.ilm + ilm_gain
+            count = min(count + 1, len(next_beam))
+            to_beat = score_to_beat(next_beam, count, settings.threshold)
     return count
