@@ -19,8 +19,10 @@ from runtime.errors import DataError
 from runtime.formats.arpa_lines import format_lines
 from runtime.formats.atomic import atomic_path
 from runtime.formats.fields import ABSENT, Fields, WordTable, word_table
+from runtime.progress import with_progress
 
 START, END, UNKNOWN = "<s>", "</s>", "<unk>"
+UNKNOWN_SPELLINGS = (UNKNOWN, "<UNK>")
 
 _BLOCK_BYTES = 1 << 20  # Lines are parsed a block at a time, which is several times faster than one by one.
 _BLOCK_LINES = 1 << 16
@@ -49,6 +51,9 @@ class ArpaBlocks:
     words: list[str]  # in the order of the unigrams
     counts: list[int]  # of each order, unigrams first
     blocks: Iterator[Ngrams]  # by ascending order, with at least one block for each
+
+    def blocks_with_progress(self) -> Iterator[Ngrams]:
+        return with_progress(self.blocks, "n-grams", sum(self.counts), size=lambda block: len(block.tokens))
 
 
 @dataclass(frozen=True)
@@ -112,7 +117,7 @@ def _render(arpa: ArpaBlocks, words: WordTable) -> Iterator[bytes | memoryview]:
     yield b"\\data\\\n"
     for n, count in enumerate(arpa.counts, 1):
         yield b"ngram %d=%d\n" % (n, count)
-    for n, blocks in by_order(arpa.blocks):
+    for n, blocks in by_order(arpa.blocks_with_progress()):
         yield b"\n\\%d-grams:\n" % n
         for block in blocks:
             backoffs = block.log10_backoffs if n < len(arpa.counts) else None

@@ -12,6 +12,7 @@ from runtime.formats.atomic import write_text
 from runtime.formats.lattice import Lattice
 from runtime.formats.slf import Entry, parse_slf, slf_text
 from runtime.formats.text import FilePath, composed, read_lines, read_raw_lines
+from runtime.progress import with_progress
 
 _SUFFIX = re.compile(r"\.(lat|slf|htk|lattice)(\.gz)?$", re.IGNORECASE)
 _FIRST_FIELD = re.compile(r"[A-Za-z]\w*=")
@@ -31,8 +32,10 @@ def read_lattices(
 ) -> Iterator[tuple[str, Lattice]]:
     """Tags and lattices, one at a time. A lattice that does not name its utterance is named by its file."""
     origins: dict[str, Path] = {}
-    for name, file in _files(Path(source), encoding):
-        for entry in parse_slf(read_lines(file, encoding), file, encoding, non_words):
+    files = _files(Path(source), encoding)
+    for name, file in with_progress(files, "lattice files", len(files)):
+        entries = parse_slf(read_lines(file, encoding), file, encoding, non_words)
+        for entry in with_progress(entries, "lattices") if len(files) == 1 else entries:
             tag = _tag(entry, composed(_SUFFIX.sub("", name)))
             if tag in origins:
                 raise DataError(

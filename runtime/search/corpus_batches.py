@@ -1,7 +1,5 @@
 """Working through utterances of a corpus in batches."""
 
-import logging
-import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
@@ -12,13 +10,10 @@ from runtime.data.batch import Batch
 from runtime.data.datasets import Dataset
 from runtime.data.loader import load_batches
 from runtime.data.speakers import speakers_of
+from runtime.progress import with_progress
 from runtime.search.memory import halving
 
-log = logging.getLogger(__name__)
-
 Result = TypeVar("Result")
-
-_SECONDS_BETWEEN_REPORTS = 10
 
 
 def map_batches(
@@ -29,14 +24,17 @@ def map_batches(
     workers: int = 0,
 ) -> Iterator[tuple[str, Result]]:
     """The tag and the result of each utterance in `plan`. A batch that runs out of memory is halved."""
-    total, done = sum(int(dataset.lengths[indices].sum()) for indices in plan), 0
-    started = reported = time.monotonic()
-    for indices, batch in zip(plan, load_batches(dataset, plan, device, workers), strict=True):
+    for batch in batches_with_progress(dataset, plan, device, workers):
         yield from zip(batch.tags, _in_parts(work, batch), strict=True)
-        done += int(dataset.lengths[indices].sum())
-        if (now := time.monotonic()) > reported + _SECONDS_BETWEEN_REPORTS and done:
-            log.info("%.0f%% of the data, %.0f s to go", 100 * done / total, (now - started) * (total / done - 1))
-            reported = now
+
+
+def batches_with_progress(
+    dataset: Dataset, plan: Sequence[np.ndarray], device: torch.device, workers: int
+) -> Iterator[Batch]:
+    sizes = [int(dataset.lengths[indices].sum()) for indices in plan]
+    batches = load_batches(dataset, plan, device, workers)
+    for _, batch in zip(with_progress(sizes, "data", sum(sizes), size=float), batches, strict=True):
+        yield batch
 
 
 def _in_parts(work: Callable[[Batch], Sequence[Result]], batch: Batch) -> list[Result]:

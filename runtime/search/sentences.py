@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 
 from runtime.data.batching import inference_batches
+from runtime.progress import with_progress
 from runtime.search.memory import halving
 from runtime.search.protocols import SentenceScorer
 from runtime.specs import SpecError
@@ -29,7 +30,8 @@ def score_all(scorer: SentenceScorer, sentences: Iterable[str], batch_characters
     """The score of each distinct sentence. They are scored in batches of similar lengths."""
     distinct = list(dict.fromkeys(sentences))
     scores: dict[str, float] = {}
-    for indices in inference_batches(np.array([len(sentence) + 1 for sentence in distinct]), batch_characters):
+    plan = inference_batches(np.array([len(sentence) + 1 for sentence in distinct]), batch_characters)
+    for indices in with_progress(plan, "sentences", len(plan)):
         batch = [distinct[index] for index in indices]
         values = halving(scorer, batch)
         if len(values) != len(batch):

@@ -10,14 +10,13 @@ import torch
 from runtime.data.batch import Batch
 from runtime.data.batching import inference_batches
 from runtime.data.datasets import Dataset
-from runtime.data.loader import load_batches
 from runtime.devices import choose_device, describe_device
 from runtime.formats.atomic import write_json
 from runtime.frontend import TensorDict
 from runtime.models.base import Model
 from runtime.models.building import load_model
 from runtime.models.outputs import sequence_outputs
-from runtime.search.corpus_batches import map_batches
+from runtime.search.corpus_batches import batches_with_progress, map_batches
 from runtime.specs.configs import Config, DeviceConfig
 from runtime.specs.configs.models import InferenceConfig
 from runtime.text.tokenizer import Tokenizer
@@ -49,7 +48,7 @@ def start_inference(config: InferenceConfig) -> tuple[Model, Tokenizer, torch.de
 
 def all_batches(config: InferenceConfig, dataset: Dataset, device: torch.device) -> Iterator[Batch]:
     plan = inference_batches(dataset.lengths, config.batch_size, config.max_seqs)
-    return load_batches(dataset, plan, device, config.num_workers)
+    return batches_with_progress(dataset, plan, device, config.num_workers)
 
 
 def all_outputs(

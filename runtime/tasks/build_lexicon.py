@@ -6,12 +6,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from runtime.errors import DataError
+from runtime.formats.arpa import END, START, UNKNOWN_SPELLINGS, open_arpa
 from runtime.formats.lexicon import Pronunciations, read_lexicon, write_lexicon
 from runtime.formats.text import first_characters, write_lines
 from runtime.formats.transcripts import read_sentences
+from runtime.progress import with_progress
 from runtime.text.letter_to_sound import LetterToSound
 from runtime.text.lexicon import describe_missing, without_stress
-from runtime.text.ngram.model import NgramModel
 
 log = logging.getLogger(__name__)
 
@@ -63,13 +64,14 @@ def _without_case(lexicon: Pronunciations) -> Pronunciations:
 
 def _words(file: Path) -> Iterator[str]:
     if "\\data\\" in first_characters(file).split():
-        return iter(NgramModel.load(file).known_words())
-    return (word for sentence in read_sentences(file) for word in sentence.split())
+        with open_arpa(file) as arpa:  # reads only the unigrams
+            return (word for word in arpa.words if word not in (START, END, *UNKNOWN_SPELLINGS))
+    return (word for sentence in with_progress(read_sentences(file), "sentences") for word in sentence.split())
 
 
 def _guessed(lexicon: Pronunciations, words: Counter[str]) -> Pronunciations:
     guess = LetterToSound(lexicon)
-    guesses = {word: guess(word) for word in words}
+    guesses = {word: guess(word) for word in with_progress(words, "missing words", len(words))}
     if failed := Counter({word: words[word] for word, phones in guesses.items() if not phones}):
         raise DataError(
             f"The lexicon has no example of the characters in {describe_missing(failed)}. "

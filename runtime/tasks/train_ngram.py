@@ -7,15 +7,16 @@ from runtime.errors import DataError
 from runtime.formats.arpa import as_word, write_arpa
 from runtime.formats.text import FilePath
 from runtime.formats.transcripts import read_sentences
+from runtime.progress import with_progress
 from runtime.specs.configs.train_ngram import TrainNgramConfig
 from runtime.text.ngram.kneser_ney import estimate
 from runtime.text.tokenizer import load_tokenizer
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 
 def run(config: TrainNgramConfig) -> None:
-    texts = _sentences(config.text)
+    texts = with_progress(_sentences(config.text), "sentences")
     if config.vocabulary is None:
         arpa = estimate((text.split() for text in texts), config.order, prune=config.prune)
     else:
@@ -24,7 +25,7 @@ def run(config: TrainNgramConfig) -> None:
         sentences = ([words[index] for index in tokenizer.encode(text)] for text in texts)
         arpa = estimate(sentences, config.order, words, config.prune)
     write_arpa(config.output_file, arpa)
-    logger.info("Wrote %s", ", ".join(f"{len(ngrams.tokens):,} {n}-grams" for n, ngrams in enumerate(arpa.ngrams, 1)))
+    log.info("Wrote %s", ", ".join(f"{len(ngrams.tokens):,} {n}-grams" for n, ngrams in enumerate(arpa.ngrams, 1)))
 
 
 def _sentences(file: FilePath) -> Iterator[str]:

@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 
+from runtime.progress import with_progress
 from runtime.tuning.line import line_profile
 from runtime.tuning.lists import Lists
 from runtime.tuning.plane import best_in_plane
@@ -18,7 +19,7 @@ def exact_search(lists: Lists, space: ScaleSpace) -> np.ndarray:
     if len(space.free) > 2:
         candidates += [np.random.default_rng(seed).uniform(space.low, space.high) for seed in range(_RESTARTS)]
     if len(space.free) != 2:  # The search in a plane finds the optimum from anywhere.
-        candidates = [_descend(lists, space, start) for start in candidates]
+        candidates = [_descend(lists, space, start) for start in with_progress(candidates, "starts", len(candidates))]
     best = min(candidates, key=lambda point: _errors(lists, space, point))
     return _centred(lists, space, _improve_pairs(lists, space, best))
 
@@ -45,7 +46,7 @@ def _improve_pairs(lists: Lists, space: ScaleSpace, point: np.ndarray) -> np.nda
     """Move to the best values of two scales at a time, until no pair gains anything."""
     pairs = list(itertools.combinations(space.free, 2))
     errors, unimproved = _errors(lists, space, point), 0
-    for pair in itertools.cycle(pairs):
+    for pair in with_progress(itertools.cycle(pairs), "pairs of scales"):
         if unimproved == len(pairs):
             break
         candidate = best_in_plane(lists, space, point, *pair)

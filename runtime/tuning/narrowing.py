@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from runtime.progress import with_progress
 from runtime.tuning.lists import Lists
 from runtime.tuning.space import ScaleSpace, moved
 
@@ -31,7 +32,8 @@ def narrowing_search(
         for axes in [space.free] if together else [[axis] for axis in reversed(space.free)]:
             ticks = [np.unique(np.linspace(low[axis], high[axis], num_steps)) for axis in axes]
             points = np.array([moved(best, axes, values) for values in itertools.product(*ticks)])
-            errors = np.array([lists.errors_at(space.real(point)) for point in points])
+            tried = with_progress(points, f"points of iteration {len(iterations) + 1}", len(points))
+            errors = np.array([lists.errors_at(space.real(point)) for point in tried])
             kept = points[errors <= np.percentile(errors, _KEPT_PERCENT)][:, axes]
             low, high = moved(low, axes, kept.min(axis=0)), moved(high, axes, kept.max(axis=0))
             if errors.min() <= lists.errors_at(space.real(best)):

@@ -11,12 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from runtime.errors import DataError
-from runtime.formats.arpa import END, START, UNKNOWN, ArpaBlocks, Ngrams, by_order
+from runtime.formats.arpa import END, START, UNKNOWN, UNKNOWN_SPELLINGS, ArpaBlocks, Ngrams, by_order
 from runtime.jit import jit
 from runtime.text.ngram.sorting import sort_by_key
 from runtime.text.ngram.tables import ARC, NO_ARC, STATE, Tables, find_arc, step
 
-_UNKNOWN_SPELLINGS = (UNKNOWN, "<UNK>")
 _LOG10_PROB_OF_UNLISTED_UNKNOWN = -100.0  # KenLM's choice
 _MOST_NGRAMS = 2**31 - 3
 _NO_STATE = 0  # no n-gram leads to the empty history
@@ -43,7 +42,7 @@ def build_tables(arpa: ArpaBlocks) -> tuple[list[str], Tables]:
 
 
 def _with_unknown(arpa: ArpaBlocks) -> ArpaBlocks:
-    if any(word in arpa.words for word in _UNKNOWN_SPELLINGS):
+    if any(word in arpa.words for word in UNKNOWN_SPELLINGS):
         return arpa
     scores = np.array([[_LOG10_PROB_OF_UNLISTED_UNKNOWN], [0]], np.float32)
     unigram = Ngrams(np.array([[len(arpa.words)]], np.int32), scores[0], scores[1])
@@ -53,7 +52,7 @@ def _with_unknown(arpa: ArpaBlocks) -> ArpaBlocks:
 
 class _Builder:
     def __init__(self, arpa: ArpaBlocks) -> None:
-        unknown = next(arpa.words.index(word) for word in _UNKNOWN_SPELLINGS if word in arpa.words)
+        unknown = next(arpa.words.index(word) for word in UNKNOWN_SPELLINGS if word in arpa.words)
         self.words = [arpa.words[unknown], *arpa.words[:unknown], *arpa.words[unknown + 1 :]]
         self._renumbered = np.insert(np.arange(1, len(self.words), dtype=np.int32), unknown, 0)
         self._arpa = arpa
@@ -61,7 +60,7 @@ class _Builder:
         self._first_states = [0, *itertools.accumulate(arpa.counts, initial=1)]  # of the histories of each length
 
     def build(self) -> Tables:
-        for n, blocks in by_order(self._arpa.blocks):
+        for n, blocks in by_order(self._arpa.blocks_with_progress()):
             self._add_order(n, blocks)
         return self._tables
 

@@ -11,6 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from runtime.errors import DataError
 from runtime.formats.arpa import END, START, UNKNOWN, Arpa, Ngrams
 from runtime.jit import jit
+from runtime.progress import with_progress
 from runtime.text.ngram.sorting import sort_by_key
 
 _MARKERS = (UNKNOWN, START, END)
@@ -44,7 +45,7 @@ def estimate(
 
     counted = itertools.chain(_count(text, len(words), order), [None])
     orders: list[Ngrams] = []
-    for n, (ngrams, longer) in enumerate(itertools.pairwise(counted), 1):
+    for n, (ngrams, longer) in enumerate(with_progress(itertools.pairwise(counted), "n-gram orders", order), 1):
         assert ngrams is not None
         is_kept = ngrams.counts > thresholds[n - 1]
         if n == 1:

@@ -130,3 +130,11 @@ def test_another_cmudict_is_refused(tmp_path):
     (tmp_path / "cmudict.dict").write_text("a AH0\n")
     with pytest.raises(DataError, match="not the expected version.*CMUDICT_PATH"):
         fetch_cmudict.run(str(tmp_path), False, tmp_path / "out")
+
+
+def test_the_words_of_an_arpa_file_are_looked_up_without_its_markers(tmp_path):
+    (tmp_path / "text").write_text("low mid\nmid\n")
+    (tmp_path / "lexicon").write_text("LOW L\nMID M\nHIGH H\n")
+    run_task(TrainNgramConfig(text=tmp_path / "text", order=2, output_file=tmp_path / "lm.arpa.gz"))
+    build_lexicon.run(tmp_path / "lexicon", tmp_path / "lm.arpa.gz", "error", False, tmp_path / "out", tmp_path / "no")
+    assert (tmp_path / "out").read_text() == "low\t1\tL\nmid\t1\tM\n"
