@@ -9,10 +9,7 @@ from runtime.specs.configs.alignment import AlignConfig, CompareWordTimesConfig
 
 
 class ForcedAlignment(RuntimeJob, kind="forced-alignment/1"):
-    """The best path through each transcript of `corpus`, by an `Hmm` or any model with CTC outputs.
-
-    Utterances that are too short for their transcripts are left out, and listed in `out_unaligned`.
-    """
+    """The best path through each transcript of `corpus`, by an `Hmm` or any model with CTC outputs."""
 
     model: TrainedModel
     corpus: File
@@ -25,8 +22,11 @@ class ForcedAlignment(RuntimeJob, kind="forced-alignment/1"):
 
     def declare(self) -> None:
         self.out_alignment = self.output_path("alignment.hdf")
+        """The class of each encoder frame, in RETURNN's layout, with the names of the classes."""
         self.out_word_times = self.output_path("word_times.ctm")
+        """Each word's start and duration in its recording."""
         self.out_unaligned = self.output_path("unaligned.txt")
+        """The tags of the utterances that are too short for their transcripts. The other files leave them out."""
         self.config()  # refuses a model that cannot do this
 
     def config(self) -> AlignConfig:
@@ -73,11 +73,14 @@ class CompareWordTimes(RuntimeJob, kind="compare-word-times/1"):
 
     word_times: File
     reference: File
+    """A CTM file of the same transcripts."""
 
     mini_task: ClassVar[bool] = True
 
     def declare(self) -> None:
         self.out_errors = self.output_path("errors.json")
+        """The mean and median error, and the percentage within 20, 50 and 100 ms. The words of recordings that only the
+        reference has are counted as `words_left_out`."""
 
     def config(self) -> CompareWordTimesConfig:
         return CompareWordTimesConfig(word_times=self.word_times, reference=self.reference, output_file=self.out_errors)

@@ -23,10 +23,12 @@ class ImportLattices(RuntimeJob, kind="import-lattices/1", builds="runtime.tasks
     """Another tool's lattices as `out_lattices`. The other jobs read them directly, unless they need these options."""
 
     lattices: File
+    """In HTK's SLF: a folder, a file that lists files, or one file with any number of lattices."""
     case: Literal["keep", "lower", "upper"] = "keep"
     non_words: Sequence[str] = ()
     """Such as "[NOISE]" or "sp". The usual marks for silence and for the ends of a sentence are known."""
     encoding: str | None = None
+    """Of the files, and of the bytes that they write as octal escapes."""
 
     def declare(self) -> None:
         self.out_lattices = self.output_path("lattices", directory=True)
@@ -37,7 +39,9 @@ class LatticeNBest(RuntimeJob, kind="lattice-nbest/1", builds="runtime.tasks.lat
 
     lattices: File
     size: PositiveInt = 100
+    """The most sentences for each utterance. They differ in their words."""
     scales: Mapping[str, float] | None = None
+    """Signed scales by score name, such as the `out_tuned` of a ScaleTuning. They override the lattices' own."""
     score_names: Sequence[str] | None = None
     """The keys of `out_scores`. By default all scores, which in other tools' lattices are taken to be "am", "lm" and
     "words". They may also have "pronunciation", "ngram", "duration" and "x1" to "x9"."""
@@ -76,6 +80,7 @@ class LatticeConfidences(RuntimeJob, kind="lattice-confidences/1", builds="runti
     corpus: File | None = None
     """Says where each utterance lies in its recording. Without it, each counts as a recording of its own."""
     scales: Mapping[str, float] | None = None
+    """As in LatticeNBest."""
     sharpness: Positive = 1.0
     """Multiplies all scales, once the larger of those of "am" and "lm" is 1. Lower it if confidences are too high."""
 
@@ -98,6 +103,7 @@ class RescoreLattices(NgramReader, kind="rescore-lattices/1"):
     """A score of this name is replaced, and keeps its scale. A new one starts with the scale of "lm", or else 0.5."""
     scorer: TextScorer | TrainedModel | Ref
     scales: Mapping[str, float] | None = None
+    """As in LatticeNBest. `out_lattices` carries them."""
     histories: PositiveInt = 16
     threshold: NonNegative | None = None
     """First drop the links on which every path is so far behind the best, under the lattices' own scales."""

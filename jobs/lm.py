@@ -23,16 +23,20 @@ _LIGHT_WORK = 50 << 20
 
 
 class TrainNgram(RuntimeJob, kind="train-ngram/1"):
-    """A modified Kneser-Ney n-gram model of `text`: a corpus, or a file with one sentence per line.
+    """An interpolated modified Kneser-Ney n-gram model of `text`: a corpus, or a file with one sentence per line.
 
-    It predicts all labels of `vocabulary`, or without one, the words of the text.
+    It counts in memory. Where the text is too small or too regular to estimate the discounts of an order, they are
+    0.5, 1 and 1.5.
     """
 
     text: File
     order: PositiveInt
     vocabulary: Vocabulary | None = None
+    """Model these labels instead of words. Each gets a probability, seen or not. A character vocabulary's space is
+    spelled `<space>`."""
     prune: Sequence[Count] = ()
-    """As lmplz's --prune: (0, 0, 1) leaves out the trigrams and longer n-grams that occur once."""
+    """As lmplz's --prune: (0, 0, 1) leaves out the trigrams and longer n-grams that occur once. The counts must
+    not fall, and the last holds for all higher orders. The labels of a vocabulary all stay."""
 
     def declare(self) -> None:
         self.out_arpa = self.output_path("lm.arpa.gz")
@@ -45,12 +49,18 @@ class TrainNgram(RuntimeJob, kind="train-ngram/1"):
 
 
 class CompileNgram(RuntimeJob, kind="compile-ngram/1", builds="runtime.tasks.compile_ngram:run"):
-    """An ARPA file as tables that a search maps instead of reading them. Searches ask for this job themselves."""
+    """An ARPA file as tables that searches memory-map, so that they start at once and share the memory.
+
+    A job that reads an ARPA file of 1 MiB or more asks for this one when it is about to run. No id depends on that.
+    The tables take 12 bytes for each n-gram of the highest order and 24 for each other. Compiling takes up to 20 more
+    for each n-gram of the largest order, and requests memory by the size of the file.
+    """
 
     arpa: File
 
     def declare(self) -> None:
         self.out_file = self.output_path("lm.bin")
+        """`Ngram(file=...)` and `merope transcribe --lm` also take this in place of the ARPA file."""
 
     def tasks(self) -> Iterator[Task]:
         file = self.arpa.get_path() if isinstance(self.arpa, tk.Path) else ""

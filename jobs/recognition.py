@@ -19,9 +19,8 @@ _NBEST_FILE = "search_out.py.gz"
 class Recog(NgramReader, kind="recog/1"):
     """Recognises a corpus. `set_options(shards=8)` spreads the work over array tasks.
 
-    `out_best` holds the best words of each utterance and `out_nbest` all hypotheses, with their combined scores.
-    `out_scores` maps each of the search's score names to the same hypotheses with that score, unscaled.
-    `out_ctm` holds the best words with their times and confidences, and `out_stats` the real-time factor.
+    `batch_size` (in samples), `max_seqs` and `num_workers` are set in the same way. Of hypotheses that split the same
+    words into different labels, only the best is listed.
     """
 
     model: TrainedModel
@@ -29,17 +28,27 @@ class Recog(NgramReader, kind="recog/1"):
     search: Search
     lattices: bool = False
     """Also write `out_lattices`, a folder of word lattices in HTK's SLF. The search then recombines hypotheses, which
-    makes room in its beam, so a few results may differ. The N-best lists are drawn from the lattices."""
+    makes room in its beam, so a few results may differ. The N-best lists are drawn from the lattices. With a
+    BeamSearch, times are those at which labels are emitted, and a pause under 0.15 s counts towards the next word."""
 
     default_rqmt = {"cpu": 1, "mem": 4, "time": 2}
     runs_model = True
 
     def declare(self) -> None:
         self.out_best = self.output_path(_BEST_FILE)
+        """The best words of each utterance."""
         self.out_nbest = self.output_path(_NBEST_FILE)
+        """All hypotheses, best first, with their combined scores."""
         self.out_scores = {name: self.output_path(f"scores/{name}.py.gz") for name in self.search.score_names()}
+        """For each of the search's score names, the same hypotheses with that score, unscaled."""
         self.out_ctm = self.output_path("search.ctm")
+        """The best words, timed by their best alignment. An attention model uses its CTC outputs; without any, labels
+        are spread evenly (Whisper follows its attention). A confidence is the product of the probabilities of the
+        word's labels. Words stay within their segments, so sclite scores the file against an STM as it is, unless
+        segments of one channel overlap."""
         self.out_stats = self.output_path("stats.json")
+        """`audio_seconds`, `compute_seconds` and `real_time_factor`. This is the wall time of the model and the search,
+        without loading, compiling, reading audio and timing the words."""
         self.out_lattices = self.output_path("lattices", directory=True) if self.lattices else None
         self._scores_folder = self.output_path("scores", directory=True)
         self._shard_folder = self.output_path("shards")
@@ -80,13 +89,13 @@ class Recog(NgramReader, kind="recog/1"):
 
 
 class Rescore(NgramReader, kind="rescore/1"):
-    """Adds a score called `name` to N-best lists. `out_scores` is `scores` with the new file, `out_nbest`."""
+    """Adds a score called `name` to N-best lists. A hypothesis that the scorer cannot spell or align gets -inf."""
 
     scores: Mapping[str, File]
     """The `out_scores` of a Recog or of another Rescore."""
     name: str
     scorer: TextScorer | TrainedModel | Ref
-    """A language model; an acoustic model, which scores each hypothesis against the audio; or a Ref that takes a
+    """A language model; an acoustic model, which sums over all alignments of each hypothesis; or a Ref that takes a
     `device` and gives a function from sentences to scores."""
     corpus: File | None = None
     """The audio, for an acoustic model."""
@@ -100,7 +109,9 @@ class Rescore(NgramReader, kind="rescore/1"):
         if self.name in self.scores:
             raise SpecError(f"There are scores named {self.name!r} already. Give Rescore another name.")
         self.out_nbest = self.output_path(_NBEST_FILE)
+        """The hypotheses with the new score."""
         self.out_scores = {**self.scores, self.name: self.out_nbest}
+        """`scores`, and `out_nbest` under `name`."""
         self.config()
 
     def config(self) -> RescoreConfig:
@@ -109,7 +120,10 @@ class Rescore(NgramReader, kind="rescore/1"):
 
 
 class TakeBest(RuntimeJob, kind="take-best/1"):
-    """Ranks N-best lists anew, without a search. `out_best` and `out_nbest` are as in Recog."""
+    """Reranks N-best lists, without a search. `out_best` and `out_nbest` are as in Recog.
+
+    Ties and infinite scores are treated as in ScaleTuning.
+    """
 
     scores: Mapping[str, File]
     scales: Mapping[str, float]

@@ -1,6 +1,10 @@
-"""Finding the best label sequences under a model and whatever is fused with it. docs/search.md gives the overview.
+"""Finding the best label sequences under a model and whatever is fused with it.
 
 A model's `decoding()` returns one of the decodings here. The protocols say what each asks of it.
+
+`recognizer` puts a search together from its spec. The torch searches, `time_sync` and `label_sync`, share one `Beam`
+and take any scorer. `ctc_prefix`, `transducer_prefix` and `transducer_greedy` are compiled fast paths, with the results
+of the torch searches up to the order of exact ties. `lexicon` is the search through a pronunciation lexicon.
 """
 
 import importlib

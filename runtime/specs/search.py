@@ -26,7 +26,11 @@ class TextScorer(Spec):
 
 
 class Ngram(TextScorer, kind="ngram/1", builds="runtime.search.ngram_scorer:NgramLm"):
-    """A back-off LM in an ARPA file. One over words goes with any model, whatever its labels."""
+    """A back-off LM in an ARPA file, plain or gzipped. One over words goes with any model, whatever its labels.
+
+    A search refuses an LM that does not fit the model's labels, or is in another case or script. As in KenLM, a file
+    without `<unk>` or `<UNK>` gives unknown words a log10 probability of -100.
+    """
 
     file: File
     vocabulary: Vocabulary | None = None
@@ -35,7 +39,7 @@ class Ngram(TextScorer, kind="ngram/1", builds="runtime.search.ngram_scorer:Ngra
     """For an LM over words: a word that it lacks costs as much as <unk>, and this many nats for each of its letters
     (UTF-8 bytes). At 0, scores equal KenLM's, but running words together into one unknown word comes cheap."""
     compiled: File | None = None
-    """What CompileNgram has made of `file`. Recog, Rescore and Perplexity fill it in themselves."""
+    """What CompileNgram has made of `file`. Jobs fill it in themselves. It is ignored once `file` has changed."""
 
     fusable = True
     passing_files = ("compiled",)
@@ -73,23 +77,27 @@ class Search(Spec):
 
 
 class Greedy(Search, kind="greedy/1"):
-    """The likeliest symbol at each step."""
+    """The likeliest symbol at each step. The score "am" is that of the one path taken."""
 
 
 class BeamSearch(Search, kind="beam-search/1"):
     """Looks for the hypotheses with the highest sum of scaled scores, and returns up to `size` of them."""
 
     size: PositiveInt
+    """The beam size: hypotheses kept in each step."""
     lm: Ngram | TextScorer | TrainedModel | Ref | None = None
     """Shallow fusion. Adds the score "lm". A neural LM needs the vocabulary of the acoustic model."""
     prior: File | None = None
-    """The output of ComputePrior. Adds the score "prior": the sum of the log priors of a hypothesis's labels."""
+    """The output of ComputePrior. Adds the score "prior": the sum of the log priors of a hypothesis's labels,
+    renormalised without the blank. Unlike a prior on frames, it can be rescaled on N-best lists."""
     internal_lm: bool = False
-    """For transducers and attention. Adds the score "ilm": what the decoder predicts without hearing anything."""
+    """For transducers and attention. Adds the score "ilm": a transducer's labels, without the blank, when its encoder
+    gives zeros; or an attention decoder that attends to nothing."""
     ctc: bool = False
     """For attention. Adds the score "ctc" of the model's CTC outputs, which guards against skips and loops."""
     scales: Mapping[str, float] = dataclasses.field(default_factory=dict)
-    """Signed scales by the name of the score, where they differ from DEFAULT_SCALES. "length" counts labels."""
+    """Signed scales by the name of the score, or the `out_tuned` of a ScaleTuning. The defaults are 1 for "am", 0.5
+    for "lm", -0.2 for "prior" and "ilm", 0.4 for "ctc" and 0 for "length", which counts labels."""
     threshold: Positive = 30.0
     """A hypothesis that falls this far behind the best one is dropped."""
     candidates: PositiveInt = 32

@@ -29,6 +29,7 @@ OPEN_METHODS = {
     "Spec": {"replace"},
     "EngineBase": set(),
     "Range": set(),
+    "Decoding": set(),
     "Corpus": set(),
     "NeedsStatistics": {"forward"},
     "Graph": {"jobs", "find", "get_jobs_by_status"},

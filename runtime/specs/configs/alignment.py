@@ -8,6 +8,8 @@ from runtime.specs.windows import Windows
 
 
 class AlignConfig(InferenceConfig, task="align", builds="runtime.tasks.align:run"):
+    """Forced alignment of a corpus with its transcripts."""
+
     forward_data: File
     """A corpus with transcripts."""
     output_file: File
@@ -23,6 +25,8 @@ class AlignConfig(InferenceConfig, task="align", builds="runtime.tasks.align:run
 
 
 class CompareWordTimesConfig(Config, task="compare_word_times", builds="runtime.tasks.compare_word_times:run"):
+    """Measures the word boundaries of one CTM file against those of another."""
+
     word_times: File
     reference: File
     output_file: File
