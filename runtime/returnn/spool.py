@@ -28,6 +28,7 @@ import torch
 from runtime.data.batch import Attributes
 from runtime.data.datasets import Dataset
 from runtime.errors import DataError, MeropeError
+from runtime.progress import with_progress
 
 _NUMBER = struct.Struct("q")
 
@@ -157,7 +158,7 @@ class Spool:
         offsets, numbers = [0], []
         lengths: dict[str, list[int]] = collections.defaultdict(list)
         with open(file, "wb") as stream:
-            for item in items:
+            for item in with_progress(items, "sequences of an epoch prepared"):
                 if os.getppid() != self._owner:
                     self._exit()
                 pickle.dump(item, stream, protocol=5)

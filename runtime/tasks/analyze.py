@@ -15,6 +15,7 @@ from runtime.kernels import ctc_automata, viterbi_alignment
 from runtime.models.base import Model
 from runtime.models.outputs import best_labels, class_name, main_output, require_scores, sequence_outputs
 from runtime.models.statistics import TensorStatistics, watching_activations
+from runtime.progress import with_progress
 from runtime.specs.configs.forward import AnalyzeConfig
 from runtime.tasks._setup import start_inference
 from runtime.text.tokenizer import Tokenizer
@@ -58,7 +59,8 @@ def _count_frames(config: AnalyzeConfig, model: Model, tokenizer: Tokenizer, dev
     dataset = open_source(config.forward_data, Needs.of(model, config.vocabulary, tokenizer))
     confusions: _Confusions = collections.Counter()
     unaligned = []
-    for batch in load_batches(dataset, list(np.arange(len(dataset))[:, None]), device, config.num_workers):
+    batches = load_batches(dataset, list(np.arange(len(dataset))[:, None]), device, config.num_workers)
+    for batch in with_progress(batches, "sequences", len(dataset)):
         if config.target not in batch.data:
             raise DataError(f"The data has no target {config.target!r}. {suggestion(config.target, batch.data)}")
         frames = main_output(sequence_outputs(model, batch, config.forward_output_layer)[0])

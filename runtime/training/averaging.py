@@ -9,6 +9,7 @@ from torch import Tensor
 from runtime.errors import DataError, abridged
 from runtime.formats.checkpoint import read_checkpoint
 from runtime.formats.text import FilePath
+from runtime.progress import with_progress
 
 
 def average_checkpoints(files: Sequence[FilePath]) -> dict[str, Any]:
@@ -17,7 +18,7 @@ def average_checkpoints(files: Sequence[FilePath]) -> dict[str, Any]:
         raise DataError("There are no checkpoints to average")
     sums: dict[str, Tensor] = {}
     positions, layout = [], None
-    for file in files:
+    for file in with_progress(files, "checkpoints", len(files)):
         checkpoint = read_checkpoint(file, mmap=True)
         layout = layout or _layout(checkpoint)
         _require_same(layout, _layout(checkpoint), files[0], file)

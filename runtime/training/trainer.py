@@ -26,6 +26,7 @@ from runtime.formats.atomic import remove_partial_files
 from runtime.formats.learning_rates import EpochData, read_learning_rates, write_learning_rates
 from runtime.models.base import Model
 from runtime.parts import call_with
+from runtime.progress import with_progress
 from runtime.specs._types import NonNegative, coerce
 from runtime.specs.configs.training import TrainConfig
 from runtime.training.buffers import buffers_kept, saved_buffers
@@ -251,7 +252,8 @@ class Trainer:
         seed_everything(self.training.seed)
         plan = dataset.batches or inference_batches(dataset.lengths, self.budget, self.training.max_seqs or -1)
         own_plan, scores = plan[self.ranks.rank :: self.ranks.size], Scores()
-        for batch in load_batches(dataset, own_plan, self.ranks.device, self.config.num_workers):
+        batches = load_batches(dataset, own_plan, self.ranks.device, self.config.num_workers)
+        for batch in with_progress(batches, "dev batches", len(own_plan)):
             with self.updater.precision():
                 scores.add(launch_losses(self.model, self._at_step(batch, self.position.step - 1)).scores())
         return scores
