@@ -22,12 +22,13 @@ class ExportOnnx(RuntimeJob, kind="export-onnx/1"):
 
     model: TrainedModel
     int8: bool = False
-    """Quantise linear layers and LSTMs."""
+    """Quantise linear layers, LSTMs and wav2vec 2.0's first convolutions. Outputs then depend slightly on the batch."""
     search: Search | None = None
     """What `merope transcribe` does with the export, in place of a greedy search. Its files are copied beside it."""
     dev: File | None = None
     """A corpus. With it, `out_wer` is the export's WER, and `out_float_wer` that without quantisation."""
     normalization: Normalization = Normalization()
+    """For the WERs on `dev`."""
 
     default_rqmt: ClassVar[dict[str, float]] = {"cpu": 1, "mem": 8, "time": 1}
     extra = "onnx"
@@ -67,8 +68,10 @@ class PackModel(RuntimeJob, kind="pack-model/1", builds="runtime.tasks.pack_mode
     """`out_dir` is a model folder: weights as safetensors, the search with its files, and a card."""
 
     name: str
+    """The title of the card."""
     model: TrainedModel
     search: Search | None = None
+    """What the tools decode with by default."""
     scores: Mapping[str, File] = dataclasses.field(default_factory=dict)
     """For the card: the `out_score` of a Score, by test set."""
     data: str = ""

@@ -22,7 +22,12 @@ from sisyphus import tk
 
 
 class ImportCtcModel(RuntimeJob, kind="import-ctc-model/1"):
-    """A CTC model from Hugging Face, such as wav2vec 2.0. `out_model` goes into Recog or Train like any other."""
+    """A CTC model from Hugging Face, such as wav2vec 2.0. `out_model` goes into Recog or Train like any other.
+
+    It must read the waveform and spell in characters; models of phonemes or on spectral features (w2v-BERT) are
+    refused. The blank becomes the last class, and the word delimiter a space. Where the config and the tokenizer
+    disagree on the blank, or class 0 is fairseq's <s>, the blank is the class that the model predicts on noise.
+    """
 
     source: HuggingFace
     lowercase: bool = False
@@ -54,15 +59,16 @@ class ImportCtcModel(RuntimeJob, kind="import-ctc-model/1"):
 
 
 class ImportWhisper(RuntimeJob, kind="import-whisper/1", builds="runtime.tasks.import_whisper:run"):
-    """Whisper from Hugging Face, as `out_model`. `out_normalization` scores English as Whisper's authors do.
-
-    The options are those of the spec `Whisper`.
-    """
+    """Whisper from Hugging Face, as `out_model`. `out_normalization` scores English as Whisper's authors do."""
 
     source: HuggingFace
     language: str | None = None
+    """A code such as "de". Without one, it is detected for each utterance. Give it for fine-tuning too."""
     translate: bool = False
+    """Translate into English."""
     fill_window: bool = True
+    """Pad each utterance to 30 s, as in Whisper's training. Without that, short ones cost far less, but the model needs
+    fine-tuning."""
 
     default_rqmt = {"cpu": 1, "mem": 8, "time": 1}
     mini_task = True
@@ -98,6 +104,9 @@ class ImportEncoder(RuntimeJob, kind="import-encoder/1", builds="runtime.tasks.i
     """The encoder of a model from Hugging Face, with or without a head: wav2vec 2.0, HuBERT, WavLM, XLS-R or Whisper.
 
     `out_features` and `out_encoder` fit every family. A new model with them starts from the pretrained weights.
+    Whisper's encoder gets no padding, and longer audio in windows of 30 s. The others run in batches, except for
+    convolutions that normalise over time, as in the base models. Related ones, such as data2vec, run one utterance at
+    a time.
     """
 
     source: HuggingFace

@@ -53,11 +53,12 @@ def load_transcriber(arguments: argparse.Namespace) -> "Loaded":
 def find_weights(arguments: argparse.Namespace) -> tuple["Source", "Search | None"]:
     """The model that the arguments name, and the search that it carries."""
     from runtime.deploy.model_folder import carried_search, locate
+    from runtime.deploy.standalone import choose_weights
 
     source = locate(arguments.model, arguments.trust_code)
     if isinstance(source, Path) and source.suffix.lower() == ".onnx":
         raise MeropeError(f"{source} is an export. Name the checkpoint that it was made from.")
-    return source, carried_search(source)
+    return choose_weights(source), carried_search(source)
 
 
 def search_options(arguments: argparse.Namespace) -> "SearchOptions":

@@ -3,7 +3,8 @@
   merope average models/epoch.039.pt models/epoch.040.pt -o average.pt
   merope average --prefix models/epoch. --checkpoints 038,039,040 --postfix .pt --output_path average.pt
 
-Integer and boolean buffers are those of the most trained checkpoint.
+Integer and boolean buffers are those of the most trained checkpoint. Tied weights are averaged once.
+Memory holds the sum and one checkpoint, however many there are.
 """
 
 import argparse

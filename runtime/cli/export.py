@@ -5,6 +5,8 @@
 
 A transducer also gives OUTPUT's name with .predictor.onnx and .joint.onnx, and an attention model with .decoder.onnx.
 The search options go with the export, and their files are copied beside it.
+Files are written only if onnxruntime agrees with torch, within 1e-3, on inputs of two other shapes.
+A forward_step may use packed sequences.
 A model that a config's get_model builds is exported with: merope run CONFIG ++task export ++output_file FILE
 """
 

@@ -1,7 +1,9 @@
 """List what a checkpoint or an optimiser file holds, Merope's or RETURNN's.
 
   merope inspect models/epoch.040.pt --stats
+  merope inspect models/epoch.040.opt.pt --key ctc_output.weight/exp_avg
 
+The optimiser's moments are listed under the names of their parameters.
 Tensors with NaN or infinite values are always named, and make the exit status 1.
 """
 
@@ -16,15 +18,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("checkpoint", metavar="FILE", help="a file, or the output folder of a job that makes one")
     parser.add_argument("--key", help="show this entry or weight alone, with its values")
     parser.add_argument("--all_tensors", "--all-tensors", action="store_true", help="show values and statistics")
-    parser.add_argument("--stats", action="store_true", help="show statistics, and which tensors stand out")
-    parser.add_argument("--stats_only", "--stats-only", action="store_true", help="the same, and never any values")
+    parser.add_argument(
+        "--stats", action="store_true", help="show mean, deviation and range, and the five tensors of largest magnitude"
+    )
+    parser.add_argument("--stats_only", "--stats-only", action="store_true", help="as --stats, and never show values")
     parser.add_argument(
         "--interesting_exclude",
         "--interesting-exclude",
         nargs="*",
         default=[],
         metavar="PATTERN",
-        help="tensors that are not to stand out, such as '*.bias'",
+        help="tensors to keep out of those five, such as '*.bias'",
     )
     parser.add_argument("--printoptions", nargs="*", default=[], metavar="NAME=VALUE", help="NumPy's: precision=8")
     parser.add_argument("--device", default="cpu", help="where the tensors are checked (default: cpu)")

@@ -3,6 +3,11 @@
   merope pack model.pt my-model --lm words.arpa --scale lm=0.8 --score test=score.json --credit "Speech by ..."
 
 The folder needs no other file. After `hf upload OWNER/NAME my-model`, it loads as OWNER/NAME.
+
+  model.safetensors  the weights, with LoRA merged in; its header holds the definition and the vocabulary
+  merope.json        the list of files, and the search with its scales, whose n-gram, prior or neural LM lie beside it
+  README.md          the model card, with the hub's header
+  code/              your own modules that the model names, and those that they import
 """
 
 import argparse

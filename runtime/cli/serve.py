@@ -3,8 +3,20 @@
   merope serve model.pt
   curl --data-binary @speech.wav http://127.0.0.1:12380/transcribe
 
-The answer is JSON with the text and the N-best list. OpenAI's clients work with the base URL http://127.0.0.1:12380/v1.
-GET / states the limits. There is no authentication.
+The body is an audio file, or a form with one. The answer is JSON with text, duration and nbest; ?nbest=N shortens
+the list. GET / states the limits. There is neither authentication nor TLS.
+
+OpenAI's clients work with the base URL http://127.0.0.1:12380/v1. POST /v1/audio/transcriptions answers as json, text,
+srt, vtt or verbose_json. A stream comes in one piece. A request's model, language, prompt and temperature are ignored.
+
+An error is {"error": "..."}, or under /v1 in OpenAI's form, with the status:
+
+  400  no audio, a bad parameter or, on loopback, a Host header that is not the local machine's
+  408  an upload that exceeds --max-upload-seconds, stalls for 30 s, or is the oldest of too many (128 by default)
+  413  more than --max-bytes or --max-seconds
+  415  not audio
+  422  no samples, samples that are not finite, more than 8 channels or 192 kHz
+  429  more than --max-requests or --max-memory; an upload counts once it is complete
 """
 
 import argparse

@@ -4,7 +4,10 @@
   merope transcribe openai/whisper-base talk.mp3 --format srt --format json --output-dir subtitles
 
 Prints a line for each file: its name, a tab, and the words. A file that cannot be read is named on standard error,
-the others are still done, and the exit status is 1.
+the others are still done, and the exit status is 1. Channels are averaged.
+
+json has file, text, duration, nbest, and words with text, start, end and confidence. A subtitle has at most two lines
+of 42 characters and lasts at most 7 s. SubRip has no escapes, so U+2060 breaks up whatever looks like markup.
 """
 
 import argparse
@@ -40,9 +43,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--output-dir", type=Path, metavar="FOLDER", help="write NAME.FORMAT for each file and format")
     parser.add_argument(
-        "--window", type=float, metavar="SECONDS", help="the longest piece; 0 never cuts (default: as suits the model)"
+        "--window",
+        type=float,
+        metavar="SECONDS",
+        help="the longest piece; 0 decodes each file in one pass (default: as in training, up to 30)",
     )
-    parser.add_argument("--no-vad", action="store_true", help="use overlapping windows alone, and skip nothing")
+    parser.add_argument(
+        "--no-vad", action="store_true", help="no voice activity detection: windows overlap, and nothing is skipped"
+    )
 
 
 def main(arguments: argparse.Namespace) -> int:

@@ -63,7 +63,7 @@ def unpack_search(record: Mapping[str, Any] | None, source: Path) -> Search | No
     if record is None:
         return None
     text = record.get("spec") if isinstance(record, Mapping) else None
-    search = parse_spec(text, f"{source}: its search") if isinstance(text, str) else None
+    search = parse_spec(text.strip(), f"{source}: its search") if isinstance(text, str) else None
     if not isinstance(search, Search) or _own_code(search):
         raise DataError(f"{source}: its search is none, or names code, which is never run. Write the model again.")
     return find_files(as_recorded(search, record.get("kinds"), str(source)), source.parent)

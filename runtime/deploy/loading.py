@@ -60,11 +60,11 @@ def load_recognizer(
             raise MeropeError("Only Whisper takes a language, and this is an export. Leave it out.")
         return _load_export(source, options, device)
     carried = carried_search(source)
-    from runtime.deploy.standalone import load_standalone
+    from runtime.deploy.standalone import choose_weights, load_standalone
     from runtime.deploy.transcriber import Transcriber
     from runtime.devices import choose_device
 
-    model, tokenizer = load_standalone(source, choose_device(device), trust_code, language)
+    model, tokenizer = load_standalone(choose_weights(source), choose_device(device), trust_code, language)
     search = options.applied_to(carried, tokenizer) or _usual_search(tokenizer)
     return Loaded(Transcriber(model, tokenizer, search), search)
 

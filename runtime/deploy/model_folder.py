@@ -62,7 +62,7 @@ def _read_manifest(file: Path) -> dict[str, Any]:
     try:
         manifest = json.loads(read_text(file))
     except (ValueError, RecursionError) as error:
-        raise DataError(f"{file} is damaged ({error}). Copy it again.") from None
+        raise DataError(f"{file} is damaged ({error}). Correct it, or copy it again.") from None
     check_version(file, manifest.get("version") if isinstance(manifest, dict) else None, FORMAT_VERSION)
     files = manifest.get("files")
     if not isinstance(files, list) or not all(map(_is_inside, files)):

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from runtime.deploy.carrying import find_files
+from runtime.deploy.model_folder import Source
 from runtime.errors import DataError, MeropeError
 from runtime.formats.checkpoint import read_checkpoint
 from runtime.formats.text import FilePath
@@ -44,16 +45,21 @@ def find_checkpoint(path: FilePath) -> Path:
     raise DataError(f"{path} holds no checkpoint. Name one, or the output folder of a job that makes a model.")
 
 
+def choose_weights(source: Source) -> Source:
+    """What the tools load for `source`. The log names it, since a folder may hold many checkpoints."""
+    chosen = source if isinstance(source, HuggingFace) else find_checkpoint(source)
+    log.info("Loading %s", _name(chosen))
+    return chosen
+
+
 def read_standalone(source: FilePath | HuggingFace, trust_code: bool) -> tuple[dict[str, Any], ModelDef, Tokenizer]:
     """Only with `trust_code` is a module imported that the checkpoint names."""
     if isinstance(source, HuggingFace):
-        log.info("Loading %s with transformers", source.name or source.folder)
         return construct(source, {}, {})
-    log.info("Loading %s", file := find_checkpoint(source))
-    checkpoint = read_checkpoint(file)
-    model_def = read_model_def(checkpoint, file, trust_code)
-    if Path(file).suffix == ".safetensors":  # of a model folder, which holds all that it names
-        model_def = find_files(model_def, Path(file).parent)
+    checkpoint = read_checkpoint(source)
+    model_def = read_model_def(checkpoint, source, trust_code)
+    if Path(source).suffix == ".safetensors":  # of a model folder, which holds all that it names
+        model_def = find_files(model_def, Path(source).parent)
     tokenizer = (
         Tokenizer.from_state(checkpoint["tokenizer"]) if "tokenizer" in checkpoint else Tokenizer.from_labels([])
     )
@@ -71,7 +77,10 @@ def load_standalone(
         model_def = model_def.replace(language=language)
     with to_be_loaded():
         model = build_model(model_def, tokenizer)
-    name = str(source.name or source.folder) if isinstance(source, HuggingFace) else source
-    load_weights(model, checkpoint, name, tokenizer)
+    load_weights(model, checkpoint, _name(source), tokenizer)
     model.trained_seconds = checkpoint.get("trained_seconds")
     return model.to(device).eval(), tokenizer
+
+
+def _name(source: FilePath | HuggingFace) -> str:
+    return str((source.name or source.folder) if isinstance(source, HuggingFace) else source)

@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 _USUAL_WINDOW, _LONGEST_WINDOW = 20.0, 30.0  # seconds; the first where nothing is known of a model's training
 _STILL_FAMILIAR, _FAR_LONGER = 1.5, 2.0  # times the length of the training's utterances
 _SECONDS_PER_ROUND = 120  # so much audio is held, and recognised together
+_SECONDS_IN_FIRST_ROUND = 30  # for an early ETA
 _LOUDEST = 1e12  # far beyond 32-bit integer samples; the energy of louder ones overflows
 _DEFAULT_WINDOWS = Windows()
 
@@ -151,12 +152,12 @@ def _uncut(blocks: Iterable[Samples], recognizer: PieceRecognizer) -> Piece:
 
 def _rounds(events: Iterable[_Event]) -> Iterator[list[_Event]]:
     held: list[_Event] = []
-    seconds = 0.0
+    seconds, limit = 0.0, _SECONDS_IN_FIRST_ROUND
     for event in events:
         if isinstance(event, Piece):
-            if seconds >= _SECONDS_PER_ROUND:
+            if seconds >= limit:
                 yield held
-                held, seconds = [], 0.0
+                held, seconds, limit = [], 0.0, _SECONDS_PER_ROUND
             seconds += event.end - event.start
         held.append(event)
     yield held

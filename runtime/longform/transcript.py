@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 
 class Word(NamedTuple):
+    """A word with its times in seconds."""
+
     text: str
     start: float
     end: float
@@ -12,6 +14,8 @@ class Word(NamedTuple):
 
 
 class Alternative(NamedTuple):
+    """An entry of an N-best list."""
+
     text: str
     score: float  # the scaled sum of the scores
     scores: dict[str, float]  # by name, unscaled
@@ -32,16 +36,21 @@ class Segment(NamedTuple):
 
 
 class Transcript(NamedTuple):
+    """What was recognised in one recording. Times are in seconds."""
+
     duration: float
     nbest: list[Alternative]
-    """At least one, best first. The scores are sums over the pieces."""
+    """At least one, best first. Each has `text`, `score`, and the unscaled `scores` by name, summed over windows."""
     words: list[Word]
+    """Of the best hypothesis. Each has `text`, `start`, `end` and `confidence`."""
 
     @property
     def text(self) -> str:
+        """The best hypothesis."""
         return self.nbest[0].text
 
     def segments(self) -> list[Segment]:
+        """The words grouped as subtitles, each with `start`, `end`, `text` and `words`."""
         from runtime.longform.subtitles import subtitle_segments  # which imports this module
 
         return subtitle_segments(self.words, self.duration)

@@ -24,6 +24,7 @@ class HuggingFace(
     revision: str | None = None
     """A commit, tag or branch on the hub. Only a commit ties a job's id to the weights."""
     folder: File | None = None
+    """With the tokenizer and the feature extractor."""
 
     def validate(self) -> None:
         if (self.name is None) == (self.folder is None):
@@ -35,7 +36,7 @@ class HuggingFace(
 class PretrainedCtc(ModelDef, kind="pretrained-ctc/1", builds="runtime.models.pretrained.ctc:PretrainedCtc"):
     """A CTC model of transformers that reads waveforms, such as wav2vec 2.0. ImportCtcModel fills it in.
 
-    Its parameters are `encoder.*` and `ctc_output.*`.
+    Its parameters are `encoder.*` and `ctc_output.*`. In training, it encodes one utterance at a time.
     """
 
     config: Mapping[str, Any]
@@ -136,11 +137,16 @@ class Whisper(ModelDef, kind="whisper/1", builds="runtime.models.pretrained.whis
 
 
 class CausalLm(TextScorer, kind="causal-lm/1", builds="runtime.models.pretrained.causal_lm:CausalLmScorer"):
-    """A left-to-right language model of transformers, such as GPT-2, to rescore with."""
+    """A left-to-right language model of transformers, such as GPT-2, to rescore with.
+
+    The score is the natural-log probability of the hypothesis and its `ending`. A hypothesis longer than the model's
+    context is scored in windows that overlap by half.
+    """
 
     source: HuggingFace
     case: Literal["keep", "lower", "sentence"] = "keep"
-    """How a hypothesis is written for the model. "sentence" is lower case with a capital first letter."""
+    """How a hypothesis is written for the model. "sentence" is lower case with a capital first letter.
+    Such models have seen little upper-case text."""
     prefix: str = ""
     """Text that the model reads before each hypothesis, and that is not scored."""
     ending: str | None = None

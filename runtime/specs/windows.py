@@ -10,7 +10,8 @@ class Windows(Spec, kind="windows/1"):
     """Reads a long recording piece by piece, and cuts it in pauses. Where there is none, pieces overlap."""
 
     seconds: Positive | None = None
-    """The longest piece. By default, that of the model's training utterances, up to 30; or 20 if that is unknown."""
+    """The longest piece. By default, that of the model's training utterances, up to 30; or 20 if that is unknown.
+    With the default, a recording of up to 1.5 times that length, and at most 30 s, is not cut."""
     voice_activity: bool = True
     """Finds pauses with Silero's model, skips silence, and keeps words from music or noise only if the model is sure
     of them. Without it, all pieces overlap and all words count."""

@@ -28,9 +28,13 @@ class Service(Spec, kind="service/1"):
 
     host: str = "127.0.0.1"
     port: Annotated[int, Range(at_least=0, below=65536)] = 12380
+    """0 takes a free one."""
     max_bytes: PositiveInt = 25_000_000
+    """Of one request."""
     max_seconds: Positive = 60.0
+    """Of the audio in one request."""
     max_requests: PositiveInt = 32
+    """That are served or wait at one time."""
     max_upload_seconds: Positive = 120.0
     """From connecting to the last byte of a request."""
     max_memory: PositiveInt = 500_000_000
@@ -55,11 +59,15 @@ class ExportConfig(InferenceConfig, task="export", builds="runtime.tasks.export:
     """Writes a model as ONNX, or its graph as text, or both."""
 
     output_file: File | None = None
+    """The main ONNX file. Other parts of the model are written beside it."""
     output_graph: File | None = None
+    """The modules and operations, as text."""
     int8: bool = False
+    """Quantise dynamically, as `ExportOnnx` does."""
     exported_search: Search | None = None
     """What `merope transcribe` does with the export."""
     wer_corpus: File | None = None
+    """A corpus to measure the export's WER on."""
     wer_normalization: Normalization = Normalization()
     output_wers: File | None = None
     """JSON with the WER on `wer_corpus` in "float32", and in "int8" if the export is."""
