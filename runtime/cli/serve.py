@@ -32,15 +32,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     helps = {
         "host": "the address to listen on",
         "port": "0 takes a free one",
-        "max_bytes": "of a request",
-        "max_seconds": "of a request's audio",
-        "max_requests": "that are served or wait at one time",
-        "max_upload_seconds": "that a request may take to arrive",
-        "max_memory": "bytes for the audio of all those requests",
+        "max_bytes": "the largest request",
+        "max_seconds": "the longest audio in a request",
+        "max_requests": "how many may be served or wait at one time",
+        "max_upload_seconds": "how long a request may take to arrive",
+        "max_memory": "bytes for the audio of all requests under way",
     }
     for name, default in field_defaults(Service).items():
         flag = f"--{name.replace('_', '-')}"
-        parser.add_argument(flag, type=type(default), default=default, help=f"{helps[name]} (default: {default})")
+        metavar = "N" if name.startswith("max_") else None
+        parser.add_argument(
+            flag, type=type(default), default=default, metavar=metavar, help=f"{helps[name]} (default: {default})"
+        )
 
 
 def main(arguments: argparse.Namespace) -> None:
