@@ -87,6 +87,8 @@ extra:
 plugins:
   - search:
       separator: '[\s\-_.,:=()\[\]"/`]+'
+      fields:
+        title: {boost: 3}  # by default, one word in a title outweighs all words in a text
   - offline
 
 markdown_extensions:

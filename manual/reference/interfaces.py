@@ -53,7 +53,13 @@ def recipe_page() -> Page:
 
 
 def _functions_first(names: list[str]) -> list[str]:
-    return sorted(names, key=lambda name: not inspect.isfunction(pkgutil.resolve_name(name)))
+    """Those of `jobs.wiring` before the presets, each in the order of their file, which is that of an experiment."""
+
+    def place(name: str) -> tuple[bool, str, int]:
+        value = pkgutil.resolve_name(name)
+        return (False, value.__module__, value.__code__.co_firstlineno) if inspect.isfunction(value) else (True, "", 0)
+
+    return sorted(names, key=place)
 
 
 def pages() -> list[Page]:

@@ -7,6 +7,7 @@ import inspect
 import itertools
 import re
 import sys
+import typing
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -92,8 +93,20 @@ def attributes(cls: type) -> dict[str, Assignment]:
         for each in assignments(definition(base).body, file_of(base)):
             if each.annotation:
                 earlier = found.get(each.name, each)
-                found[each.name] = dataclasses.replace(each, description=each.description or earlier.description)
+                annotation = _with_choices(each.annotation, sys.modules[base.__module__])
+                found[each.name] = Assignment(each.name, annotation, each.value, each.description or earlier.description)
     return found
+
+
+def _with_choices(annotation: str, module: Any) -> str:
+    """An alias of a Literal is spelled out, since it has no entry to look its values up in."""
+
+    def spelled_out(name: re.Match[str]) -> str:
+        value = vars(module).get(name[0])
+        is_choice = typing.get_origin(value) is typing.Literal
+        return code(ast.parse(f"Literal{list(typing.get_args(value))}", mode="eval").body) if is_choice else name[0]
+
+    return re.sub(r"\b[A-Z]\w+|_[A-Z]\w+", spelled_out, annotation)
 
 
 def constant(module: Any, name: str) -> tuple[Any, Assignment] | None:

@@ -67,11 +67,7 @@ def _private_specs() -> list[type]:
 
 def _returnn_page() -> Page:
     keys: Any = importlib.import_module("runtime.returnn.keys")
-    training = {row.name: row for row in field_rows(specs.Training)}
-    flat = [
-        Row(key, value=f"`{each.field}`", description=training[each.field].description)
-        for key, each in FLAT_KEYS.items()
-    ]
+    flat = [Row(key, value=f"`{each.field}`") for key, each in FLAT_KEYS.items()]
     renamed = [Row(theirs, value=f"`{ours}`") for theirs, ours in keys.RENAMED.items()]
     fixed = [
         Row(key, value=", ".join(f"`{literal(value)}`" for value in allowed), description=remedy)
@@ -92,9 +88,8 @@ def _returnn_page() -> Page:
 
 
 _FLAT_KEYS = """\
-Each sets one field of `training`, as in `++num_epochs 3`. `batch_size` counts samples, frames or labels, and a
-`max_seqs` of -1 is no limit. A name that the file itself reads is a mere variable. A config without `training` needs
-`num_epochs`, `optimizer`, `schedule` and a batch size, and clips gradients only if it sets a limit."""
+Each sets one field of the `Training` in the key `training`, as in `++num_epochs 3`. A `max_seqs` of -1 is no limit.
+A name that the file itself reads is a mere variable."""
 
 
 def _listed(keys: list[str]) -> str:

@@ -73,6 +73,7 @@ def test_a_job_has_its_types_defaults_files_and_resources(entries):
     assert recog["out_scores"].value == "`scores/NAME.py.gz`"
     assert (score["normalization"].value, score["out_wer"].type) == ("`Normalization()`", "tk.Variable")
     assert rows(entries["SplitCorpus"])["out_dev"].value == "`dev/corpus.jsonl`"
+    assert '"kaldi"' in rows(entries["ImportCorpus"])["format"].type
     assert entries["Train"].facts["Resources"] == "2 CPU, 4 GiB, 24 h, GPUs as in `GPUS`"
 
 

@@ -23,7 +23,7 @@ class Config(Spec):
     task: ClassVar[str]
 
     log: Unhashed[Sequence[File] | File] = ()
-    """Files that get a copy of the log."""
+    """Files that get a copy of the log. In the config of a task with a model, "$date" in a name is filled in."""
     log_verbosity: Unhashed[Annotated[int, Range(at_least=0, below=6)]] = 3
     """0 errors, 1 warnings, 2 and 3 progress, 4 and 5 details."""
     import_paths: Sequence[File] = ()
