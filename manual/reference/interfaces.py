@@ -89,8 +89,8 @@ def pages() -> list[Page]:
 
 
 def _has_another_page(name: str) -> bool:
-    is_job = name.count(".") == 1 and name.startswith("jobs.") and getattr(pkgutil.resolve_name(name), "kind", "")
-    return bool(is_job) or name.startswith(("recipe.", "jobs.wiring.", "runtime.specs."))
+    kind = getattr(pkgutil.resolve_name(name), "kind", "") if name.startswith("jobs.") else ""
+    return bool(kind) or name.startswith(("recipe.", "jobs.wiring.", "runtime.specs."))
 
 
 def _spellings(name: str) -> list[str]:
