@@ -94,7 +94,9 @@ def attributes(cls: type) -> dict[str, Assignment]:
             if each.annotation:
                 earlier = found.get(each.name, each)
                 annotation = _with_choices(each.annotation, sys.modules[base.__module__])
-                found[each.name] = Assignment(each.name, annotation, each.value, each.description or earlier.description)
+                found[each.name] = Assignment(
+                    each.name, annotation, each.value, each.description or earlier.description
+                )
     return found
 
 
