@@ -18,6 +18,8 @@ from runtime.text.tokenizing import tokenize
 
 
 class Dataset(abc.ABC):
+    """Sequences that are loaded by their index, and whose lengths are known without loading them."""
+
     lengths: np.ndarray
     """What batches are budgeted by: samples of audio, labels of text, or frames."""
     num_classes: Mapping[str, int] = {}

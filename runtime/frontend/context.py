@@ -104,6 +104,7 @@ _active: list[RunContext] = []
 
 
 def get_run_ctx() -> RunContext:
+    """Inside `train_step` or `forward_step`: the context that takes its losses or outputs."""
     if not _active:
         raise MeropeError("get_run_ctx() works only inside train_step and forward_step")
     return _active[-1]

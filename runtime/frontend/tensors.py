@@ -151,10 +151,12 @@ batch_dim = Dim(name="batch", kind=Dim.Types.Batch)
 
 
 def SpatialDim(description: str, dimension: int | None = None) -> Dim:
+    """An axis such as time. Without a `dimension`, its size varies."""
     return Dim(dimension, name=description, kind=Dim.Types.Spatial)
 
 
 def FeatureDim(description: str, dimension: int) -> Dim:
+    """An axis of features or classes."""
     return Dim(dimension, name=description, kind=Dim.Types.Feature)
 
 

@@ -8,10 +8,12 @@ from runtime.parts import build_part
 
 
 def build_features(spec: specs.Features | specs.Ref) -> Features:
+    """The module of a spec, for a model of your own: audio to features."""
     return build_part(spec, Features)
 
 
 def build_encoder(spec: specs.Encoder | specs.Ref, input_dim: int) -> Encoder:
+    """The module of a spec, for a model of your own: features of `input_dim` to frames."""
     return build_part(spec, Encoder, {"input_dim": input_dim})
 
 
@@ -20,6 +22,7 @@ def build_layered_encoder(spec: specs.Encoder | specs.Ref, input_dim: int, layer
 
 
 def build_decoder(spec: specs.Decoder | specs.Ref, num_classes: int) -> Decoder:
+    """The module of a spec, for a model of your own: labels to the states that predict the next ones."""
     return build_part(spec, Decoder, {"num_classes": num_classes})
 
 

@@ -77,6 +77,8 @@ class Decoding(abc.ABC):
 
 
 class CtcDecoding(Decoding):
+    """All searches for a `CtcModel`. Return it from the `decoding` of your model."""
+
     label_takes_frame = True
     topology = CtcTopology()
     label_context = 1

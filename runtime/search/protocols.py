@@ -56,6 +56,8 @@ class EncodingModel(Protocol):
 
 
 class CtcModel(EncodingModel, Protocol):
+    """What `CtcDecoding` needs of a model."""
+
     def ctc_log_probs(self, encoded: Tensor, /) -> Tensor:
         """[B, T, V+1], with the blank last."""
 

@@ -15,19 +15,6 @@ from manual.reference.markdown import page_text
 from tests.test_releases import test_interface as interface
 
 HIDDEN_FLAGS = ("--fs", "--ui", "--on_each_node", "--index_from")  # which `--help` leaves out too
-WITHOUT_DOCSTRING = {
-    "runtime.data.transforms.Dataset",
-    "runtime.deploy.Transcript",
-    "runtime.frontend.FeatureDim",
-    "runtime.frontend.SpatialDim",
-    "runtime.frontend.get_run_ctx",
-    "runtime.models.build_decoder",
-    "runtime.models.build_encoder",
-    "runtime.models.build_features",
-    "runtime.search.CtcDecoding",
-    "runtime.search.CtcModel",
-}
-"""This may only shrink."""
 
 
 @pytest.fixture(scope="module")
@@ -56,7 +43,7 @@ def test_every_public_name_has_an_entry(entries):
 
 
 def test_every_entry_has_a_description(entries):
-    assert {entry.anchor for entry in entries.values() if not entry.description} - WITHOUT_DOCSTRING == set()
+    assert {entry.anchor for entry in entries.values() if not entry.description} == set()
 
 
 def test_jobs_and_specs_list_their_arguments_and_outputs(entries):
