@@ -11,7 +11,7 @@ from tests.support import ROOT
 from tests.test_docs.pages import TUTORIAL, blocks
 
 SHRINKING = """
-MODEL = MODEL.replace(encoder=Conformer(layers=1, dim=16, heads=2, kernel=3))
+MODEL = MODEL.replace(encoder=ConvNext(layers=1, dim=16, kernel=3))
 TRAINING = TRAINING.replace(epochs=4, batch_seconds=2)
 """
 
@@ -53,7 +53,7 @@ def test_the_tutorial_from_a_csv_file_to_a_transcript(tones, tmp_path):
         *[("dump", 0), ("manager", 0)],
         *[("why", 0), ("manager", 0)],
         *[("manager", 1), ("log", 0), ("manager", 0)],
-        *[("manager", 0), ("transcribe", 0)],
+        ("transcribe", 0),
     ], transcript
     printed = {line.split()[1]: output for line, _, output in transcript}
     assert printed["why"].partition(" to run")[0] in TUTORIAL.read_text()
