@@ -30,8 +30,9 @@ def py() -> None:
     asr.link_model(data.name, model)
 
     fused = BeamSearch(size=32, lm=lm.train_ngram("trigram", data, order=3), prior=asr.prior(model, data.dev))
+    tuned = asr.tune_scales(model, data.dev, fused, bounds={"prior": (0, 0.7)})
     results = {
         "greedy": asr.recognize(model, data.tests, Greedy()),
-        "trigram": asr.recognize(model, data.tests, asr.tune_scales(model, data.dev, fused)),
+        "trigram": asr.recognize(model, data.tests, tuned),
     }
     asr.report(data.name, results, data)

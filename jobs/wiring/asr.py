@@ -69,6 +69,7 @@ Scores = Mapping[str, str | os.PathLike[str]]
 """An N-best file for each score name, such as the `out_scores` of a Recog."""
 Results = Mapping[str, tuple[Recog | TakeBest, Score]]
 """For each test set, the job that made the hypotheses and the job that scored them."""
+_Bounds = Mapping[str, tuple[float, float]]
 _Tunable = TypeVar("_Tunable", BeamSearch, LexiconSearch)
 
 
@@ -158,24 +159,31 @@ def prior(model: TrainedModel, corpus: tk.Path) -> tk.Path:
 
 
 def tune_scales(
-    model: TrainedModel, dev: tk.Path, search: _Tunable, normalization: Normalization = VERBATIM
+    model: TrainedModel,
+    dev: tk.Path,
+    search: _Tunable,
+    normalization: Normalization = VERBATIM,
+    *,
+    bounds: _Bounds | None = None,
 ) -> _Tunable:
     """`search` with the scales that are best for the N-best lists that it finds on `dev`.
 
     The length reward moves by 1 at most, since the lists lack the insertions and deletions that a search far from this
-    one would make. To go further, tune the result again.
+    one would make. To go further, tune the result again. Other scales range from 0 to 2 unless they have `bounds`.
+    Keep a prior's below 1, as with `{"prior": (0, 0.7)}`: above that, a search inserts labels that are never spoken.
     """
     start = search.all_scales() if isinstance(search.scales, Mapping) else search.scales  # or a tuning's Variable
     length = start["length"] / start["am"]
     scores = Recog(model, dev, search).out_scores
-    return search.replace(scales=_best_scales(scores, dev, normalization, (length - 1, length + 1)))
+    bounds = {"length": (length - 1, length + 1), **(bounds or {})}
+    return search.replace(scales=_best_scales(scores, dev, normalization, bounds))
 
 
 def _best_scales(
     scores: Scores,
     dev: tk.Path,
     normalization: Normalization,
-    length: tuple[float, float],
+    bounds: _Bounds,
     acoustic: Sequence[str] = ("am",),
 ) -> Any:
     """A Variable, which stands in for {name: signed scale} until the tuning has run.
@@ -185,7 +193,7 @@ def _best_scales(
     fixed = dict.fromkeys(acoustic, 1 / len(acoustic))
     negative = [name for name in ("prior", "ilm") if name in scores]
     return ScaleTuning(
-        scores, dev, fixed=fixed, negative=negative, bounds={"length": length}, normalization=normalization
+        scores, dev, fixed=fixed, negative=negative, bounds=bounds, normalization=normalization
     ).out_tuned
 
 
@@ -242,7 +250,7 @@ def combine(
 def _second_pass(
     scores: Callable[[tk.Path], Scores], data: Data, normalization: Normalization, acoustic: Sequence[str] = ("am",)
 ) -> Results:
-    scales = _best_scales(scores(data.dev), data.dev, normalization, (-5, 5), acoustic)
+    scales = _best_scales(scores(data.dev), data.dev, normalization, {"length": (-5, 5)}, acoustic)
     passes = {name: TakeBest(scores(corpus), scales) for name, corpus in data.tests.items()}
     return {name: (job, Score(job.out_best, data.tests[name], normalization)) for name, job in passes.items()}
 

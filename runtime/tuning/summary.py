@@ -10,6 +10,10 @@ from runtime.tuning.space import ScaleSpace
 
 _NEAR_BOUND = 0.01  # of the range. The error count is ragged, so its minimum can stop just short of a binding bound.
 _HOPELESS = 0.9  # an oracle error rate
+_PRIOR_TOO_STRONG = (
+    "the prior outweighs the acoustic model. That may suit these lists, but a new search would insert rare labels. "
+    "Give the prior bounds such as (0, 0.7)."
+)
 
 
 def summary(data: TuningSet, space: ScaleSpace, point: np.ndarray) -> list[str]:
@@ -26,6 +30,9 @@ def summary(data: TuningSet, space: ScaleSpace, point: np.ndarray) -> list[str]:
     ]
     lines += [f"scales:      {_listed(space, point)}", f"real scales: {_listed(space, space.real(point))}"]
     lines += [f"note: {text}" for text in _notes(data, space)]
+    real = space.named(space.real(point))
+    if "prior" in real and -real["prior"] >= real.get("am", 0) > 0:
+        lines.append(f"warning: {_PRIOR_TOO_STRONG}")
     return lines + [f"warning: {text}" for axis in space.free if (text := _warning(data, space, point, axis))]
 
 

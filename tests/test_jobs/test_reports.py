@@ -31,6 +31,14 @@ def test_every_training_and_tuning_behind_a_system_is_found():
     assert [row.corpus for row in Report.from_results("r", results, audio=False).rows] == [None, None]
 
 
+def test_bounds_for_tuning_join_that_of_the_length_reward():
+    data = corpora.synthetic()
+    model = trained(data, 1)
+    search = BeamSearch(size=2, prior=asr.prior(model, data.dev))
+    tuning = asr.tune_scales(model, data.dev, search, bounds={"prior": (0, 0.7)}).scales.creator
+    assert tuning.bounds == {"length": (-1, 1), "prior": (0, 0.7)}
+
+
 def test_combined_models_score_the_same_lists_and_count_equally():
     data = corpora.synthetic()
     models = [trained(data, epochs) for epochs in (1, 2, 3, 4)]

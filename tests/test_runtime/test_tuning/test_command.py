@@ -76,6 +76,13 @@ def test_an_optimum_on_a_bound_is_pointed_out(command, capsys, flags, warning):
     assert warning in capsys.readouterr().out
 
 
+@pytest.mark.parametrize(("bounds", "is_warned"), [("--min-scales prior 1.1", True), ("--max-scales prior 0.7", False)])
+def test_a_prior_that_outweighs_the_acoustic_model_is_pointed_out(command, capsys, bounds, is_warned):
+    prior = {tag: [(0, words) for _, words in entries] for tag, entries in AM.items()}
+    assert main(command(f"--negative-scales prior {bounds}", prior=prior)) == 0
+    assert ("outweighs the acoustic model" in capsys.readouterr().out) == is_warned
+
+
 def test_files_may_differ_in_order_and_spacing_and_repeat_words(command):
     am = {**AM, "two": [*AM["two"], (-4, "c")]}
     lm = {"two": [(-4, " c"), (-6, "c  d e"), (-3, "c")], "one": LM["one"][::-1]}
