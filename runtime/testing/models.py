@@ -49,6 +49,7 @@ def check_features(spec: specs.Features | specs.Ref) -> None:
         audio = 0.1 * torch.randn(len(lengths), features.sample_rate)
         samples_per_frame = features.frame_seconds * features.sample_rate
         _check_frames(features, audio, lengths, features.output_dim, samples_per_frame, "frame_seconds")
+        _check_state(features, build_features(spec), lambda part: part(audio, lengths)[0])
         require(features(torch.zeros_like(audio), lengths)[0].isfinite().all(), "Silence must give finite features")
 
 
@@ -59,6 +60,7 @@ def check_encoder(spec: specs.Encoder | specs.Ref, *, input_dim: int = 80) -> No
         lengths = torch.tensor([40 * encoder.stride, 17 * encoder.stride + 1, 9 * encoder.stride - 1])
         features = torch.randn(len(lengths), int(lengths.max()), input_dim)
         _check_frames(encoder, features, lengths, encoder.output_dim, encoder.stride, "stride")
+        _check_state(encoder, build_encoder(spec, input_dim), lambda part: part(features, lengths)[0])
         if isinstance(spec, specs.Encoder) and (layers := list(spec.inner_layers())):
             layered = _evaluating(build_layered_encoder(spec, input_dim, layers))
             outputs, _ = layered.layer_outputs(features, lengths)
@@ -76,7 +78,10 @@ def _check_frames(
     ratio_name: str,
 ) -> None:
     inside = valid_mask(lengths, inputs.shape[1]).reshape(*inputs.shape[:2], *[1] * (inputs.dim() - 2))
-    together, counts = part(inputs.where(inside, 0.0), lengths)
+    output = part(inputs.where(inside, 0.0), lengths)
+    require(isinstance(output, tuple | list) and len(output) == 2, "forward must return the frames and their lengths")
+    together, counts = output
+    _check_repeatable(lambda: part(inputs.where(inside, 0.0), lengths)[0])
     shape = list(together.shape)
     require(shape[::2] == [len(lengths), output_dim], f"The output must be [B, T, {output_dim}], not {shape}")
     require(counts.shape == lengths.shape and counts.max() <= shape[1], "Each length must lie within the output")
@@ -103,6 +108,8 @@ def check_decoder(spec: specs.Decoder | specs.Ref, *, attends: bool = False) -> 
             require(
                 decoder(inputs).shape == (*inputs.shape, decoder.output_dim), "The output must be [N, U, output_dim]"
             )
+            _check_repeatable(lambda: decoder(inputs))
+            _check_state(decoder, build_decoder(spec, _CLASSES), lambda part: part(inputs))
             check_steps(decoder, decoder.initial_state, decoder.step, _CLASSES, _CPU, "the spec")
             _check_gradients(decoder, lambda: decoder(inputs))
             return
@@ -110,6 +117,12 @@ def check_decoder(spec: specs.Decoder | specs.Ref, *, attends: bool = False) -> 
         encoded, lengths = torch.randn(2, 9, 12), torch.tensor([9, 4])
         together = attending(inputs, attending.attend_to(encoded, lengths))  # two hypotheses for each utterance
         require(together.shape == (*inputs.shape, attending.output_dim), "The output must be [N, U, output_dim]")
+
+        def attend(part: Any) -> Tensor:
+            return part(inputs, part.attend_to(encoded, lengths))
+
+        _check_repeatable(lambda: attend(attending))
+        _check_state(attending, build_attending_decoder(spec, _CLASSES, 12), attend)
         memory = attending.attend_to(encoded[1:, :4], lengths[1:])
         require(_close(together[2:], attending(inputs[2:], memory)), "The frames' padding must never reach an output")
         for heard in (memory, None):
@@ -121,7 +134,7 @@ def check_decoder(spec: specs.Decoder | specs.Ref, *, attends: bool = False) -> 
                 return attending.step(labels, state, heard)
 
             check_steps(forward, attending.initial_state, step, _CLASSES, _CPU, "the spec")
-        _check_gradients(attending, lambda: attending(inputs, attending.attend_to(encoded, lengths)))
+        _check_gradients(attending, lambda: attend(attending))
 
 
 def check_family(spec: specs.ModelDef | specs.Ref) -> None:
@@ -247,6 +260,18 @@ def _trial() -> Iterator[None]:
 def _evaluating(part: Any) -> Any:
     require(isinstance(part, nn.Module), f"{type(part).__name__} must be a torch.nn.Module")
     return part.eval()
+
+
+def _check_repeatable(compute: Callable[[], Tensor]) -> None:
+    rule = "In evaluation mode nothing may be random, but two calls differ. Does a dropout ignore self.training?"
+    require(_close(compute().nan_to_num(), compute().nan_to_num()), rule)
+
+
+def _check_state(part: Any, rebuilt: Any, compute: Callable[[Any], Tensor]) -> None:
+    """`rebuilt` has other random weights. Those that torch does not know of are neither trained nor saved."""
+    _evaluating(rebuilt).load_state_dict(part.state_dict())
+    rule = "state_dict() must hold all weights. Is a layer kept in a plain list or dict, and not in an nn.ModuleList?"
+    require(_close(compute(part).nan_to_num(), compute(rebuilt).nan_to_num()), rule)
 
 
 def _check_gradients(module: nn.Module, compute: Callable[[], Tensor]) -> None:

@@ -45,6 +45,17 @@ class Pooling(nn.Linear):
         return super().forward(features - (features.mean(1, keepdim=True) if self.fault == "leak" else 0)), lengths
 
 
+class Careless(Pooling):
+    def __init__(self, input_dim, fault):
+        super().__init__(input_dim, fault)
+        self.layers = [nn.Linear(6, 6) if fault == "list" else nn.Identity()]
+
+    def forward(self, features, lengths):
+        frames = self.layers[0](super().forward(features, lengths)[0])
+        frames = nn.functional.dropout(frames, training=self.fault == "dropout")
+        return frames if self.fault == "no lengths" else (frames, lengths)
+
+
 class MeanListener(nn.Module):
     """Hears the mean frame, and sees the last label."""
 
@@ -156,6 +167,9 @@ def test_an_ngram_scores_alike_by_sentence_and_by_label(tmp_path):
         (testing.check_encoder, own("Pooling", fault="stride"), "By stride"),
         (testing.check_encoder, own("Pooling", fault="width"), r"must be \[B, T, 7\]"),
         (testing.check_encoder, own("Pooling", fault="unused"), "spare.weight"),
+        (testing.check_encoder, own("Careless", fault="list"), "must hold all weights"),
+        (testing.check_encoder, own("Careless", fault="dropout"), "nothing may be random"),
+        (testing.check_encoder, own("Careless", fault="no lengths"), "the frames and their lengths"),
         (testing.check_encoder, own("Frames"), r"is called with \(input_dim=...\)"),
         (testing.check_features, own("Pooling", input_dim=3), "no Features: it lacks sample_rate and frame_seconds"),
         (testing.check_family, own("BatchMean"), "'spread' must not depend on the batch"),
