@@ -10,11 +10,12 @@ Numbers that JSON lacks are printed as the strings "nan", "inf" and "-inf".
 import argparse
 import json
 import os
+import re
 import sys
 from typing import Any, get_args
 
 from runtime.cli._encoding import encoding
-from runtime.errors import MeropeError
+from runtime.errors import DataError, MeropeError
 from runtime.specs.configs.import_corpus import CorpusFormat
 
 
@@ -50,12 +51,17 @@ def main(arguments: argparse.Namespace) -> int:
         files=arguments.files,
         guesses=[] if arguments.stats else None,
     )
-    view = open_view(arguments.file, options, arguments.check)
-    for record in [view.summary()] if arguments.stats else view.records():
-        sys.stdout.write(_as_json(record) + "\n")
+    try:
+        view = open_view(arguments.file, options, arguments.check)
+        if arguments.stats:
+            print(_summary_text(view.summary()))
+        else:
+            sys.stdout.writelines(_as_json(record) + "\n" for record in view.records())
+    except DataError as error:
+        raise DataError(_with_flags(str(error))) from error
     sys.stdout.flush()
     for problem in view.problems:
-        print(problem, file=sys.stderr)
+        print(_with_flags(str(problem)), file=sys.stderr)
     return 1 if view.problems else 0
 
 
@@ -66,6 +72,22 @@ def _parse_column(choice: str) -> tuple[str, str | None]:
     if field not in FIELDS or not name:
         raise MeropeError(f"--column takes FIELD=NAME, not {choice!r}. The fields are {', '.join(FIELDS)}.")
     return field, None if name == "None" else name
+
+
+def _with_flags(message: str) -> str:
+    """The readers name their remedies as keywords of an import."""
+    named = re.findall(r"(?:with|in|say) (columns|files|format)=", message)
+    if not named:
+        return message
+    flag = {"columns": "--column FIELD=NAME", "files": "--files PATTERN", "format": "--format FORMAT"}[named[0]]
+    return f"{message.removesuffix('.')}. For this command, that is {flag}."
+
+
+def _summary_text(summary: dict[str, Any]) -> str:
+    """JSON, with a line for each key on a terminal."""
+    if not sys.stdout.isatty():
+        return _as_json(summary)
+    return "{" + ",\n ".join(_as_json({key: value})[1:-1] for key, value in summary.items()) + "}"
 
 
 def _as_json(record: dict[str, Any]) -> str:

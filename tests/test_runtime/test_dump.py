@@ -66,3 +66,17 @@ def test_other_files_get_one_message(tmp_path, dump, content):
     status, records, errors = dump(save(tmp_path / "file", content))
     assert (status, records, errors.count("\n")) == (2, [], 1)
     assert str(tmp_path / "file") in errors
+
+
+def test_a_remedy_is_named_as_a_flag_too(tmp_path, dump):
+    status, _, error = dump(save(tmp_path / "ru.csv", "Файл;Текст;Диктор\na.wav;да;Ира\n".encode()))
+    assert status == 2 and "columns={'audio'" in error and "--column FIELD=NAME" in error
+
+
+def test_a_terminal_gets_a_line_for_each_key_of_the_summary(tmp_path, dump, capsys, monkeypatch):
+    write_nbest(tmp_path / "nbest.py", {"u": [(-1.0, "b")]})
+    _, [summary], _ = dump(tmp_path / "nbest.py", "--stats")
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    main(["dump", str(tmp_path / "nbest.py"), "--stats"])
+    text = capsys.readouterr().out
+    assert json.loads(text) == summary and len(text.splitlines()) == len(summary)
