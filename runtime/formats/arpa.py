@@ -184,6 +184,8 @@ def _sections(file: BufferedIOBase) -> Iterator[tuple[str, bytes]]:
     """Blocks of whole lines, each with the heading that it stands under ("" before the first)."""
     heading = ""
     for block in iter(partial(file.read, _BLOCK_BYTES), b""):
+        if not heading:
+            _check_start(block)
         block = block.removeprefix(codecs.BOM_UTF8) + file.readline()
         position = 0
         for match in _HEADING.finditer(block):
@@ -192,6 +194,13 @@ def _sections(file: BufferedIOBase) -> Iterator[tuple[str, bytes]]:
                 yield heading, block[position:line_start]
                 heading, position = match[1].decode(), match.end()
         yield heading, block[position:]
+
+
+def _check_start(block: bytes) -> None:
+    if block.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise DataError("it is in UTF-16. Convert it to UTF-8, for example with iconv.")
+    if re.search(rb"\\data\\\r+ngram", block):
+        raise DataError("its lines end in a carriage return alone. Convert it, for example with tr '\\r' '\\n'.")
 
 
 class _Words:

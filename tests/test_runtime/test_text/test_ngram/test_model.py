@@ -87,6 +87,8 @@ def test_a_closed_vocabulary_gives_unknown_words_a_tiny_probability(tmp_path):
     [
         ("", "no .data. section"),
         ("one two three\n", "no .data. section"),
+        (SMALL.replace("\n", "\r"), "carriage return alone"),
+        (SMALL.encode("utf-16"), "in UTF-16"),
         (b"mmap lm http", "KenLM's binary format"),
         (SMALL.removesuffix("\\end\\\n"), "cut short"),
         (gzip.compress(SMALL.encode(), mtime=0)[:-20], "ended before"),
