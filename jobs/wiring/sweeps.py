@@ -10,8 +10,9 @@ from jobs import Report
 from jobs.wiring import asr
 from jobs.wiring._options import Path, changed, differences, parts
 from jobs.wiring.corpora import Data
-from runtime.specs import ModelDef, Normalization, Preload, Ref, Search, SpecError, TrainedModel, Training
+from runtime.specs import Mix, ModelDef, Normalization, Preload, Ref, Search, SpecError, TrainedModel, Training
 from runtime.specs._base import suggestion
+from sisyphus import tk
 from sisyphus.hash import short_hash
 
 __all__ = ["Sweep", "sweep"]
@@ -47,19 +48,22 @@ def sweep(
     normalization: Normalization = asr.VERBATIM,
     checkpoints: Callable[[asr.Run], TrainedModel | Sequence[TrainedModel]] = asr.Run.last,
     preload: Sequence[Preload] = (),
+    mix: Mix | None = None,
+    eval_datasets: Mapping[str, tk.Path] | None = None,
     **options: Any,
 ) -> Sweep:
     """Train each combination in `vary` with each seed, recognise dev and the tests, and report in `output/<name>/`.
 
     `vary` maps paths such as "encoder.dim" to their values; a dict of values names them. A list of such grids is
-    their union. A path leads into `model`, `training`, `search` or `data`. That first word is needed only for a new
-    option of a Ref, or where two of them have the name.
+    their union. A path leads into `model`, `training`, `search`, `data` or `mix`. That first word is needed only for
+    a new option of a Ref, or where two of them have the name.
 
     `search` may be a function of the model, such as one that calls `asr.tune_scales`. `checkpoints` is a function of
     the run; where it gives several models, the best in a greedy search of dev is taken. `normalization` is for that
-    choice and for the results. `preload` is as in `asr.train`, and `options` are those of `asr.report`.
+    choice and for the results. `preload`, `mix` and `eval_datasets` are as in `asr.train`, and `options` are those
+    of `asr.report`.
     """
-    base = {"model": model, "training": training, "search": search, "data": data}
+    base = {"model": model, "training": training, "search": search, "data": data, "mix": mix}
     grids = [vary or {}] if vary is None or isinstance(vary, Mapping) else vary
     points = [point for grid in grids for point in _points(grid, base)]
     if seeds is not None:
@@ -78,7 +82,15 @@ def sweep(
     for setting, columns in zip(settings, _columns(points, settings), strict=True):
         own: Data = setting["data"]
         system = _describe(columns)
-        run = asr.train(f"{name}/{_alias(columns)}", setting["model"], own, setting["training"], preload)
+        run = asr.train(
+            f"{name}/{_alias(columns)}",
+            setting["model"],
+            own,
+            setting["training"],
+            preload,
+            mix=setting["mix"],
+            eval_datasets=eval_datasets,
+        )
         chosen = checkpoints(run)
         if isinstance(chosen, Sequence):
             chosen = asr.best_by_wer(chosen, own.dev, normalization=normalization)
@@ -111,7 +123,7 @@ def _points(grid: _Grid, base: Mapping[str, object]) -> Iterator[_Point]:
 
 
 def _full_path(key: str, base: Mapping[str, object]) -> Path:
-    """A path begins with model, training, search or data. That can be left out where only one has the option."""
+    """A path begins with model, training, search, data or mix. That can be left out where only one has the option."""
     path = tuple(key.split("."))
     if path[0] in base:
         return path

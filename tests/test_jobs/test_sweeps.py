@@ -16,6 +16,7 @@ from runtime.specs import (
     Conformer,
     Ctc,
     Greedy,
+    Mix,
     Normalization,
     OneCycle,
     Ref,
@@ -49,6 +50,15 @@ def test_a_sweep_has_the_jobs_of_the_same_experiments_written_out(sweep):
     expected = asr.recognize(run.last(), {"dev": data.dev, **data.tests}, BeamSearch(size=4))
     assert found.results["encoder.dim=12, search.size=4, seed=2"] == expected
     assert found.report.sort_by == "dev"
+
+
+def test_a_sweep_varies_the_weights_of_a_mix(sweep):
+    data = corpora.synthetic()
+    mix = Mix(corpora={"a": data.train, "b": data.dev}, weights={"a": 1, "b": 1})
+    found = sweep({"mix.weights.b": [1, 2.5]}, mix=mix, eval_datasets=data.tests)
+    heavier = mix.replace(weights={"a": 1, "b": 2.5})
+    expected = asr.train("by hand", MODEL, data, TRAINING, mix=heavier, eval_datasets=data.tests)
+    assert len(found.runs) == 2 and found.runs["mix.weights.b=2.5"] == expected
 
 
 @pytest.mark.parametrize(
