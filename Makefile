@@ -49,6 +49,7 @@ gpu: install  ## check and time kernels, training and search on a GPU; with DRY=
 
 .venv/installed: pyproject.toml setup.py constraints.txt
 	$(BIN)/python -m pip --version >/dev/null 2>&1 || $(PYTHON) -m venv .venv
+	-$(INSTALL) "pip>=25.1"  # an earlier one is silent for the minutes that it takes to unpack torch
 	$(INSTALL) --editable .
 	touch $@
 
