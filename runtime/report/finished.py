@@ -77,7 +77,7 @@ def _result(row: dict[str, Any], folder: Path) -> Result:
         str(row["system"]),
         str(row["test_set"]),
         utterances=[],
-        figures=figures | {"wer_interval": (low, high)},
+        figures=figures | {"wer_interval": (low, high), "characters": row.get("characters")},
         corpus=None,
         normalization=row.get("normalization"),
         references_digest=digest,

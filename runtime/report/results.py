@@ -12,6 +12,7 @@ from runtime.formats.atomic import write_json
 from runtime.formats.text import FilePath, read_text
 from runtime.progress import with_progress
 from runtime.report.lineage import Lineage
+from runtime.scoring.measures import Measure, measure_of
 from runtime.scoring.outputs import write_best_files
 from runtime.scoring.results import ScoredUtterance, compare, read_score, totals, wer_interval
 from runtime.scoring.statistics import SIGNIFICANCE_LEVEL
@@ -37,6 +38,11 @@ class Result:
 
     def is_comparable(self, other: "Result") -> bool:
         return (self.normalization, self.references_digest) == (other.normalization, other.references_digest)
+
+    @property
+    def measure(self) -> Measure:
+        is_split = bool(self.normalization and self.normalization.get("split_characters"))
+        return measure_of(is_split, self.figures["words"], self.figures.get("characters"))
 
     @property
     def is_significant(self) -> bool:

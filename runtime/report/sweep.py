@@ -69,7 +69,7 @@ class SweepTable(Table):
         return Cell(setting.mean(test_set), spread, is_best=len(means) > 1 and setting.mean(test_set) == min(means))
 
     def caption(self) -> str:
-        notes = ["Word error rates in %: the mean over seeds, ± their sample standard deviation."]
+        notes = [f"{self.measure.title} in %: the mean over seeds, ± their sample standard deviation."]
         if self.sort_by is not None:
             notes.append(f"Sorted by {self.sort_by}.")
         if any(len(setting.systems) == 1 for setting in self.settings):

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from runtime.report.results import Result, by_test_set
+from runtime.scoring.measures import CHARACTERS, MIXED, SEVERAL
 from runtime.scoring.statistics import SIGNIFICANCE_LEVEL
 from runtime.text.normalization import name_normalization
 
@@ -33,6 +34,10 @@ class Table:
         self.headings = ["System"]  # of the labels
         self.systems = list(dict.fromkeys(result.system for result in results))
         self.test_sets = by_test_set(results)
+        measures = {result.measure for result in results}
+        if measures == {CHARACTERS, MIXED}:  # only some test sets have words in other scripts
+            measures = {MIXED}
+        self.measure = measures.pop() if len(measures) == 1 else SEVERAL
         self.has_speed = any(result.figures["real_time_factor"] is not None for result in results)
         self.has_comparisons = any(result.comparison for result in results)
         if sort_by is not None:
@@ -70,7 +75,7 @@ class Table:
 
     def caption(self) -> str:
         """With it, the table can stand alone."""
-        subject = "Word error rates in %, with 95% bootstrap intervals over utterances."
+        subject = f"{self.measure.title} in %, with 95% bootstrap intervals over utterances."
         return " ".join([subject, *self.scoring_notes(), *self.notes()])
 
     def scoring_notes(self) -> list[str]:

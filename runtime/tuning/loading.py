@@ -12,6 +12,7 @@ from runtime.errors import DataError, abridged
 from runtime.formats.search_output import read_nbest_columns
 from runtime.formats.text import FilePath
 from runtime.formats.transcripts import read_transcripts
+from runtime.scoring.measures import Measure, measure_of
 from runtime.specs import Normalization
 from runtime.text.normalization import Normalizer
 from runtime.tuning.lists import Groups, Lists
@@ -29,6 +30,7 @@ class TuningSet:
     oracle: int  # errors, if the best of all listed hypotheses were chosen
     worst: int
     not_finite: int  # hypotheses with an infinite or NaN score
+    measure: Measure
 
 
 def load_tuning_set(
@@ -41,7 +43,8 @@ def load_tuning_set(
     references = read_transcripts(reference_file)
     _check_utterances(references, reference_file, hypotheses, score_files[0])
     split: _Splitter = str.split if rules == Normalization() else Normalizer(rules)
-    words = sum(len(split(text)) for text in references.values())
+    lengths = [len(word) for text in references.values() for word in split(text)]
+    words = len(lengths)
     if not words:
         raise DataError(f"The references in {reference_file} hold no words, so there is no error rate to lower.")
 
@@ -52,8 +55,11 @@ def load_tuning_set(
 
     can_win = flaws == 0
     can_win[groups.argmax(-flaws)] = True  # Some hypothesis has to.
-    not_finite = np.count_nonzero(flaws)
-    return TuningSet(everything.restricted(can_win), words, everything.oracle(), everything.worst(), int(not_finite))
+    not_finite = int(np.count_nonzero(flaws))
+    measure = measure_of(rules.split_characters, words, sum(lengths))
+    return TuningSet(
+        everything.restricted(can_win), words, everything.oracle(), everything.worst(), not_finite, measure
+    )
 
 
 def split_flaws(scores: np.ndarray, unused: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -43,7 +43,9 @@ def write_plot(path: FilePath, data: TuningSet, space: ScaleSpace, view: Iterati
         else:
             panel.set_axis_off()
             panel.text(0.5, 0.5, "All scales are fixed.", horizontalalignment="center")
-    figure.suptitle(f"WER {painter.best_rate:.2f}% at the tuned scales" + " (star)" * bool(axes))
+    figure.suptitle(
+        f"{data.measure.abbreviation} {painter.best_rate:.2f}% at the tuned scales" + " (star)" * bool(axes)
+    )
     with atomic_path(path) as partial:
         figure.savefig(partial, dpi=110)
 
@@ -53,6 +55,7 @@ class _Painter:
 
     def __init__(self, data: TuningSet, space: ScaleSpace, view: Iteration) -> None:
         self.lists, self.space, self.best = data.lists, space, view.best
+        self.rate_label = f"{data.measure.abbreviation} %"
         self.percent_per_error = 100 / data.words
         self.best_rate = self.percent_per_error * data.lists.errors_at(space.real(view.best))
         is_open = view.low < view.high  # A range that has shrunk to a point is shown whole.
@@ -65,7 +68,7 @@ class _Painter:
         panel.stairs(self.percent_per_error * profile.errors[first : last + 1], edges, baseline=None, linewidth=1.5)
         panel.plot(self.best[axis], self.best_rate, **_MARKER)
         panel.set_xlabel(self.space.describe(axis), parse_math=False)
-        panel.set_ylabel("WER %")
+        panel.set_ylabel(self.rate_label)
 
     def contours(self, panel: Axes, across: int, upward: int) -> None:
         xs, ys = self._ticks(across), self._ticks(upward)
@@ -76,7 +79,7 @@ class _Painter:
         levels = rates.min() + span * np.linspace(0, 1.001, 13) ** 2.5
         colours = colormaps["viridis_r"](np.linspace(0, 1, len(levels) - 1))
         filled = panel.contourf(xs, ys, rates.clip(min=levels[1] / 2 + levels[0] / 2), levels, colors=colours)
-        panel.figure.colorbar(filled, ax=panel, label="WER %", format="%.2f")
+        panel.figure.colorbar(filled, ax=panel, label=self.rate_label, format="%.2f")
         panel.plot(self.best[across], self.best[upward], **_MARKER)
         panel.set_xlabel(self.space.describe(across), parse_math=False)
         panel.set_ylabel(self.space.describe(upward), parse_math=False)

@@ -24,8 +24,9 @@ def summary(data: TuningSet, space: ScaleSpace, point: np.ndarray) -> list[str]:
         "untuned": data.lists.errors_at(space.real(space.untuned())),
         "tuned": data.lists.errors_at(space.real(point)),
     }
+    rate, total = f" {data.measure.abbreviation}:", f"{data.words} {data.measure.unit}s"
     lines = [
-        f"{name + ' WER:':<12} {100 * errors / data.words:6.2f}% ({errors} errors in {data.words} words)"
+        f"{name + rate:<12} {100 * errors / data.words:6.2f}% ({errors} errors in {total})"
         for name, errors in counts.items()
     ]
     lines += [f"scales:      {_listed(space, point)}", f"real scales: {_listed(space, space.real(point))}"]

@@ -147,3 +147,24 @@ def test_the_command_joins_reports_of_any_release(table, sweep, tmp_path):
     assert "Sort by one of dev" in table(new, "--sort-by", "x", status=2)
     assert "There is no" in table(tmp_path, status=2)
     assert "not the results.json" in table(new / "table.csv", status=2)
+
+
+@pytest.mark.parametrize(
+    ("texts", "title", "heading"),
+    [
+        ([("我走了", True)], "Character error rates", "CER"),
+        ([("我走了", True), ("我 ok 了", True)], "Mixed error rates", "MER"),
+        ([("我走了", True), ("we go", False)], "Error rates", "error rate"),
+    ],
+)
+def test_a_rate_over_characters_is_not_called_a_word_error_rate(tmp_path, capsys, texts, title, heading):
+    rows = [
+        scored_row(tmp_path, "s", text, {"a": "我"}, {"a": text}, normalization=Normalization(split_characters=split))
+        for text, split in texts
+    ]
+    report = write_report(tmp_path, rows)
+    page = (report / "report.html").read_text()
+    assert f"<h2>{title}</h2>" in page and f"<th>{heading} %</th>" in page and "WER" not in page
+    capsys.readouterr()
+    main(["table", str(report)])
+    assert f"{title} in %" in capsys.readouterr().out

@@ -136,6 +136,9 @@ def test_words_are_compared_as_written_unless_they_are_normalised(command, capsy
     scores = {"am": "am.py", "lm": "lm.py"}
     run_task(TuneScalesConfig(scores=scores, references="ref.py", normalization=rules, fixed={"am": 1}))
     assert "tuned WER:     0.00% (0 errors in 5 words)" in capsys.readouterr().out
+    split = rules.replace(split_characters=True)
+    run_task(TuneScalesConfig(scores=scores, references="ref.py", normalization=split, fixed={"am": 1}))
+    assert "tuned CER:     0.00% (0 errors in 5 characters)" in capsys.readouterr().out
 
 
 def test_a_result_that_rests_on_ties_alone_is_pointed_out(command, capsys):
