@@ -32,8 +32,9 @@ _UNSUPPORTED_FLAGS = {
 def main(argv: list[str]) -> int:
     """Run the jobs that the configs' outputs still need.
 
-    A terminal shows a live table, anything else plain lines. The exit status is 0 when all is done or the rest is on
-    hold; 1 when a job has failed, results are damaged or, with -r, an input is missing; and 130 after Ctrl-C.
+    A terminal shows a live table with each job's last log line. A pipe or file gets that line after 10 seconds, and
+    then ever more rarely, down to every 10 minutes. The exit status is 0 when all is done or the rest is on hold; 1
+    when a job has failed, results are damaged or, with -r, an input is missing; and 130 after Ctrl-C.
 
     Examples:
       sis manager -r

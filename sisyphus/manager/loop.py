@@ -15,9 +15,9 @@ from sisyphus.graph import graph, with_ancestors
 from sisyphus.job import Job
 from sisyphus.job_path import creators
 from sisyphus.manager import messages
+from sisyphus.manager.display import progress_display
 from sisyphus.manager.drift import find_drift
 from sisyphus.manager.links import AliasLinker, heal_input_links
-from sisyphus.manager.live_table import live_table
 from sisyphus.manager.repair import leave_unfinished_import, retry_outdated
 from sisyphus.manager.submitter import Submitter
 from sisyphus.registry import newly_aliased
@@ -81,12 +81,12 @@ class Manager:
     def run(self) -> None:
         """Returns when nothing is running and nothing can start."""
         self._started = True
-        with live_table(self.survey) as redraw:
+        with progress_display(self.survey) as show_progress:
             while True:
                 self._submit()
                 self.survey.refresh(self.engine.poll())
                 self._settle()
-                redraw()
+                show_progress()
                 if self._startable:
                     continue
                 if self.has_work() or self._expects_files():

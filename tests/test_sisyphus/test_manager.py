@@ -5,6 +5,7 @@ import contextlib
 import gzip
 import os
 import pty
+import re
 import subprocess
 import tarfile
 
@@ -257,14 +258,19 @@ def test_worker_can_be_run_by_hand(setup):
     assert setup.events() == ["start a", "start a", "end a"]
 
 
+REPORTS_PROGRESS = (
+    "Path('progress').write_text('0.25'); print('12:00:00 epoch 3', 300 * 'x', 'ETA 9', flush=True); until('go')"
+)
+
+
 def test_terminal_gets_a_live_table(setup):
-    setup.config("""target("a", code="Path('progress').write_text('0.25'); until('go')").add_alias("[bold]name")""")
+    setup.config("""target("a", code=CODE).add_alias("[bold]name")""".replace("CODE", repr(REPORTS_PROGRESS)))
     controller, terminal = pty.openpty()
     environment = setup.environment | {"TERM": "xterm", "COLUMNS": "100"}
     with subprocess.Popen([*SIS, "m", "-r"], cwd=setup.path, env=environment, stdout=terminal, stderr=terminal) as sis:
         os.close(terminal)
         screen = b""
-        while b"25%" not in screen:
+        while b"25% | epoch 3" not in screen:
             screen += os.read(controller, 4096)
         setup.write("go")
         with contextlib.suppress(OSError):  # the end of a terminal's text; unread, it would block the manager
@@ -272,7 +278,16 @@ def test_terminal_gets_a_live_table(setup):
                 pass
     os.close(controller)
     assert sis.returncode == 0
-    assert b"progress" in screen and b"[bold]name  run" in screen
+    assert b"progress" in screen and b"[bold]name  run" in screen and b"ETA 9" in screen
+
+
+def test_a_pipe_gets_the_last_line_of_a_long_job(setup):
+    setup.settings(TWO_SLOTS, "from sisyphus.manager import display; display._SHORTEST_PAUSE = 0")
+    setup.config(f"target('a', code={REPORTS_PROGRESS!r})")
+    manager = setup.start("manager", "-r")
+    manager.wait_for("ETA 9")
+    setup.write("go")
+    assert re.search(r"progress: \S+, task run, 0:\d\d:\d\d, 25% \| epoch 3 x+\.\.\.x+ ETA 9\n", manager.finish())
 
 
 def test_work_folder_of_rwths_sisyphus_is_adopted_without_a_rerun(setup, shared, tmp_path):
