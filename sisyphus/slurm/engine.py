@@ -119,6 +119,8 @@ class SlurmEngine(BatchEngine):
                 return self._after_invalid_array(array, failure)
             if array.rqmt.get("gpu") and re.search("node configuration is not|Invalid generic resource", str(failure)):
                 raise CommandFailed(f"{failure}\n{self._gpu_advice()}") from None
+            if "Invalid partition name" in str(failure) and (names := self._limits.partitions()):
+                raise CommandFailed(f"{failure}\nThe partitions are: {', '.join(names)}.") from None
             raise replies.classified(failure) from None
         self._submitted_at[job_id] = time.monotonic()
         return [f"{job_id}_{index}" for index in array.indices] if as_array else [job_id]
@@ -144,7 +146,7 @@ class SlurmEngine(BatchEngine):
 
     def has_gpus(self) -> bool:
         """Also if Slurm does not answer: a job that is refused does less harm than one that crawls."""
-        return self._limits.gpu_partitions() != []
+        return self._limits.partitions("gpu") != []
 
     def ceilings(self, rqmt: Rqmt) -> dict[str, float]:
         return self._limits.ceilings(placement(self.options(rqmt)))
@@ -184,7 +186,7 @@ class SlurmEngine(BatchEngine):
         raise CommandFailed(f"{failure}\n{advice}") from None
 
     def _gpu_advice(self) -> str:
-        if names := self._limits.gpu_partitions():
+        if names := self._limits.partitions("gpu"):
             return f"It asks for a GPU. The partitions that have any, for `gpu_partition`, are: {', '.join(names)}."
         return "It asks for a GPU, and sinfo shows none."
 

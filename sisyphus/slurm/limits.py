@@ -38,10 +38,10 @@ class Limits:
         """A submission brings on a pass of the scheduler within seconds, unless the site defers that for a minute."""
         return 130 if "defer" in self._config().get("SchedulerParameters", "") else 15
 
-    def gpu_partitions(self) -> list[str] | None:
-        """None if Slurm does not answer."""
+    def partitions(self, resource: str = "") -> list[str] | None:
+        """Those with a generic `resource`, such as "gpu", or else all. None if Slurm does not answer."""
         kinds = self._table("sinfo", "--all", "--noheader", "--format=%P|%G", columns=2)
-        names = {name.rstrip("*") for name, resources in kinds if re.search(r"\bgpu\b", resources)}
+        names = {name.rstrip("*") for name, offered in kinds if not resource or re.search(rf"\b{resource}\b", offered)}
         return sorted(names) if kinds else None
 
     def ceilings(self, placement: Placement) -> dict[str, float]:

@@ -51,6 +51,7 @@ def test_requests_that_slurm_refuses_or_would_never_run_are_explained(setup):
     """)
     text = setup.run(status=1)
     assert "Invalid partition name" in text and "`gpu_partition`, are: brief, main." in text
+    assert "The partitions are: brief, main." in text
     assert "PartitionTimeLimit" in text and "`scancel " in text
     assert setup.events() == ["start fine", "end fine"]
 
