@@ -47,6 +47,8 @@ def load_config(
         dialect.translate(keys, own, source.is_read)
     others = {key: value for key, value in keys.items() if key not in own and not source.is_read(key)}
     unused = _check_other_keys(others, cls, related, dialect)
+    if keys.get("provenance"):  # a job writes every key, so only an override can be a mistake
+        unused = [key for key in unused if key in (overrides or {})]
     if unused and not issubclass(cls, NopConfig | CallConfig):
         log.info("The task %s does not use %s", cls.task, ", ".join(unused))
     if absent := [dialect.spellings.get(key, key) for key in cls.absent_keys(keys)]:

@@ -43,6 +43,13 @@ def test_later_files_win_and_overrides_win_over_all(load):
     assert (config.training.epochs, config.training.seed, config.training.max_seqs) == (5, 10, None)
 
 
+@pytest.mark.parametrize("text, named", [("", "max_seqs, train"), ('provenance = "provenance.json"', "max_seqs")])
+def test_of_a_jobs_config_only_overrides_are_named_as_unused(load, caplog, text, named):
+    caplog.set_level("INFO", "runtime")
+    load(text, base='max_seqs, train, model = 1, "a", "b"', task="cleanup_old_models", max_seqs="2")
+    assert caplog.messages == [f"The task cleanup_old_models does not use {named}"]
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("text", ['# größer\r\n{"num_epochs": 5,\r\n}', "# größer\r\nnum_epochs = 5\r\n"])
 def test_files_may_come_from_windows(load, text, encoding):
