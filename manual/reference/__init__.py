@@ -2,7 +2,7 @@
 
 import functools
 
-from manual.reference import commands, interfaces, job_classes, settings, spec_classes, tasks
+from manual.reference import commands, interfaces, job_classes, job_folder, settings, spec_classes, tasks
 from manual.reference.entries import Page
 
 
@@ -11,7 +11,7 @@ def chapters() -> dict[str, list[Page]]:
     return {
         "Jobs": job_classes.pages(),
         "Specs": spec_classes.pages(),
-        "Setups": [interfaces.recipe_page(), settings.page()],
+        "Setups": [interfaces.recipe_page(), settings.page(), job_folder.page()],
         "Commands": commands.pages(),
         "Config files": tasks.pages(),
         "Python": interfaces.pages(),

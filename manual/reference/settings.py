@@ -7,7 +7,7 @@ from manual.reference.entries import Entry, Page, Row, Table
 
 _INTRODUCTION = """\
 Assign these in the `settings.py` of your setup. An environment variable `SIS_NAME` overrides the setting `NAME`. No
-setting is part of a job's id, except `SIS_HASH`. Code reads them from `gs`."""
+setting is part of a job's id, except `SIS_HASH` and `RECIPE_PREFIX`. Code reads them from `gs`."""
 
 
 def page() -> Page:
@@ -27,10 +27,17 @@ def _table_entry(title: str, description: str, rows: list[Row]) -> Entry:
 
 def _rows(file: str) -> list[Row]:
     return [
-        Row(each.name, each.annotation, f"`{source.code(each.value)}`" if each.value else "", each.description)
+        Row(each.name, each.annotation, _default(each.value), each.description)
         for each in source.assignments(source.parse(file).body, file)
         if (each.name.isupper() or each.name == "engine") and each.name.isidentifier() and each.name[0] != "_"
     ]
+
+
+def _default(value: ast.expr | None) -> str:
+    """One that is computed from a private name would tell a reader nothing, so the description says what it is."""
+    if value is None or any(isinstance(node, ast.Name) and node.id[0] == "_" for node in ast.walk(value)):
+        return ""
+    return f"`{source.code(value)}`"
 
 
 def _hooks(file: str) -> list[Entry]:

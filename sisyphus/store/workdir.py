@@ -9,7 +9,7 @@ T is a task's name and N a worker's index, from 1.
     refused.T.N                        why the scheduler has refused the latest submission
     submit_log.T, usage.T.N            each submission; time and memory used
     engine/                            the scheduler's output, and which setup submitted the job
-    finished.tar.gz                    after cleanup, all but `_KEPT_BY_CLEANUP` and `work/`, which is deleted
+    finished.tar.gz                    after cleanup: the logs, markers, records of submissions and job.save
 
 RWTH's Sisyphus ignores these:
 
