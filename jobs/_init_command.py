@@ -29,8 +29,12 @@ def main(argv: list[str]) -> int:
     folder = Path(given)
     files = _template()
     _check_folders(folder, files)
+    is_new = not os.path.lexists(folder / "settings.py")
     for name, content in files.items():
         print(_place(folder / name, content))
+    if not is_new:
+        print(f"\nFor fresh copies to compare yours with, run `{_sis_command()} init` on a new folder.")
+        return 0
     print("\nTo train and score a first recogniser, in a few minutes:")
     if not folder.samefile("."):
         print(f"  cd {shlex.quote(str(folder))}")

@@ -25,7 +25,9 @@ def test_nothing_of_the_users_is_overwritten(tmp_path, capsys):
     (tmp_path / ".gitignore").symlink_to("elsewhere")
     assert main(["init", str(tmp_path)]) == 0
     assert (tmp_path / "settings.py").read_text() == "MINE = 1" and not (tmp_path / "elsewhere").exists()
-    assert f"kept  {tmp_path}/settings.py, which differs from the template\n" in capsys.readouterr().out
+    text = capsys.readouterr().out
+    assert f"kept  {tmp_path}/settings.py, which differs from the template\n" in text
+    assert "fresh copies" in text and "quickstart" not in text.splitlines()[-1]
 
     (tmp_path / "recipe/lm.py").unlink()
     assert main(["init", str(tmp_path)]) == 0
