@@ -24,6 +24,8 @@ def run(config: CleanupConfig) -> None:
         raise DataError(f"Without {scores}, the best epochs are unknown. Set learning_rate_file, or keep_best_n to 0.")
     history = read_learning_rates(scores) if scores.exists() else {}
     folder = Path(config.model).parent
+    if config.setup:
+        log.info("Loading all configs of %s, about a second each, to learn which epochs they need", config.setup)
     claimed = claimed_epochs(config.model, history, ask_claims(folder, config.setup).claims)
     surplus = surplus_epochs(config.model, history, rule, config.needed_epochs)
     for epoch in sorted(claimed.keys() & surplus):
