@@ -12,6 +12,10 @@ from sisyphus.errors import SisyphusError
 _PACKAGE = Path(__file__).resolve().parent
 _ENTRIES = ("settings.py", "recipe", "setups")
 _GITIGNORE = b"__pycache__/\n/alias/\n/log/\n/output/\n/work/\n"
+_NEEDS_RECIPE = (
+    "The added setups may need the fresh recipe/. Update yours or delete them: "
+    "while one fails to load, neither jobs nor checkpoints are cleaned up."
+)
 
 
 def main(argv: list[str]) -> int:
@@ -29,11 +33,14 @@ def main(argv: list[str]) -> int:
     folder = Path(given)
     files = _template()
     _check_folders(folder, files)
-    is_new = not os.path.lexists(folder / "settings.py")
+    missing = [name for name in files if not os.path.lexists(folder / name)]
     for name, content in files.items():
         print(_place(folder / name, content))
-    if not is_new:
+    if Path("settings.py") not in missing:
         print(f"\nFor fresh copies to compare yours with, run `{_sis_command()} init` on a new folder.")
+        has_own_recipe = any(not _holds(folder / name, files[name]) for name in files if name.parts[0] == "recipe")
+        if has_own_recipe and any(name.parts[0] == "setups" for name in missing):
+            print(_NEEDS_RECIPE)
         return 0
     print("\nTo train and score a first recogniser, in a few minutes:")
     if not folder.samefile("."):
@@ -64,14 +71,17 @@ def _place(file: Path, content: bytes) -> str:
     try:
         file.touch(exist_ok=False)
     except FileExistsError:
-        same = file.is_file() and file.read_bytes() == content
-        return f"kept  {file}" if same else f"kept  {file}, which differs from the template"
+        return f"kept  {file}" if _holds(file, content) else f"kept  {file}, which differs from the template"
     try:
         file.write_bytes(content)
     except BaseException:
         file.unlink()  # or the next run would keep the fragment as the user's
         raise
     return f"wrote {file}"
+
+
+def _holds(file: Path, content: bytes) -> bool:
+    return file.is_file() and file.read_bytes() == content
 
 
 def _sis_command() -> str:

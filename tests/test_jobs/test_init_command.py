@@ -36,6 +36,15 @@ def test_nothing_of_the_users_is_overwritten(tmp_path, capsys):
     ]
 
 
+def test_setups_that_are_added_beside_another_recipe_come_with_a_warning(tmp_path, capsys):
+    main(["init", str(tmp_path)])
+    for recipe, warns in ((ROOT / "recipe/asr.py").read_text(), False), ("# of an earlier release", True):
+        (tmp_path / "recipe/asr.py").write_text(recipe)
+        (tmp_path / "setups/an4.py").unlink()
+        main(["init", str(tmp_path)])
+        assert ("need the fresh recipe/" in capsys.readouterr().out) == warns
+
+
 def test_an_empty_name_is_not_the_current_folder(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     assert main(["init", ""]) == 1
