@@ -7,8 +7,10 @@ into it, so there is no index to race for and nothing to go stale.
 """
 
 import contextlib
+import functools
 import hashlib
 import inspect
+import logging
 import pickle
 import sys
 from collections.abc import Callable
@@ -23,6 +25,8 @@ from numba.extending import is_jitted
 from runtime.formats.atomic import atomic_path
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+log = logging.getLogger(__name__)
 
 
 @overload
@@ -67,6 +71,7 @@ class _VariantFiles:
         try:
             return pickle.loads(self._path(key).read_bytes())
         except (OSError, EOFError, pickle.UnpicklingError):
+            _announce_compilation()
             return None
 
     def save(self, key: object, variant: Any) -> None:
@@ -78,6 +83,12 @@ class _VariantFiles:
         name = f"{self._function.__module__}.{self._function.__name__}"
         digest = hashlib.sha256(repr((key, sources, numba.__version__, sys.version)).encode()).hexdigest()
         return self._folder / f"{name}.{digest[:24]}.nbc"
+
+
+@functools.cache
+def _announce_compilation() -> None:
+    if sys.stderr.isatty():  # where somebody waits
+        log.info("Compiling with numba, which can take half a minute. Later runs reuse the result.")
 
 
 _sources: dict[Callable[..., Any], str] = {}  # function -> digest of its file

@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+import runtime.jit
 from tests.support import ROOT
 
 CALLER = """
@@ -54,3 +55,14 @@ def test_a_damaged_file_or_an_edited_callee_is_compiled_again(start, tmp_path):
     assert printed(start("int64")) == ["2 compiled False"]
     write_callee(tmp_path, 5)
     assert printed(start("int64")) == ["6 compiled False"]
+
+
+def test_a_terminal_is_told_once_of_a_compilation(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
+    runtime.jit._announce_compilation.cache_clear()
+    files = runtime.jit._VariantFiles(tmp_path, runtime.jit._reachable)
+    files.save("known", 1)
+    with caplog.at_level("INFO", "runtime.jit"):
+        assert files.load("known") == 1 and not caplog.text
+        assert files.load("new") is None and files.load("another") is None
+    assert caplog.text.count("Compiling with numba") == 1
