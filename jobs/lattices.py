@@ -106,7 +106,7 @@ class RescoreLattices(NgramReader, kind="rescore-lattices/1"):
     """As in LatticeNBest. `out_lattices` carries them."""
     histories: PositiveInt = 16
     threshold: NonNegative | None = None
-    """First drop the links on which every path is so far behind the best, under the lattices' own scales."""
+    """First drop the links on which every path is so far behind the best, by the old scores under `scales`."""
 
     default_rqmt = {"cpu": 1, "mem": 4, "time": 4}
     runs_model = True

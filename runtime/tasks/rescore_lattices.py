@@ -33,7 +33,8 @@ def run(config: RescoreLatticesConfig) -> None:
         scales = {**lattice.scales, **config.scales}
         scale = scales.get(name, lattice.scales.get("lm", DEFAULT_SCALES["lm"]))
         if config.threshold is not None:
-            lattice = pruned(lattice, config.threshold)
+            first_pass = {known: scales[known] for known in lattice.scales}
+            lattice = pruned(with_scales(lattice, first_pass), config.threshold)
         lattice = rescored(with_scales(lattice, other_scales), name, scale, lm, histories)
         write_lattice(config.output_lattices, tag, lattice)
         path = best_path(lattice)

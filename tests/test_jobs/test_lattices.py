@@ -88,3 +88,13 @@ def test_another_tools_lattices_are_imported_and_must_fit_the_references(run_her
     write_best(tmp_path / "references.py", {"u": "IT'S", "v": "GONE"})
     with pytest.raises(DataError, match="lacks 1 utterances"):
         run_here(LatticeOracle(lattices, tmp_path / "references.py"))
+
+
+@pytest.mark.parametrize(("scales", "kept"), [(None, "a"), ({"am": 0.1}, "b"), ({"lm": 10}, "b")])
+def test_rescoring_prunes_under_the_given_scales(run_here, tmp_path, scales, kept):  # noqa: F811
+    links = "J=0 S=0 E=1 W=a a=-10 l=-9\nJ=1 S=0 E=1 W=b a=-40 l=-1\n"
+    (tmp_path / "u.lat").write_text(f"VERSION=1.0\nN=2 L=2\nI=0 t=0\nI=1 t=1\n{links}")
+    lm = Ngram(file=write_ngram(tmp_path / "lm.arpa", "a b", "b a"))
+    rescored = run_here(RescoreLattices(tmp_path / "u.lat", "lm", lm, scales=scales, threshold=2))
+    [(_, lattice)] = read_lattices(rescored.out_lattices.get_path())
+    assert {link.word for link in lattice.links if link.word} == {kept}
