@@ -9,11 +9,12 @@ from pathlib import Path, PurePosixPath
 from typing import Any, TypeAlias
 
 from runtime.deploy.carrying import unpack_search
-from runtime.errors import DataError
+from runtime.errors import DataError, MeropeError
 from runtime.extras import import_extra
 from runtime.formats.text import FilePath, read_text
 from runtime.formats.versions import check_version
 from runtime.specs import Greedy, HuggingFace, Search
+from runtime.specs._extras import install_command
 
 MANIFEST, WEIGHTS, CARD, CODE = "merope.json", "model.safetensors", "README.md", "code"
 FORMAT_VERSION = 1
@@ -83,7 +84,13 @@ def _hub_name(model: FilePath) -> re.Match[str] | None:
 
 def _download(name: re.Match[str], trust_code: bool) -> Source:
     """The folder in the hub client's cache. Only the files that the model needs are fetched, all of one commit."""
-    hub, repository = import_extra("huggingface_hub", "hub"), name["repository"]
+    try:
+        hub, repository = import_extra("huggingface_hub", "hub"), name["repository"]
+    except MeropeError:  # without the client, nothing tells which kind of model this is
+        raise MeropeError(
+            f'There is no file or folder {name.string}. To load it from the hub, install the extra "hf": '
+            f'{install_command("hf")}\nFor a folder of merope pack, the smaller extra "hub" is enough.'
+        ) from None
 
     def fetch(file: str, revision: str | None) -> Path:
         try:

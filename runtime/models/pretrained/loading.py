@@ -1,7 +1,10 @@
 """Loading with transformers, with errors that say what to do. No code that comes with a model is run."""
 
+import contextlib
+import logging
 import os
 import sys
+from collections.abc import Iterator
 from types import ModuleType
 from typing import Any
 
@@ -43,7 +46,13 @@ def load_weights(auto_class: str, source: HuggingFace, optional: str | None = No
 
     transformers would fill any missing layer with random numbers.
     """
-    model, report = load(auto_class, source, dtype=torch.float32, output_loading_info=True)
+    options = {"dtype": torch.float32, "output_loading_info": True, "ignore_mismatched_sizes": True}
+    with _without_load_report():
+        model, report = load(auto_class, source, **options)
+    if misshapen := sorted(name for name, *_ in report["mismatched_keys"]):
+        raise DataError(
+            f"In {location(source)}, the shapes of {abridged(misshapen, 3)} do not fit config.json. Save it again."
+        )
     absent = sorted(report["missing_keys"])
     if needed := [name for name in absent if not (optional and name.endswith(optional))]:
         raise DataError(
@@ -51,3 +60,18 @@ def load_weights(auto_class: str, source: HuggingFace, optional: str | None = No
             f"Choose a model that was trained as a {type(model).__name__}."
         )
     return model, absent
+
+
+@contextlib.contextmanager
+def _without_load_report() -> Iterator[None]:
+    """transformers warns of every missing or unused weight, and advises training, even where none matters."""
+
+    def is_wanted(record: logging.LogRecord) -> bool:
+        return "LOAD REPORT" not in (message := record.getMessage()) or "CONVERSION" in message
+
+    logger = logging.getLogger("transformers.modeling_utils")
+    logger.addFilter(is_wanted)
+    try:
+        yield
+    finally:
+        logger.removeFilter(is_wanted)

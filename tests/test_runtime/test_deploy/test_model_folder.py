@@ -176,6 +176,12 @@ def test_a_wrong_name_is_explained_and_a_mistyped_path_is_not_sent(hub, tmp_path
     assert not hub
 
 
+def test_without_the_hub_client_the_extra_that_loads_any_model_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "huggingface_hub", None)
+    with pytest.raises(MeropeError, match='extra "hf": .*transformers'):
+        locate("openai/whisper-base", trust_code=False)
+
+
 def test_a_name_on_the_hub_may_be_a_model_of_transformers_also_offline(hub, tmp_path, monkeypatch):
     (folder := tmp_path / "hub/lab/theirs").mkdir(parents=True)
     (folder / "config.json").write_text("{}")

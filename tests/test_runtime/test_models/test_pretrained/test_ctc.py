@@ -1,4 +1,5 @@
 import json
+import logging
 import shutil
 import sys
 
@@ -143,6 +144,16 @@ def test_overrides_reach_the_model_and_typos_are_refused(imported):
     assert build_model(imported.model_def.replace(overrides={"final_dropout": 0.3}), tokenizer).dropout.p == 0.3
     with pytest.raises(MeropeError, match="Did you mean 'layerdrop'"):
         build_model(imported.model_def.replace(overrides={"layer_drop": 0}), tokenizer)
+
+
+def test_weights_are_judged_by_us_without_the_report_of_transformers(save_ctc_model, tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(logging.getLogger("transformers"), "handlers", [caplog.handler])
+    folder = shutil.copytree(save_ctc_model(), tmp_path / "edited")
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(json.dumps(config | {"vocab_size": config["vocab_size"] + 1}))
+    with pytest.raises(MeropeError, match="shapes of lm_head.* do not fit"):
+        import_model(folder, tmp_path)
+    assert "LOAD REPORT" not in caplog.text
 
 
 def test_what_cannot_be_imported_is_explained(save_ctc_model, lm_folder, tmp_path, monkeypatch):
