@@ -26,7 +26,7 @@ TRAINING = Training(
 )
 GPU_MODEL = Ctc(
     spec_augment=SpecAugment(time_masks_per_second=3, max_frames=20, max_bins=20),
-    encoder=ConvNext(layers=16, dim=384, stochastic_depth=0.1),
+    encoder=ConvNext(layers=16, dim=384),
     consistency=0.2,
 )
 GPU_TRAINING = TRAINING.replace(epochs=100, batch_seconds=200, precision="bfloat16")

@@ -27,8 +27,11 @@ AN4 = """
 from runtime.corpus.catalog import an4
 from setups import an4 as setup
 an4.checksum = lambda top: an4.CONTENT_SHA256
-setup.MODEL = setup.MODEL.replace(encoder=ConvNext(layers=1, dim=8), intermediate_ctc={})
-setup.TRAINING = small(setup.TRAINING)
+for name, value in list(vars(setup).items()):
+    if isinstance(value, Ctc):
+        setattr(setup, name, value.replace(encoder=value.encoder.replace(layers=1, dim=8)))
+    elif isinstance(value, Training):
+        setattr(setup, name, small(value))
 """
 LIBRISPEECH = """
 from setups import librispeech as setup
@@ -70,7 +73,9 @@ def run_setup(folder, shrinking, **settings):
 
 def test_an4(tmp_path):
     report, rows = run_setup(tmp_path, AN4, AN4_PATH=write_an4(tmp_path))
-    assert {(row["test_set"], row["words"]) for row in rows} == {("test", 6)}
+    assert [(row["system"], row["test_set"], row["words"]) for row in rows] == [
+        (system, "test", 6) for system in ("one model", "two models")
+    ]
     assert read_best(report / rows[0]["references"])["an2-fcaw-b"] == "enter a ten"
 
 
