@@ -2,7 +2,7 @@
 
     python benchmarks/kernel_speed.py [--device cuda] [--threads 1] [--only ctc,rnnt] [--returnn-python PYTHON]
 
-The runs of a pair alternate, and the fastest of each counts. RETURNN's op is timed once, in its own interpreter.
+The runs of a pair alternate, and the least wall time counts. RETURNN's op is timed once, in its own interpreter.
 """
 
 import argparse

@@ -148,8 +148,8 @@ class Conformer(Encoder, kind="conformer/1", builds="runtime.models.encoders.con
 class ConvNext(Encoder, kind="convnext/1", builds="runtime.models.encoders.convnext:ConvNext"):
     """ConvNeXt blocks: convolutions alone.
 
-    On a few hours of speech it learns faster than a Conformer, and generalises better. Its receptive field is
-    `layers * (kernel - 1) / 2` frames on each side, whatever the length of the audio.
+    It suits a few hours of speech. Its receptive field is `layers * (kernel - 1) / 2` frames on each side, whatever
+    the length of the audio.
     """
 
     layers: PositiveInt
@@ -247,7 +247,7 @@ class EndToEndModel(AcousticModel):
     "ctc_6" and so on."""
     consistency: NonNegative = 0.0
     """Consistency-regularised CTC (CR-CTC): the weight, relative to that of the CTC loss, of the divergence between two
-    views of each utterance. A batch then costs twice as much. The paper has 0.2, with 2.5 times the usual time
+    views of each utterance. Each is then encoded twice. The paper has 0.2, with 2.5 times the usual time
     masking."""
     consistency_warmup_steps: Count = 0
     """Over so many batches, counting those of all ranks, that weight rises from 0."""
