@@ -75,8 +75,9 @@ def py() -> None:
         run = asr.train(name, model, data, TRAINING)
         best = asr.best_by_wer([run.average(best=4), run.last()], data.dev)
         search = fused.replace(prior=asr.prior(best, data.dev)) if name == "ctc" else fused.replace(internal_lm=True)
+        tuned = asr.tune_scales(best, data.dev, search, bounds={"prior" if name == "ctc" else "ilm": (0, 0.7)})
         results[name] = asr.recognize(best, data.tests, BeamSearch(size=8))
-        results[f"{name} + LM"] = asr.recognize(best, data.tests, asr.tune_scales(best, data.dev, search))
+        results[f"{name} + LM"] = asr.recognize(best, data.tests, tuned)
 
     for job in upstream_jobs(asr.report("librispeech", results, data)):
         if isinstance(job, Train):
