@@ -23,7 +23,7 @@ _SEEK_FROM_SECONDS = 10
 
 @contextlib.contextmanager
 def open_ffmpeg(source: AudioFile) -> Iterator["FfmpegDecoder"]:
-    av = import_extra("av", "audio")
+    av = import_extra("av", "audio", f"Reading {source.name}")
     options = {"format_whitelist": _CONTAINERS, "protocol_whitelist": "file"}
     with source.mapped() as data:
         if is_shorter_than_declared(data):

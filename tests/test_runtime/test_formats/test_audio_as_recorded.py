@@ -144,7 +144,7 @@ def test_without_the_extra_the_message_has_its_command(tmp_path, monkeypatch):
     path = save(tmp_path / "a.m4a", encoded("mp4", "aac"))
     monkeypatch.setitem(sys.modules, "av", None)
     monkeypatch.setattr(audio, "is_installed", lambda extra: False)
-    with pytest.raises(MeropeError, match='the extra "audio".*pip install') as raised:
+    with pytest.raises(MeropeError, match='Reading .+ needs the extra "audio".*pip install') as raised:
         probe_audio(str(path))
     assert not isinstance(raised.value, DataError)  # or drop_faulty would leave sound files out
     with pytest.raises(DataError, match="truncated or damaged.*pip install"):
