@@ -68,7 +68,7 @@ def transcribe_all(
         for event in events:
             if isinstance(event, Piece):
                 recognition = next(found) if _needs_model(event) else None
-                if windows and recognition and event.content is not Content.SILENCE and has_loop(event, recognition):
+                if windows and recognition and _is_guarded(event, recognizer) and has_loop(event, recognition):
                     _recognize_in_parts(recognizer, event, windows, joiner)
                 else:
                     joiner.add(event, recognition)
@@ -167,6 +167,12 @@ def _recognize_in_parts(recognizer: PieceRecognizer, piece: Piece, windows: Wind
     for part in shorter_pieces(piece, recognizer.sample_rate, windows.voice_activity):
         found = recognizer.recognize([part.samples], True)[0] if _needs_model(part) else None
         joiner.add(part, found and without_loop(part, found))
+
+
+def _is_guarded(piece: Piece, recognizer: PieceRecognizer) -> bool:
+    """Against loops. A whole recording gets the result that a `Recog` gives it, except from a model that, like Whisper,
+    hears fixed windows: those loop on short audio too."""
+    return not piece.is_whole or (recognizer.max_seconds is not None and piece.content is not Content.SILENCE)
 
 
 def _needs_model(piece: Piece) -> bool:

@@ -78,10 +78,12 @@ def test_a_loop_is_recognised_again_and_at_worst_cut_short():
     assert 0 < len(transcribe(recognizer, [audio], Windows(seconds=10)).words) < len(words)
 
 
-def test_a_loop_in_a_recording_that_needs_no_cut_is_recognised_again():
+@pytest.mark.parametrize("limit", [30.0, None])
+def test_a_loop_in_a_recording_that_needs_no_cut_is_recognised_again_if_the_model_has_fixed_windows(limit):
     recognizer, words = Looper(), random_words(40)
-    recognizer.longest = 6.5
-    assert transcribe(recognizer, [tones(words)[0]], Windows(seconds=10), timed=False).text.split() == words
+    recognizer.longest, recognizer.max_seconds = 6.5, limit
+    found = transcribe(recognizer, [tones(words)[0]], Windows(seconds=10), timed=False)
+    assert (found.text.split() == words) == (limit is not None)
 
 
 def test_progress_counts_all_the_audio_that_time_was_spent_on():
