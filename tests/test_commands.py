@@ -9,6 +9,7 @@ import subprocess
 import sys
 
 import pytest
+import soundfile
 
 from runtime import __version__
 from runtime import cli as merope
@@ -99,6 +100,7 @@ def files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "folder").mkdir()
     (tmp_path / "empty").touch()
+    soundfile.write(tmp_path / "speech.wav", [0.0] * 800, 8000)
     (tmp_path / "binary").write_bytes(bytes(range(255, -1, -1)))
     (tmp_path / "best.py").write_text("{'a': 'x y'}")
     (tmp_path / "nbest.py").write_text("{'a': [(-1.0, 'x y'), (-2.0, 'x')]}")

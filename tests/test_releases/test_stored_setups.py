@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 import tarfile
 from pathlib import Path
 
@@ -17,16 +18,24 @@ from tests.test_sisyphus.harness import Setup
 ARCHIVES = sorted(Path(__file__).parent.glob("setup-*.tar.xz"))
 
 
+def forget_recipe():
+    return {name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] == "recipe"}
+
+
 @pytest.fixture(params=ARCHIVES, ids=lambda archive: archive.name)
-def stored(request, tmp_path):
-    """With the recipes and settings of its time."""
+def stored(request, tmp_path, monkeypatch):
+    """With the recipes and settings of its time. Its `recipe` takes the place of ours in this process."""
+    ours = forget_recipe()
     setup = Setup(tmp_path / "setup")
     with tarfile.open(request.param) as archive:
         archive.extractall(setup.path, filter="tar")
     for config in setup.path.glob("work/**/config.py"):
         config.write_text(config.read_text().replace(str(ORIGIN), str(setup.path)))
+    monkeypatch.syspath_prepend(setup.path)
     yield setup
     setup.stop()
+    forget_recipe()
+    sys.modules.update(ours)
 
 
 def jobs_of(setup):
