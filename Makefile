@@ -47,7 +47,7 @@ gpu: install  ## check and time kernels, training and search on a GPU; with DRY=
 	$(BIN)/python -m benchmarks.gpu $(if $(DRY),--dry)
 	$(if $(DRY),,$(BIN)/pytest -q tests/test_runtime/test_kernels -k "[gpu")
 
-.venv/installed: pyproject.toml setup.py constraints.txt
+.venv/installed: pyproject.toml setup.py constraints.txt runtime/__init__.py
 	$(BIN)/python -m pip --version >/dev/null 2>&1 || $(PYTHON) -m venv .venv
 	-$(INSTALL) "pip>=25.1"  # an earlier one is silent for the minutes that it takes to unpack torch
 	$(INSTALL) --editable .
